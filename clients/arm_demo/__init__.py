@@ -1,0 +1,1 @@
+"""The simulated arm, which drives a server through `cmac_client` alone."""

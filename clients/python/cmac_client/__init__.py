@@ -1,0 +1,1 @@
+"""Clients for cmac-service."""

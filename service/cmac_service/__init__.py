@@ -1,0 +1,21 @@
+"""CMAC models that learn online by exact recursive least squares.
+
+Names load on first use, so that the command line starts without numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cmac_service.model import Model
+    from cmac_service.spec import Spec
+
+__all__ = ["Model", "Spec"]
+_HOMES = {"Model": "model", "Spec": "spec"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]

@@ -1,0 +1,3 @@
+from cmac_service.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The `cmac-service` command."""

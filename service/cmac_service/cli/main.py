@@ -1,0 +1,51 @@
+"""Pick a command and run it. Only that command's module is imported, so `--help` is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from cmac_client.errors import CmacError
+
+# Command -> (module, summary). A module has `add_arguments(parser, command)` and `run(args) -> int`.
+COMMANDS = {
+    "serve": ("serve", "host models over HTTP and websocket"),
+    "demo": ("demo", "watch a simulated arm learn its own dynamics"),
+    "fit": ("fit", "learn a model from logs"),
+    "evaluate": ("evaluate", "score a model on a log"),
+    "analyze": ("analyze", "size, speed and generalization error of a spec"),
+    "reproduce": ("reproduce", "compute and draw the two papers' figures"),
+    "list": ("manage", "list a server's models"),
+    "show": ("manage", "show a model's state and spec"),
+    "create": ("manage", "create a model from a spec file"),
+    "delete": ("manage", "delete a model"),
+    "recover": ("manage", "bring back a deleted model"),
+    "freeze": ("manage", "stop a model's learning and keep its output"),
+    "shadow": ("manage", "let a model learn and output nothing"),
+    "resume": ("manage", "let a model learn and output again"),
+    "reset": ("manage", "make a model forget everything"),
+    "save": ("manage", "save a snapshot or a named checkpoint"),
+    "rollback": ("manage", "return a model to a snapshot"),
+    "download": ("manage", "copy a model to a file"),
+    "upload": ("manage", "copy a model file to a server"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="cmac-service", description="A robot controller that learns.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (home, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:
+            module = import_module(f"cmac_service.cli.{home}")
+            module.add_arguments(command, name)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(words)
+    try:
+        return int(args.run(args))
+    except (CmacError, OSError) as error:
+        print(f"cmac-service {args.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,18 @@
+"""What a model is."""
+
+from cmac_service.spec.learner import LearnerSettings
+from cmac_service.spec.model import Spec
+from cmac_service.spec.parts import MAX_MAGNITUDE, Input, Output, Signal, Term
+from cmac_service.spec.reading import SpecSource, parse_spec
+
+__all__ = [
+    "MAX_MAGNITUDE",
+    "Input",
+    "LearnerSettings",
+    "Output",
+    "Signal",
+    "Spec",
+    "SpecSource",
+    "Term",
+    "parse_spec",
+]
