@@ -1,10 +1,65 @@
 """What `step` needs to know about the loop that it runs in."""
 
-from cmac_service.spec.parts import Part, Positive
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from cmac_service.spec.parts import MAX_COLUMNS, Input, Name, Output, Part, Positive
+
+MAX_RATE_HZ = 20_000
+
+Rate = Annotated[float, Field(ge=1, le=MAX_RATE_HZ)]
+Gains = Annotated[list[Positive], Field(max_length=MAX_COLUMNS)]
+Names = Annotated[list[Name], Field(max_length=MAX_COLUMNS)]
 
 
 class ControlSettings(Part):
-    rate_hz: Positive
+    """Each list has one entry for each output, in the outputs' order."""
+
+    rate_hz: Rate
     """Ticks a second."""
-    kp: list[Positive]
-    kd: list[Positive]
+    kp: Gains | None = None
+    """The position gains of your own feedback controller, in output per unit of position."""
+    kd: Gains | None = None
+    """Its velocity gains, in output per unit of velocity."""
+    velocities: Names | None = None
+    """The inputs that hold the desired values of what `step` gets as `velocity`."""
+    positions: Names | None = None
+    """The inputs that hold the desired positions. With `accelerations`, they let a late reply look ahead."""
+    accelerations: Names | None = None
+    """The inputs that hold the desired accelerations."""
+    memory_s: Annotated[float, Field(ge=0.1, le=1e12)] = 30.0
+    """How long a sample counts. Shorter follows slow changes sooner, and forgets other tasks sooner."""
+
+    def check(self, inputs: Sequence[Input], outputs: Sequence[Output]) -> None:
+        """Raise `ValueError` unless the lists suit a model with these inputs and outputs."""
+        roles = {
+            "positions": self.positions,
+            "velocities": self.velocities,
+            "accelerations": self.accelerations,
+        }
+        for key, entries in {"kp": self.kp, "kd": self.kd, **roles}.items():
+            if entries is not None and len(entries) != len(outputs):
+                raise ValueError(
+                    f"control.{key} needs one entry for each of {len(outputs)} outputs, got {len(entries)}"
+                )
+        unused = [column.name for column in inputs]
+        for key, names in roles.items():
+            for name in names or []:
+                if name not in unused:
+                    raise ValueError(
+                        f"control.{key} names {name!r}, which is no input or is named twice; "
+                        f"the inputs left are {', '.join(map(repr, unused)) or 'none'}"
+                    )
+                unused.remove(name)
+
+
+def lacking_for_step(control: ControlSettings | None, outputs: Sequence[Output]) -> list[str]:
+    """The settings without which `step` would not be safe, and that a spec does not give."""
+    needed = ("rate_hz", "kp", "kd", "velocities")
+    lacking = [f"control.{key}" for key in needed if control is None or getattr(control, key) is None]
+    for key in ("limit", "rate_limit"):
+        if names := [repr(output.name) for output in outputs if getattr(output, key) is None]:
+            lacking.append(f"a {key} for {', '.join(names)}")
+    return lacking

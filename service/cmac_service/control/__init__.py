@@ -1,0 +1,1 @@
+"""Feedback-error learning: what `step` answers, and what it teaches the network."""
