@@ -1,0 +1,103 @@
+"""Cut the serial arm out of a model that may also hold a gripper, a floating base or a whole scene."""
+
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from cmac_client.errors import BadFile
+
+HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
+PAYLOAD = "payload"  # The body at the tip that carries the load.
+NO_MASS = 1e-9  # MuJoCo refuses a true zero.
+
+
+def arm_joints(model: mujoco.MjModel) -> list[int]:
+    """The longest run of hinges and slides from the world outwards, less the fingers at its end."""
+    movable = [j for j in range(model.njnt) if model.jnt_type[j] in (HINGE, SLIDE)]
+    if not movable:
+        raise BadFile("the robot has no hinge or slide joint; expected a serial arm")
+    paths = [
+        [j for j in movable if j <= last and model.jnt_bodyid[j] in _lineage(model, model.jnt_bodyid[last])]
+        for last in movable
+    ]
+    longest = max(paths, key=len)
+    # A fork in the outer half is a hand. One in the inner half is a second arm, a head or a wheel.
+    forks = [len(set(path) & set(longest)) for path in paths if path[-1] not in longest]
+    return longest[: min((fork for fork in forks if 2 * fork > len(longest)), default=len(longest))]
+
+
+def joint_name(model: mujoco.MjModel, joint: int) -> str:
+    return str(model.joint(joint).name or f"joint_{joint + 1}")
+
+
+def bare_arm(model: mujoco.MjModel, joints: Sequence[int]) -> mujoco.MjSpec:
+    """A copy with the arm's masses and `joints`, and a place for a payload. Other joints are locked."""
+    rest = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, rest)
+    mujoco.mj_comPos(model, rest)
+    arm = mujoco.MjSpec()
+    arm.compiler.degree = False
+    arm.option.gravity = model.opt.gravity
+    root, last = model.jnt_bodyid[joints[0]], model.jnt_bodyid[joints[-1]]
+    copies = {root: arm.worldbody.add_body(pos=rest.xpos[root], quat=rest.xquat[root])}
+    for body in range(root + 1, model.nbody):
+        if parent := copies.get(model.body_parentid[body]):
+            copies[body] = parent.add_body(pos=model.body_pos[body], quat=model.body_quat[body])
+    for body, copy in copies.items():
+        copy.explicitinertial = True
+        copy.mass = max(model.body_mass[body], NO_MASS)
+        copy.inertia = model.body_inertia[body] + NO_MASS
+        copy.ipos, copy.iquat = model.body_ipos[body], model.body_iquat[body]
+        copy.gravcomp = model.body_gravcomp[body]
+    for joint in joints:
+        _copy_joint(model, joint, copies[model.jnt_bodyid[joint]])
+    # The tip lies as far beyond the last link's centre of mass as the last joint lies before it.
+    tip = 2 * rest.subtree_com[last] - rest.xanchor[joints[-1]]
+    local = rest.xmat[last].reshape(3, 3).T @ (tip - rest.xpos[last])
+    copies[last].add_body(
+        name=PAYLOAD, pos=local, explicitinertial=True, mass=NO_MASS, ipos=[0, 0, 0], inertia=[NO_MASS] * 3
+    )
+    return arm
+
+
+def stated_torque(model: mujoco.MjModel, joint: int) -> float:
+    """The tightest limit that the file puts on a joint's torque; infinite if there is none."""
+    limits = [np.abs(model.jnt_actfrcrange[joint]).max()] if model.jnt_actfrclimited[joint] else []
+    for drive in _drives(model, joint):
+        gear = abs(model.actuator_gear[drive, 0])
+        if model.actuator_forcelimited[drive]:
+            limits.append(gear * np.abs(model.actuator_forcerange[drive]).max())
+        is_motor = model.actuator_biastype[drive] == int(mujoco.mjtBias.mjBIAS_NONE)
+        if is_motor and model.actuator_ctrllimited[drive]:
+            command = np.abs(model.actuator_ctrlrange[drive]).max()
+            limits.append(gear * command * abs(model.actuator_gainprm[drive, 0]))
+    return float(min(limits, default=np.inf))
+
+
+def _copy_joint(model: mujoco.MjModel, joint: int, body: mujoco.MjsBody) -> None:
+    dof, position = model.jnt_dofadr[joint], model.jnt_qposadr[joint]
+    copy = body.add_joint(
+        type=mujoco.mjtJoint(model.jnt_type[joint]),
+        pos=model.jnt_pos[joint],
+        axis=model.jnt_axis[joint],
+        ref=model.qpos0[position],
+        springref=model.qpos_spring[position],
+        armature=model.dof_armature[dof],
+        frictionloss=model.dof_frictionloss[dof],
+    )
+    copy.damping[0], copy.stiffness[0] = model.dof_damping[dof], model.jnt_stiffness[joint]
+
+
+def _drives(model: mujoco.MjModel, joint: int) -> list[int]:
+    on_a_joint = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)
+    return list(map(int, np.flatnonzero(on_a_joint & (model.actuator_trnid[:, 0] == joint))))
+
+
+def _lineage(model: mujoco.MjModel, body: int) -> list[int]:
+    """A body and all that carry it."""
+    bodies = []
+    while body:
+        bodies.append(body)
+        body = model.body_parentid[body]
+    return bodies
