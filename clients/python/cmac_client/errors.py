@@ -41,6 +41,12 @@ class BadFile(BadInput):
     code = "bad_file"
 
 
+class NewerFormat(BadFile):
+    """A file written by a later release."""
+
+    code = "newer_format"
+
+
 class Unsupported(CmacError):
     """The model's spec lacks what the call needs."""
 

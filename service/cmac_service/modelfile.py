@@ -1,0 +1,179 @@
+"""The file that holds a model: safetensors, with a format version and a checksum over all of its content.
+
+The safetensors metadata has four strings: `format`, `version`, `meta` (JSON) and `sha256`. Hashing, reading
+and writing release the GIL, so a large model can be saved beside a running control loop.
+"""
+
+import hashlib
+import json
+import math
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from cmac_client.errors import BadFile, NewerFormat, NotFinite, StorageError
+
+FORMAT = "cmac-service model"
+VERSION = 1
+MAX_HEADER_BYTES = 8 * 2**20
+
+Arrays = dict[str, NDArray[Any]]
+Meta = dict[str, Any]
+
+_DTYPES = {"BOOL": "?", "F32": "<f4", "F64": "<f8"} | {
+    f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)
+}
+
+
+class _Header(NamedTuple):
+    labels: dict[str, str]
+    layout: dict[str, tuple[list[int], str]]  # Each array's shape and type, in the order of the file.
+    data_start: int
+
+
+def write(path: str | os.PathLike[str], arrays: Mapping[str, NDArray[Any]], meta: Meta) -> None:
+    """Write the file whole or not at all, and return once it is on the disk."""
+    # safetensors takes an array's memory as it lies, so any other order would be saved scrambled.
+    packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    if name := first_not_finite(packed):
+        raise NotFinite(f"the model's {name!r} holds NaN or infinity, so it was not saved")
+    text = json.dumps(meta, allow_nan=False, separators=(",", ":"))
+    labels = {"format": FORMAT, "version": str(VERSION), "meta": text, "sha256": _digest(packed, text)}
+    with replacing(Path(path)) as draft:
+        save_file(packed, draft, labels)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[Arrays, Meta]:
+    """The arrays and the meta, checked. The arrays take no more memory than the file's size."""
+    path = Path(path)
+    header = _read_header(path)
+    arrays = _read_arrays(path, header)
+    if _digest(arrays, header.labels["meta"]) != header.labels["sha256"]:
+        raise _damaged(path, "its checksum does not match")
+    if name := first_not_finite(arrays):
+        raise _damaged(path, f"{name!r} holds NaN or infinity")
+    return arrays, _parse_meta(path, header)
+
+
+def read_meta(path: str | os.PathLike[str]) -> Meta:
+    """The meta alone, at once. No array is read, so the checksum is not checked."""
+    return _parse_meta(Path(path), _read_header(Path(path)))
+
+
+def first_not_finite(arrays: Mapping[str, NDArray[Any]]) -> str | None:
+    """The name of an array that holds NaN or infinity. Both show in the extremes, which need no memory."""
+    for name, array in arrays.items():
+        if array.size and not (math.isfinite(array.min()) and math.isfinite(array.max())):
+            return name
+    return None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a hidden file to fill, then put it in the place of `path`, atomically and durably."""
+    draft = path.with_name(f".draft-{secrets.token_hex(8)}")
+    try:
+        draft.touch()
+        mode = draft.stat().st_mode
+        yield draft
+        draft.chmod(mode)  # safetensors ignores the umask.
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+        sync_folder(path.parent)
+    except (OSError, SafetensorError) as error:
+        raise StorageError(
+            f"cannot write {path.name}: {getattr(error, 'strerror', None) or error}"
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the folder's list of names survive a power cut. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _digest(arrays: Arrays, text: str) -> str:
+    digest = hashlib.sha256(text.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.dtype.str, array.shape]).encode())
+        digest.update(_bytes_of(array))
+    return f"v{VERSION}:{digest.hexdigest()}"
+
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
+
+
+def _read_header(path: Path) -> _Header:
+    with path.open("rb") as file:
+        length = int.from_bytes(file.read(8), "little")
+    if length > MAX_HEADER_BYTES:
+        raise _damaged(path, "it has no safetensors header")
+    try:
+        with safe_open(path, "numpy", backend="pread") as tensors:  # type: ignore[no-untyped-call]
+            labels = tensors.metadata() or {}
+            slices = {name: tensors.get_slice(name) for name in tensors.offset_keys()}
+            layout = {name: (part.get_shape(), part.get_dtype()) for name, part in slices.items()}
+    except SafetensorError as error:
+        raise _damaged(path, str(error)[:200]) from error
+    if labels.get("format") != FORMAT:
+        raise _damaged(path, f"its format is not {FORMAT!r}")
+    _check_version(path, labels)
+    if labels.keys() != {"format", "version", "meta", "sha256"}:
+        raise _damaged(path, "its header is incomplete")
+    return _Header(labels, layout, 8 + length)
+
+
+def _check_version(path: Path, labels: dict[str, str]) -> None:
+    """The checksum's prefix repeats the version, which tells a newer file from one with a flipped bit."""
+    version = labels.get("version", "")[:12]
+    if version == str(VERSION):
+        return
+    problem = f"has format version {version}, and this release reads version {VERSION}"
+    if version.isdecimal() and int(version) > VERSION and labels.get("sha256", "").startswith(f"v{version}:"):
+        raise NewerFormat(f"{path.name} {problem}; upgrade cmac-service")
+    raise _damaged(path, f"it {problem}")
+
+
+def _read_arrays(path: Path, header: _Header) -> Arrays:
+    """safetensors has checked that the arrays fill the file. Its own reader would hold the GIL throughout."""
+    arrays = {}
+    with path.open("rb") as file:
+        file.seek(header.data_start)
+        for name, (shape, dtype) in header.layout.items():
+            try:
+                arrays[name] = np.empty(shape, _DTYPES[dtype])
+            except (KeyError, ValueError) as error:
+                raise _damaged(path, f"{name[:64]!r} has a type or a shape that no model uses") from error
+            file.readinto(_bytes_of(arrays[name]))
+    return arrays
+
+
+def _parse_meta(path: Path, header: _Header) -> Meta:
+    try:
+        meta = orjson.loads(header.labels["meta"])  # Unlike `json`, it refuses NaN and infinity.
+    except orjson.JSONDecodeError as error:
+        raise _damaged(path, "its description is not JSON") from error
+    if not isinstance(meta, dict) or not isinstance(meta.get("spec"), dict):
+        raise _damaged(path, "it holds no spec")
+    return meta
+
+
+def _damaged(path: Path, why: str) -> BadFile:
+    return BadFile(f"{path.name} is damaged, or is not a saved model: {why}")
