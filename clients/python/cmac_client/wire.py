@@ -77,8 +77,8 @@ class Step(NamedTuple):
     tick: int | None  # None means the one after the last.
     applied: Array | None  # The total torque really applied on the previous tick.
     used: Array | None  # The feedforward that the caller uses on this tick.
-    ahead: Array | None  # The desired state `lead` ticks from now, which the reply is for.
-    lead: int
+    ahead: Array | None  # The desired state `lead` ticks from now. Without it the server extrapolates.
+    lead: int  # The reply is for the tick this much later.
     learn: bool
 
 
@@ -109,8 +109,8 @@ def decode_request(frame: bytes, inputs: int, outputs: int) -> Request:
         raise MalformedFrame(f"a frame of kind {kind} takes the option bits {known:#x}; got {options:#x}")
     if number > MAX_NUMBER:
         raise MalformedFrame(f"a frame's number is at most 2^53; got {number}")
-    if lead > (MAX_LEAD if options & AHEAD else 0):
-        raise MalformedFrame(f"lead is 0, or up to {MAX_LEAD} in a step that asks ahead; got {lead}")
+    if lead > (MAX_LEAD if kind == STEP else 0):
+        raise MalformedFrame(f"lead is at most {MAX_LEAD} in a step, and 0 in other frames; got {lead}")
     values = np.frombuffer(frame, FLOAT, -1, HEADER.size)
     if kind == STEP:
         if rows != 1:

@@ -1,0 +1,134 @@
+"""The caller's side of the binary frames: arguments to bytes, and replies to arrays. No I/O."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmac_client import wire
+from cmac_client.errors import BadInput, LimitExceeded, Mismatch, WrongShape
+from cmac_client.messages import Description
+from cmac_client.wire import FLOAT, HEADER, Array
+
+
+class Prediction(NamedTuple):
+    """An output with its confidence: for each row one variance, and one familiarity from 0 to 1."""
+
+    y: Array
+    variance: Array | float
+    familiarity: Array | float
+
+
+def numbers(given: ArrayLike, what: str) -> Array:
+    try:
+        return np.asarray(given, FLOAT)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise WrongShape(f"{what} must be numbers, in rows of equal length: {error}") from None
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= 8 else [*names[:6], "…", names[-1]])
+
+
+def check_model(model: Description, inputs: list[str], outputs: list[str], rate_hz: float | None) -> None:
+    """Refuse a model whose columns, their order, or whose rate is not what the caller expects."""
+    for kind, actual, expected in ("outputs", model.outputs, outputs), ("inputs", model.inputs, inputs):
+        if actual != expected:
+            raise Mismatch(f"{model.name!r} has the {kind} {actual}, but the caller expects {expected}")
+    if rate_hz != model.rate_hz:
+        raise Mismatch(f"{model.name!r} runs at {model.rate_hz} Hz, but the caller at {rate_hz} Hz")
+
+
+class Calls:
+    """Builds the requests for one model. Shapes are checked here, and values by the server."""
+
+    def __init__(self, model: Description):
+        self._model = model
+        self._inputs = (len(model.inputs),)
+        self._outputs = (len(model.outputs),)
+
+    def rows(self, given: ArrayLike, what: str) -> Array:
+        """`x` or `y`, as one row or many."""
+        names = self._model.inputs if what == "x" else self._model.outputs
+        array = numbers(given, what)
+        if array.ndim not in (1, 2) or array.shape[-1] != len(names):
+            raise self._wrong_shape(what, names, array)
+        return array
+
+    def predict(self, number: int, x: Array, confidence: bool) -> bytes:
+        return self._batch(wire.PREDICT, wire.CONFIDENCE if confidence else 0, number, x)
+
+    def prediction(self, reply: bytes, x: Array, confidence: bool) -> Array | Prediction:
+        values = np.frombuffer(reply, FLOAT, -1, HEADER.size).copy()
+        shape = x.shape[:-1] + self._outputs
+        if not confidence:
+            return values.reshape(shape)
+        end = _count(x) * self._outputs[0]
+        variance, familiarity = values[end:].reshape((2, *x.shape[:-1]))
+        return Prediction(values[:end].reshape(shape), variance, familiarity)
+
+    def update(self, number: int, x: Array, y: Array) -> bytes:
+        if _count(x) != _count(y):
+            raise WrongShape(f"x and y need the same number of rows; got {_count(x)} and {_count(y)}")
+        return self._batch(wire.UPDATE, 0, number, x, y)
+
+    def step(
+        self,
+        number: int,
+        options: int,
+        desired: ArrayLike,
+        feedback: ArrayLike,
+        velocity: ArrayLike,
+        applied: ArrayLike | None,
+        used: Array | None,
+        ahead: ArrayLike | None,
+        lead: int,
+    ) -> bytes:
+        body = (
+            self._vector(desired, "desired", self._inputs)
+            + self._vector(feedback, "feedback", self._outputs)
+            + self._vector(velocity, "velocity", self._outputs)
+        )
+        if applied is not None:
+            options |= wire.APPLIED
+            body += self._vector(applied, "applied", self._outputs)
+        if used is not None:
+            options |= wire.USED
+            body += used.tobytes()
+        if ahead is not None:
+            options |= wire.AHEAD
+            body += self._vector(ahead, "ahead", self._inputs)
+        if not 0 <= lead <= wire.MAX_LEAD:
+            raise BadInput(f"lead is a number of ticks from 0 to {wire.MAX_LEAD}; got {lead}")
+        return HEADER.pack(wire.STEP, options, lead, 1, number) + body
+
+    @staticmethod
+    def claim(caller: int) -> bytes:
+        return HEADER.pack(wire.CLAIM, 0, 0, 0, caller)
+
+    def _vector(self, given: ArrayLike, what: str, shape: tuple[int]) -> bytes:
+        array = numbers(given, what)
+        if array.shape != shape:
+            names = self._model.inputs if shape is self._inputs else self._model.outputs
+            raise self._wrong_shape(what, names, array)
+        return array.tobytes()
+
+    def _batch(self, kind: int, options: int, number: int, *arrays: Array) -> bytes:
+        model, rows = self._model, _count(arrays[0])
+        size = HEADER.size + sum(array.nbytes for array in arrays)
+        if rows > model.max_rows or size > model.max_frame_bytes:
+            raise LimitExceeded(
+                f"a batch holds at most {model.max_rows} rows and {model.max_frame_bytes} bytes; "
+                f"got {rows} rows in {size} bytes: split it"
+            )
+        return b"".join([HEADER.pack(kind, options, 0, rows, number), *(array.tobytes() for array in arrays)])
+
+    def _wrong_shape(self, what: str, names: list[str], array: Array) -> WrongShape:
+        got = array.size if array.ndim == 1 else f"shape {array.shape}"
+        return WrongShape(
+            f"{self._model.name!r} takes {len(names)} numbers ({_listed(names)}) as {what}, got {got}"
+        )
+
+
+def _count(rows: Array) -> int:
+    return len(rows) if rows.ndim == 2 else 1

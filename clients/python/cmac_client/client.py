@@ -1,0 +1,216 @@
+"""The entry point: a server's models, and the ways to stream to one."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, Protocol, Self, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmac_client.async_stream import AsyncStream
+from cmac_client.calls import Prediction, numbers
+from cmac_client.endpoint import Endpoint, model_path
+from cmac_client.errors import ConnectionLost, NotFinite, NotReady, Timeout
+from cmac_client.policy import FADE_S, HOLD_S
+from cmac_client.realtime import Realtime
+from cmac_client.rest import Rest
+from cmac_client.stream import Stream
+from cmac_client.wire import Array
+
+Json = dict[str, Any]
+FilePath = str | os.PathLike[str]
+
+
+class SpecObject(Protocol):
+    """`cmac_service.Spec`, which the client cannot import."""
+
+    def model_dump(self, *, mode: str) -> Json: ...
+
+
+class Client:
+    """One server. Making a client connects to nothing, and threads may share one.
+
+    `token` defaults to the environment's CMAC_TOKEN. `timeout` bounds every wait, in seconds.
+    `ca_file` is the authority to trust for an https:// URL, in place of the system's.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:8000",
+        token: str | None = None,
+        *,
+        timeout: float = 30.0,
+        ca_file: FilePath | None = None,
+    ):
+        token = os.environ.get("CMAC_TOKEN") if token is None else token
+        self._endpoint = Endpoint(url, token, timeout, ca_file)
+        self._rest = Rest(self._endpoint)
+        self.url = self._endpoint.url
+
+    # Streams
+
+    def stream(self, name: str, *, timeout: float | None = None) -> Stream:
+        """The three verbs, blocking and in order: for simulation and slow loops."""
+        return Stream(self._endpoint, name, self._endpoint.timeout if timeout is None else timeout)
+
+    def async_stream(self, name: str, *, timeout: float | None = None) -> AsyncStream:
+        """The same verbs to await, in `async with`."""
+        return AsyncStream(lambda: self.stream(name, timeout=timeout))
+
+    def realtime(
+        self,
+        name: str,
+        *,
+        joints: Sequence[str] | None = None,
+        rate_hz: float | None = None,
+        limit: ArrayLike | None = None,
+        rate_limit: ArrayLike | None = None,
+        hold_s: float = HOLD_S,
+        fade_s: float = FADE_S,
+    ) -> Realtime:
+        """A `step` that never waits: for hardware.
+
+        `joints` (in order) and `rate_hz` are checked against the model. `limit` and `rate_limit` (per
+        second) tighten the model's own. A late reply is held for `hold_s`, then faded over `fade_s`.
+        """
+        return Realtime(self._endpoint, name, joints, rate_hz, limit, rate_limit, hold_s, fade_s)
+
+    # The three verbs over HTTP
+
+    @overload
+    def predict(self, name: str, x: ArrayLike, *, confidence: Literal[False] = False) -> Array: ...
+    @overload
+    def predict(self, name: str, x: ArrayLike, *, confidence: Literal[True]) -> Prediction: ...
+    def predict(self, name: str, x: ArrayLike, *, confidence: bool = False) -> Array | Prediction:
+        reply = self._object("POST", name, "predict", body={**_finite(x=x), "confidence": confidence})
+        y = np.array(reply["y"], float)
+        if not confidence:
+            return y
+        return Prediction(y, np.array(reply["variance"])[()], np.array(reply["familiarity"])[()])
+
+    def update(self, name: str, x: ArrayLike, y: ArrayLike) -> None:
+        self._object("POST", name, "update", body=_finite(x=x, y=y))
+
+    def step(
+        self,
+        name: str,
+        desired: ArrayLike,
+        feedback: ArrayLike,
+        velocity: ArrayLike,
+        *,
+        applied: ArrayLike | None = None,
+        learn: bool = True,
+    ) -> Array:
+        body = _finite(desired=desired, feedback=feedback, velocity=velocity)
+        if applied is not None:
+            body |= _finite(applied=applied)
+        return np.array(self._object("POST", name, "step", body={**body, "learn": learn})["y"], float)
+
+    # Models
+
+    def models(self) -> list[Json]:
+        """Each model's name and status."""
+        return list(self._rest.json("GET", "/v1/models")["models"])
+
+    def create(self, name: str, spec: Mapping[str, Any] | SpecObject) -> Json:
+        """Repeating the same spec is harmless. A different one raises `Conflict` and erases nothing."""
+        body = dict(spec) if isinstance(spec, Mapping) else spec.model_dump(mode="json")
+        return self._object("PUT", name, body=body)
+
+    def spec(self, name: str) -> Json:
+        """The spec, in its general form."""
+        return self._object("GET", name)
+
+    def status(self, name: str) -> Json:
+        return self._object("GET", name, "status")
+
+    def delete(self, name: str) -> None:
+        self._object("DELETE", name)
+
+    def recover(self, name: str) -> Json:
+        """Bring back a model that was deleted recently."""
+        return self._object("POST", name, "recover")
+
+    def freeze(self, name: str) -> Json:
+        """Go on answering, and stop learning."""
+        return self._object("POST", name, "freeze")
+
+    def shadow(self, name: str) -> Json:
+        """Go on learning, while `step` returns zero."""
+        return self._object("POST", name, "shadow")
+
+    def resume(self, name: str) -> Json:
+        """Answer and learn, also after the guard has tripped."""
+        return self._object("POST", name, "resume")
+
+    def reset(self, name: str) -> Json:
+        """Forget everything learned."""
+        return self._object("POST", name, "reset")
+
+    # Snapshots
+
+    def save(self, name: str, snapshot: str | None = None) -> Json:
+        """Save the model now; with `snapshot`, as a checkpoint that is kept under that name."""
+        return self._object("POST", name, "snapshots", body=None if snapshot is None else {"name": snapshot})
+
+    def snapshots(self, name: str) -> list[Json]:
+        return list(self._object("GET", name, "snapshots")["snapshots"])
+
+    def restore(self, name: str, snapshot: str) -> Json:
+        """Roll the model back, exactly."""
+        return self._object("POST", name, "snapshots", snapshot, "restore")
+
+    def delete_snapshot(self, name: str, snapshot: str) -> None:
+        self._object("DELETE", name, "snapshots", snapshot)
+
+    def download(self, name: str, path: FilePath, snapshot: str = "latest") -> None:
+        """Write a file that `Model.load` reads. "latest" is the model as it is now."""
+        content = self._rest.send("GET", model_path(name, "snapshots", snapshot))
+        partial = Path(f"{os.fspath(path)}.partial")
+        partial.write_bytes(content)
+        partial.replace(path)
+
+    def upload(self, name: str, path: FilePath, snapshot: str = "uploaded", *, restore: bool = False) -> None:
+        """Store a file as a checkpoint, and make the model from it if there is none of this name."""
+        route = model_path(name, "snapshots", snapshot)
+        self._rest.send("PUT", route, Path(path).read_bytes(), "application/octet-stream")
+        if restore:
+            self.restore(name, snapshot)
+
+    # The server
+
+    def wait_ready(self, timeout: float = 60.0) -> None:
+        """Wait for a server that is starting."""
+        deadline = time.monotonic() + timeout
+        while True:
+            try:
+                self._rest.send("GET", "/readyz", timeout=max(0.01, deadline - time.monotonic()))
+                return
+            except (ConnectionLost, NotReady, Timeout) as error:
+                if time.monotonic() > deadline:
+                    raise Timeout(f"{self.url} was not ready within {timeout:g} s: {error}") from None
+            time.sleep(0.05)
+
+    def close(self) -> None:
+        """Close the idle HTTP connections. Streams are closed on their own."""
+        self._rest.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _object(self, method: str, name: str, *route: str, body: Json | None = None) -> Json:
+        return self._rest.json(method, model_path(name, *route), body) or {}
+
+
+def _finite(**arguments: ArrayLike) -> dict[str, Array]:
+    """JSON has no way to write NaN or infinity, so they are refused here."""
+    arrays = {what: numbers(given, what) for what, given in arguments.items()}
+    for what, array in arrays.items():
+        if not np.isfinite(array).all():
+            raise NotFinite(f"{what} must be finite, but holds {array[~np.isfinite(array)][0]}")
+    return arrays

@@ -1,0 +1,118 @@
+"""HTTP requests, on a connection that is kept between calls."""
+
+import json
+from collections import deque
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from cmac_client.endpoint import Endpoint
+from cmac_client.errors import (
+    BadInput,
+    CmacError,
+    Forbidden,
+    LimitExceeded,
+    MalformedFrame,
+    NotReady,
+    Unauthorized,
+)
+from cmac_client.messages import decode_error
+
+_REUSE_S = 1.0  # Well within any server's keep-alive, so that a request never has to be sent twice.
+
+# For refusals that carry no code: those of a proxy, and handshakes refused without a body.
+_BY_STATUS: dict[int, type[CmacError]] = {
+    401: Unauthorized,
+    403: Forbidden,
+    413: LimitExceeded,
+    502: NotReady,
+    503: NotReady,
+    504: NotReady,
+}
+
+
+def refusal(status: int, body: bytes) -> CmacError:
+    error = decode_error(body)
+    if isinstance(error, MalformedFrame):
+        return _BY_STATUS.get(status, CmacError)(
+            f"HTTP status {status}: {body[:200].decode(errors='replace')}"
+        )
+    return error
+
+
+class Rest:
+    """Any number of threads may call it; each request has a connection to itself."""
+
+    def __init__(self, endpoint: Endpoint):
+        self._endpoint = endpoint
+        self._idle: deque[tuple[float, HTTPConnection]] = deque()
+
+    def json(self, method: str, path: str, body: Any = None) -> Any:
+        try:
+            content = None if body is None else json.dumps(body, default=_plain).encode()
+        except TypeError as error:
+            raise BadInput(f"the request cannot be written as JSON: {error}") from None
+        reply = self.send(method, path, content, "application/json")
+        try:
+            return json.loads(reply) if reply else None
+        except ValueError:
+            raise decode_error(reply) from None
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        content_type: str = "",
+        timeout: float | None = None,
+    ) -> bytes:
+        endpoint = self._endpoint
+        headers = endpoint.headers if body is None else {**endpoint.headers, "Content-Type": content_type}
+        connection = self._take()
+        connection.timeout = timeout or endpoint.timeout
+        if connection.sock is not None:
+            connection.sock.settimeout(connection.timeout)
+        try:
+            try:
+                connection.request(method, endpoint.prefix + path, body, headers)
+            except (BrokenPipeError, ConnectionResetError):
+                if connection.sock is None:
+                    raise
+                # A server that refuses a large body stops reading it, but has said why.
+            response = connection.getresponse()
+            reply = response.read()
+        except BaseException as error:
+            connection.close()
+            if isinstance(error, OSError | HTTPException):
+                raise endpoint.failure(error, timeout) from None
+            raise
+        if response.status >= 300:
+            connection.close()
+            raise refusal(response.status, reply)
+        self._idle.append((monotonic(), connection))
+        return reply
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop()[1].close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def _take(self) -> HTTPConnection:
+        try:
+            since, connection = self._idle.pop()
+        except IndexError:
+            host, port, tls = self._endpoint.host, self._endpoint.port, self._endpoint.tls
+            return HTTPConnection(host, port) if tls is None else HTTPSConnection(host, port, context=tls)
+        if monotonic() - since > _REUSE_S:
+            connection.close()  # It opens again with the next request.
+        return connection
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} is not a number, a string, a list or a dict")
