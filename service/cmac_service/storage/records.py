@@ -1,0 +1,107 @@
+"""The bytes of a journal file. All numbers are little-endian.
+
+    file   = b"CMACJRNL", version: u32, generation: u64, check: u32, then any number of records
+    record = kind: u32, length: u32, CRC-32 of the payload: u32, check: u32, payload
+
+Each `check` is the CRC-32 of the fields before it, continued from the previous `check`. So a record is valid
+only in its own place in its own file, and a damaged length is never taken for a torn tail.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from enum import IntEnum
+from pathlib import Path
+from typing import BinaryIO
+
+from cmac_client.errors import BadFile, NewerFormat
+
+MAGIC = b"CMACJRNL"
+VERSION = 1
+
+_OPENING = struct.Struct("<8sIQ")
+_HEADING = struct.Struct("<III")
+_CHECK = struct.Struct("<I")
+
+
+class Kind(IntEnum):
+    UPDATE = 1  # One call of `Network.update`: all of x, then all of y, as float64.
+    LESSONS = 2  # One call of `Network.absorb`: its rows, as float64.
+    MODE = 3  # JSON: [mode, reason].
+    SEAL = 4  # The next generation's snapshot was taken here, and its journal goes on from here.
+
+
+class TornTail(Exception):
+    """The file ends in a write that a kill or a power cut interrupted."""
+
+
+class Encoder:
+    """Gathers one file's bytes until they are taken."""
+
+    def __init__(self, generation: int) -> None:
+        self.pending = bytearray()
+        self._check = 0
+        self._add_checked(_OPENING.pack(MAGIC, VERSION, generation))
+
+    def add(self, kind: Kind, *parts: bytes | memoryview) -> int:
+        """Add one record, and return its size in bytes."""
+        length = crc = 0
+        for part in parts:
+            length += memoryview(part).nbytes
+            crc = zlib.crc32(part, crc)
+        self._add_checked(_HEADING.pack(kind, length, crc))
+        for part in parts:
+            self.pending += part
+        return _HEADING.size + _CHECK.size + length
+
+    def take(self) -> bytearray:
+        taken, self.pending = self.pending, bytearray()
+        return taken
+
+    def _add_checked(self, fields: bytes) -> None:
+        self._check = zlib.crc32(fields, self._check)
+        self.pending += fields + _CHECK.pack(self._check)
+
+
+def read_records(path: Path, generation: int) -> Iterator[tuple[int, bytes]]:
+    """Each record's kind and payload. Raises `TornTail` or `BadFile` after the last good one."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        fields, check = _read_checked(file, _OPENING.size, 0)
+        magic, version, found = _OPENING.unpack(fields)
+        if magic == MAGIC and version > VERSION:
+            raise NewerFormat(
+                f"{path.name} has format version {version}, and this release reads version {VERSION}; "
+                "upgrade cmac-service"
+            )
+        if (magic, version, found) != (MAGIC, VERSION, generation):
+            raise BadFile("it is not the journal of this snapshot")
+        while file.tell() < size:
+            fields, check = _read_checked(file, _HEADING.size, check)
+            kind, length, crc = _HEADING.unpack(fields)
+            if length > size - file.tell():
+                raise TornTail
+            payload = file.read(length)
+            if zlib.crc32(payload) != crc:
+                raise _bad_checksum(file)
+            yield kind, payload
+
+
+def _read_checked(file: BinaryIO, size: int, previous: int) -> tuple[bytes, int]:
+    data = file.read(size + _CHECK.size)
+    if len(data) < size + _CHECK.size:
+        raise TornTail
+    check = zlib.crc32(data[:size], previous)
+    if data[size:] != _CHECK.pack(check):
+        raise _bad_checksum(file)
+    return data[:size], check
+
+
+def _bad_checksum(file: BinaryIO) -> Exception:
+    """A power cut can leave a file's new length without its content, which then reads as zeros to the end."""
+    end = file.tell()
+    file.seek(end - _CHECK.size)
+    while block := file.read(2**20):
+        if block.strip(b"\0"):
+            return BadFile(f"the checksum of the bytes before {end} does not match")
+    return TornTail()

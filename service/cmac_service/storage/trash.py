@@ -1,0 +1,57 @@
+"""Deleted models, which can be recovered until they expire."""
+
+import shutil
+import time
+from pathlib import Path
+
+from cmac_client.errors import UnknownModel
+from cmac_service.modelfile import sync_folder
+from cmac_service.storage.names import from_disk, to_disk
+
+KEPT_PER_NAME = 3
+KEPT_IN_ALL = 256
+
+
+class Trash:
+    """Holds each model's whole folder as `<name>@<nanoseconds since 1970>`."""
+
+    def __init__(self, path: Path, keep_s: float) -> None:
+        self._path, self._keep_s = path, keep_s
+
+    def put(self, name: str, folder: Path) -> None:
+        _move(folder, self._path / f"{to_disk(name)}@{time.time_ns()}")
+        self.expire()
+
+    def take(self, name: str, folder: Path) -> None:
+        """Move the last deleted model of this name to `folder`."""
+        self.expire()
+        entries = self._entries()
+        for _, other, path in entries:
+            if other == name:
+                return _move(path, folder)
+        others = ", ".join(map(repr, list(dict.fromkeys(other for _, other, _ in entries))[:20]))
+        raise UnknownModel(f"no deleted model named {name!r} is kept; there is {others or 'none'}")
+
+    def expire(self) -> None:
+        kept: list[str] = []
+        for deleted, name, path in self._entries():
+            crowded = kept.count(name) >= KEPT_PER_NAME or len(kept) >= KEPT_IN_ALL
+            if crowded or time.time() - deleted / 1e9 >= self._keep_s:
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                kept.append(name)
+
+    def _entries(self) -> list[tuple[int, str, Path]]:
+        """Newest first."""
+        entries = []
+        for path in self._path.iterdir():
+            spelling, _, deleted = path.name.partition("@")
+            if deleted.isdecimal() and (name := from_disk(spelling)):
+                entries.append((int(deleted), name, path))
+        return sorted(entries, reverse=True)
+
+
+def _move(source: Path, target: Path) -> None:
+    source.rename(target)
+    sync_folder(target.parent)
+    sync_folder(source.parent)
