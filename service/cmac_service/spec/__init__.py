@@ -3,7 +3,7 @@
 from cmac_service.spec.learner import LearnerSettings
 from cmac_service.spec.model import Spec
 from cmac_service.spec.parts import MAX_MAGNITUDE, Input, Output, Signal, Term
-from cmac_service.spec.reading import SpecSource, parse_spec
+from cmac_service.spec.reading import SpecSource, load_spec, parse_spec
 
 __all__ = [
     "MAX_MAGNITUDE",
@@ -14,5 +14,6 @@ __all__ = [
     "Spec",
     "SpecSource",
     "Term",
+    "load_spec",
     "parse_spec",
 ]

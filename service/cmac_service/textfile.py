@@ -1,0 +1,22 @@
+"""Text files as editors, shells and spreadsheets save them."""
+
+import gzip
+from pathlib import Path
+from typing import TextIO
+
+import charset_normalizer
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_SAMPLE_BYTES = 1 << 16
+
+
+def open_text(path: Path) -> TextIO:
+    """Open `path`, gzipped or not, with its byte-order mark removed and every line ending in \\n."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rb") as file:
+        sample = file.read(_SAMPLE_BYTES)
+    if len(sample) == _SAMPLE_BYTES:  # End the sample after a whole character.
+        sample = sample.rstrip(bytes(range(128, 256)))
+    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()
+    encoding = match.encoding if match and match.encoding != "utf_8" else "utf_8_sig"
+    return opener(path, "rt", encoding=encoding, errors="replace")
