@@ -1,0 +1,99 @@
+"""How kernels are declared, compiled and cached.
+
+A kernel takes arrays, scalars and named tuples of them, and writes into buffers that it is given. Its one
+signature comes from its annotations, and a call skips numba's type dispatch: the caller must pass exactly
+those types, C-contiguous. Kernels release the GIL, and neither allocate nor raise.
+"""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args, get_origin
+
+import numba
+import numpy as np
+from numba import types
+from numpy.typing import DTypeLike, NDArray
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def array_of(dtype: DTypeLike, dimensions: int = 1) -> Any:
+    """numba's type for a contiguous array, to put in an `Annotated` alias."""
+    return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C")
+
+
+Vector: TypeAlias = Annotated[NDArray[np.float64], array_of(np.float64)]
+Matrix: TypeAlias = Annotated[NDArray[np.float64], array_of(np.float64, 2)]
+Ints: TypeAlias = Annotated[NDArray[np.int64], array_of(np.int64)]
+IntMatrix: TypeAlias = Annotated[NDArray[np.int64], array_of(np.int64, 2)]
+Indices: TypeAlias = Annotated[NDArray[np.int32], array_of(np.int32)]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+# Full fastmath would make NaN pass for finite, and reassociation would move the edges of cells.
+_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_loaders: list[Callable[[], object]] = []
+
+
+def inner(function: Callable[P, R]) -> Callable[P, R]:
+    """Declare a function that only kernels call."""
+    compiled: Callable[P, R] = numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return compiled
+
+
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """Declare a small `inner` function that must not cost a call."""
+    compiled: Callable[P, R] = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return compiled
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Declare a function that Python calls. It compiles at its first call, or in `compile_all`."""
+    entry: Callable[..., R] | None = None
+
+    def load() -> Callable[..., R]:
+        nonlocal entry
+        if entry is None:
+            # numba watches only a kernel's own file, so the cache's name carries those that it draws on.
+            function.__qualname__ = f"{function.__name__}_{_digest(function.__module__)}"
+            dispatcher = numba.njit(function, **_OPTIONS)
+            with suppress(RuntimeError):  # No folder is writable: compile at every start.
+                dispatcher.enable_caching()
+            hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
+            entry = dispatcher.compile(tuple(map(_numba_type, hints)))
+        return entry
+
+    def call(*args: P.args, **_: P.kwargs) -> R:
+        return (entry or load())(*args)
+
+    _loaders.append(load)
+    return call
+
+
+def compile_all() -> None:
+    """Compile, or load from the cache, every kernel that has been imported."""
+    for load in _loaders:
+        load()
+
+
+def _numba_type(hint: Any) -> Any:
+    if get_origin(hint) is Annotated:
+        return get_args(hint)[1]
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    return types.BaseTuple.from_types([_numba_type(field) for field in hint.__annotations__.values()], hint)
+
+
+@cache
+def _digest(module: str) -> str:
+    """A hash of a module's source and of the kernel modules that it imports."""
+    source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+    imported = re.findall(r"^from (cmac_service\S*) import", source, re.MULTILINE)
+    if __name__ not in [module, *imported]:
+        return ""
+    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()[:12]
