@@ -1,0 +1,1 @@
+"""Tracking on simulated arms, with default settings, against tuned rivals."""

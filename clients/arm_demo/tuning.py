@@ -1,0 +1,100 @@
+"""Give each rival its best settings, by a search on the very arm and task on which it is then judged."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from arm_demo.rivals import Approximator, ClassicalCmac, ComputedTorque, FeedbackOnly, Integral, Observer
+from arm_demo.simulation import Feedforward
+from arm_demo.trial import Trial
+
+Point = tuple[float, ...]
+ModelFactory = Callable[[dict[str, Any]], Approximator]
+
+PD, LMS = "PD", "LMS CMAC"
+OBSERVER, EDGY_OBSERVER = "observer", "observer without margins"
+
+INTEGRAL_TIMES = [0.025 * 2**k for k in range(5)]
+OBSERVER_TIMES = [0.001 * 2**k for k in range(9)]
+OBSERVER_INERTIAS = [0.25, 0.5, 1.0, 2.0]
+LMS_RATES_PER_S = [3.0**k for k in range(-1, 5)]  # One tick's rate is this over the ticks a second.
+
+
+class Tuned(NamedTuple):
+    controller: Feedforward
+    settings: str
+
+
+def tuners(new_model: ModelFactory) -> dict[str, Callable[[Trial], Tuned]]:
+    """Every rival by name. `new_model` makes a model with `predict` and `update` from a spec."""
+    return {
+        PD: lambda _: Tuned(FeedbackOnly(), "the gains that all share"),
+        "PID": tune_integral,
+        OBSERVER: partial(tune_observer, margins=True),
+        EDGY_OBSERVER: partial(tune_observer, margins=False),
+        LMS: partial(tune_classical_cmac, new_model=new_model),
+        "computed torque": tune_computed_torque,
+    }
+
+
+def search(
+    cost: Callable[..., float],
+    *axes: Sequence[float],
+    allowed: Callable[..., bool] = lambda *_: True,
+    factors: Sequence[float] = (1.5, 1.5, 1.2, 1.1),
+) -> Point:
+    """The cheapest point of a grid, moved by each of `factors` in turn. An allowed point beats any other."""
+    cost, allowed = cache(cost), cache(allowed)
+
+    def best_of(points: Sequence[Point]) -> Point:
+        ranked = sorted(points, key=lambda point: cost(*point))
+        return next((point for point in ranked if allowed(*point)), ranked[0])
+
+    best = best_of(list(itertools.product(*axes)))
+    for factor in factors:
+        steps = itertools.product((1, factor, 1 / factor), repeat=len(axes))
+        best = best_of([tuple(value * by for value, by in zip(best, step, strict=True)) for step in steps])
+    return best
+
+
+def tune_integral(trial: Trial) -> Tuned:
+    """The least error over two cycles without the payload and one with it."""
+    short, integral = replace(trial, cycles=3, unloaded=2), partial(Integral, trial.robot, trial.conditions)
+    (time_s,) = search(lambda time_s: sum(short.errors(integral(time_s))), INTEGRAL_TIMES)
+    return Tuned(integral(time_s), f"integral time {1000 * time_s:.3g} ms")
+
+
+def tune_observer(trial: Trial, *, margins: bool) -> Tuned:
+    """The least settled error; with `margins`, of the settings that stay stable in every stress case."""
+    short, observer = replace(trial, cycles=2, payload_kg=0), partial(Observer, trial.robot, trial.conditions)
+    checks = [*(short.stressed().values() if margins else []), short]
+    time_s, inertia = search(
+        lambda *point: short.errors(observer(*point))[-1],
+        OBSERVER_TIMES,
+        OBSERVER_INERTIAS,
+        allowed=lambda *point: all(check.is_stable(observer(*point)) for check in checks),
+    )
+    return Tuned(observer(time_s, inertia), f"low-pass {1000 * time_s:.2g} ms, inertia × {inertia:.2g}")
+
+
+def tune_computed_torque(trial: Trial) -> Tuned:
+    """Masses 20% too light or too heavy, whichever harms less."""
+    short = replace(trial, cycles=1, payload_kg=0)
+    masses = min(0.8, 1.2, key=lambda masses: short.errors(ComputedTorque(trial.robot, masses)))
+    return Tuned(ComputedTorque(trial.robot, masses), f"masses × {masses}")
+
+
+def tune_classical_cmac(trial: Trial, new_model: ModelFactory) -> Tuned:
+    """The least error in the third cycle."""
+    short, cmac = replace(trial, cycles=3, payload_kg=0), partial(classical_cmac, trial, new_model)
+    (rate,) = search(lambda rate: short.errors(cmac(rate))[-1], LMS_RATES_PER_S, factors=(1.7, 1.3))
+    return Tuned(cmac(rate), f"rate {rate / trial.conditions.rate_hz:.2g}")
+
+
+def classical_cmac(trial: Trial, new_model: ModelFactory, rate_per_s: float) -> ClassicalCmac:
+    """An LMS model on the learner's own terms."""
+    rate_hz = trial.conditions.rate_hz
+    learner = {"kind": "lms", "rate": min(rate_per_s / rate_hz, 1.9)}
+    return ClassicalCmac(trial.robot, new_model({**trial.robot.spec(rate_hz), "learner": learner}))
