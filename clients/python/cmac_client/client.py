@@ -151,9 +151,9 @@ class Client:
 
     # Snapshots
 
-    def save(self, name: str, snapshot: str | None = None) -> Json:
-        """Save the model now; with `snapshot`, as a checkpoint that is kept under that name."""
-        return self._object("POST", name, "snapshots", body=None if snapshot is None else {"name": snapshot})
+    def save(self, model: str, name: str | None = None) -> Json:
+        """Save the model now; with a `name`, as a checkpoint that is kept."""
+        return self._object("POST", model, "snapshots", body=None if name is None else {"name": name})
 
     def snapshots(self, name: str) -> list[Json]:
         return list(self._object("GET", name, "snapshots")["snapshots"])
@@ -172,12 +172,12 @@ class Client:
         partial.write_bytes(content)
         partial.replace(path)
 
-    def upload(self, name: str, path: FilePath, snapshot: str = "uploaded", *, restore: bool = False) -> None:
-        """Store a file as a checkpoint, and make the model from it if there is none of this name."""
-        route = model_path(name, "snapshots", snapshot)
+    def upload(self, model: str, path: FilePath, name: str = "uploaded", *, restore: bool = False) -> None:
+        """Store a file as the checkpoint `name`, and make the model from it if it does not exist."""
+        route = model_path(model, "snapshots", name)
         self._rest.send("PUT", route, Path(path).read_bytes(), "application/octet-stream")
         if restore:
-            self.restore(name, snapshot)
+            self.restore(model, name)
 
     # The server
 

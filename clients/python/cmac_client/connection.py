@@ -35,7 +35,7 @@ def new_caller() -> int:
 
 
 class Connection:
-    """Its methods raise `OSError` when the socket fails or a deadline passes. It is then of no further use."""
+    """Its methods raise `OSError` when the socket fails or a deadline passes. It is then spent."""
 
     def __init__(self, endpoint: Endpoint, name: str, deadline: float, same_as: Description | None = None):
         """Connect and read the description. On reconnecting, `same_as` is what the model was before."""
