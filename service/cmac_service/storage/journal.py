@@ -63,7 +63,8 @@ class Journal:
     @property
     def lag_s(self) -> float:
         """The age of the oldest record that is not yet on the disk."""
-        since = self._writing_since or self._waiting_since
+        with self._memory:
+            since = self._writing_since or self._waiting_since
         return time.monotonic() - since if since else 0.0
 
     def append(self, kind: Kind, *parts: bytes | memoryview) -> None:

@@ -19,11 +19,7 @@ def apply_record(model: Model, kind: int, payload: bytes) -> None:
         x, y = np.split(numbers.ravel(), [len(numbers) * inputs])
         model.network.update(x.reshape(-1, inputs), y.reshape(-1, outputs))
     elif kind == Kind.LESSONS:
-        lessons = _rows(payload, inputs + outputs + 3)
-        model.network.check_samples(lessons[:, :inputs], lessons[:, inputs:-3])
-        if not (lessons[:, -3:] >= 0).all() or not np.isfinite(lessons[:, [-3, -1]]).all():
-            raise BadFile("a lesson's weight, gain cap or decay is out of range")
-        model.network.absorb(lessons)
+        model.network.absorb(_rows(payload, inputs + outputs + 3))
     elif kind == Kind.MODE:
         _set_mode(model, payload)
     else:
