@@ -1,0 +1,152 @@
+// The I/O thread: carries frames between two wait-free queues and the server, and reconnects.
+#pragma once
+
+#include "cmac/connection.hpp"
+
+#include <boost/lockfree/spsc_queue.hpp>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <thread>
+
+namespace cmac::detail {
+
+class Link {
+  using Queue = boost::lockfree::spsc_queue<char>;
+
+  static constexpr std::size_t kMaxInFlight = 128;  // Unanswered requests. Past this, ticks are dropped.
+  static constexpr double kDeadAfterS = 1;          // A server that owes a reply for this long is given up on.
+  static constexpr double kFirstRetryS = 0.02, kLongestRetryS = 0.5, kAttemptS = 2;
+
+  Options options_;
+  Endpoint endpoint_;
+  std::atomic<bool> stop_{false};
+  std::mt19937_64 random_{std::uint64_t{std::random_device{}()} << 32 | std::random_device{}()};
+  wire::Header claim_ = wire::claim(1 + random_() % wire::kMaxNumber);
+  std::vector<char> outgoing_;
+  std::unique_ptr<Connection> connection_;
+
+ public:
+  const Description model;
+  const std::size_t request_bytes, reply_bytes;  // Of one slot in each queue.
+  Queue requests, replies;
+  std::atomic<bool> connected{true};
+  std::atomic<std::uint64_t> drops{0}, refused{0}, reconnects{0};
+
+  explicit Link(const Options& options)
+      : options_(options),
+        endpoint_(options),
+        model(open(options.timeout_s)),
+        request_bytes(wire::step_bytes(~0, model.inputs.size(), model.outputs.size())),
+        reply_bytes(wire::step_reply_bytes(model.outputs.size())),
+        requests(kMaxInFlight * request_bytes),
+        replies(2 * kMaxInFlight * reply_bytes) {
+    outgoing_.resize(request_bytes);
+    claim();
+    thread_ = std::thread([this] { run(); });
+  }
+
+  ~Link() {
+    stop_ = true;
+    thread_.join();
+  }
+
+  std::optional<Error> last_error() const {
+    const std::lock_guard lock(error_mutex_);
+    return error_;
+  }
+
+ private:
+  Description open(double timeout_s) {
+    connection_ = std::make_unique<Connection>(endpoint_, Clock::now() + seconds(timeout_s), stop_);
+    return Description(connection_->receive().bytes, options_);
+  }
+
+  void claim() {
+    connection_->send(&claim_, sizeof claim_);
+    if (const Message reply = connection_->receive(); reply.is_text) throw decode_error(reply.bytes);
+  }
+
+  void run() {
+    double pause_s = kFirstRetryS;
+    while (!stop_ || connection_) {
+      try {
+        if (!connection_) reconnect();
+        pause_s = kFirstRetryS;
+        carry();
+        connection_->close();
+      } catch (const Error& error) {
+        note(error);
+      } catch (const std::exception& error) {  // Out of descriptors, say. The robot must not go down with it.
+        note({"connection_lost", error.what()});
+      }
+      connected = false;
+      connection_.reset();
+      drops += std::exchange(in_flight_, 0);  // They are never sent again, so no sample is learned twice.
+      // The scatter keeps a fleet from returning to a restarted server all at once.
+      const auto retry = Clock::now() + seconds(pause_s * std::uniform_real_distribution(0.5, 1.0)(random_));
+      while (!stop_ && Clock::now() < retry) std::this_thread::sleep_for(seconds(kFirstRetryS / 2));
+      pause_s = std::min(2 * pause_s, kLongestRetryS);
+    }
+  }
+
+  void reconnect() {
+    open(kAttemptS).expect(model.inputs, model.outputs, model.rate_hz);
+    claim();
+    while (requests.pop(outgoing_.data(), request_bytes)) ++drops;
+    ++reconnects;
+    connected = true;
+  }
+
+  // Looks for requests four times a tick, since waking this thread would cost `step` a system call.
+  void carry() {
+    const auto glance = seconds(std::clamp(0.25 / model.rate_hz, 50e-6, 5e-3));
+    auto owed_since = Clock::now();
+    while (!stop_) {
+      if (!in_flight_) owed_since = Clock::now();
+      send_next();
+      connection_->wait(glance);
+      if (const auto reply = connection_->take()) {
+        deliver(*reply);
+        owed_since = Clock::now();
+      }
+      if (Clock::now() - owed_since > seconds(kDeadAfterS)) throw Error("timeout", "no reply for 1 s");
+    }
+  }
+
+  void send_next() {
+    while (connection_->can_send() && requests.pop(outgoing_.data(), request_bytes)) {
+      if (in_flight_ == kMaxInFlight) {
+        ++drops;
+        continue;
+      }
+      ++in_flight_;
+      const int options = wire::header_of(outgoing_.data()).bits;
+      connection_->send(outgoing_.data(), wire::step_bytes(options, model.inputs.size(), model.outputs.size()));
+    }
+  }
+
+  void deliver(const Message& reply) {
+    if (reply.is_text) {
+      ++refused;
+      note(decode_error(reply.bytes));
+    } else if (reply.bytes.size() != reply_bytes) {
+      throw Error("malformed_frame", "expected a step's reply, got " + std::to_string(reply.bytes.size()) + " bytes");
+    } else if (replies.write_available() >= reply_bytes) {
+      replies.push(reply.bytes.data(), reply_bytes);
+    }
+    if (in_flight_) --in_flight_;
+  }
+
+  void note(const Error& error) {
+    const std::lock_guard lock(error_mutex_);
+    error_ = error;
+  }
+
+  std::size_t in_flight_ = 0;
+  mutable std::mutex error_mutex_;
+  std::optional<Error> error_;
+  std::thread thread_;
+};
+
+}  // namespace cmac::detail

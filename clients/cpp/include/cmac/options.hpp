@@ -1,0 +1,104 @@
+// What a caller asks for, what the server describes, and the error when the two do not meet.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "cmac/wire.hpp"
+
+namespace cmac {
+
+struct Options {
+  std::string url = "http://127.0.0.1:8000";
+  std::string model;
+  std::string token;                // Empty: the environment's CMAC_TOKEN, if any.
+  std::string ca_file;              // The authority to trust for https://. Empty: the system's.
+  std::vector<std::string> joints;  // If given, the model must have these outputs in this order,
+  double rate_hz = 0;               // and this rate.
+  std::vector<double> limit;        // One number, or one for each joint. Only tightens the model's.
+  std::vector<double> rate_limit;   // The same, per second.
+  double hold_s = 0.05;             // A reply is used at full strength until it is this late.
+  double fade_s = 0.2;              // From full strength to zero, and back.
+  double timeout_s = 30;            // For the first connection.
+};
+
+// `code` is one of the stable codes in docs/protocol.md.
+struct Error : std::runtime_error {
+  std::string code;
+  Error(std::string stable_code, const std::string& message)
+      : std::runtime_error(message), code(std::move(stable_code)) {}
+};
+
+// Reads an error frame, or the body of an HTTP refusal.
+inline Error decode_error(const std::string& text, const std::string& code_otherwise = "malformed_frame") {
+  try {
+    const auto error = nlohmann::json::parse(text).at("error");
+    return {error.at("code").get<std::string>(), error.at("message").get<std::string>()};
+  } catch (const nlohmann::json::exception&) {
+    return {code_otherwise, "expected an answer from cmac-service, got '" + text.substr(0, 200) + "'"};
+  }
+}
+
+// The first frame of a stream, with the limits that hold for this caller.
+struct Description {
+  std::vector<std::string> inputs, outputs;
+  double rate_hz = 0;
+  std::vector<double> limit, rate_limit;
+
+  Description(const std::string& text, const Options& options) {
+    try {
+      read(nlohmann::json::parse(text), options);
+    } catch (const nlohmann::json::exception&) {
+      throw decode_error(text);
+    }
+    expect(inputs, options.joints.empty() ? outputs : options.joints, options.rate_hz ? options.rate_hz : rate_hz);
+  }
+
+  void expect(const std::vector<std::string>& its_inputs, const std::vector<std::string>& its_outputs,
+              double its_rate_hz) const {
+    expect_same("outputs", outputs, its_outputs);
+    expect_same("inputs", inputs, its_inputs);
+    expect_same("rate in Hz", rate_hz, its_rate_hz);
+  }
+
+ private:
+  static constexpr double kDefaultRateLimit = 1000;  // Per second, for an output whose spec gives none,
+  static constexpr double kFullScaleS = 0.1;         // and no faster than its whole limit in this time.
+
+  void read(const nlohmann::json& message, const Options& options) {
+    if (message.at("protocol") != wire::kProtocol) throw Error("unsupported", "the server speaks another protocol");
+    const auto& model = message.at("model");
+    if (model.at("rate_hz").is_null())
+      throw Error("unsupported", "'" + options.model + "' cannot step: its spec needs `arm`, or `control`");
+    model.at("inputs").get_to(inputs);
+    model.at("outputs").get_to(outputs);
+    model.at("rate_hz").get_to(rate_hz);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      limit.push_back(tightest(model.at("limit").at(i), std::numeric_limits<double>::max(), options.limit, i));
+      const double usual = std::min(kDefaultRateLimit, limit[i] / kFullScaleS);
+      rate_limit.push_back(tightest(model.at("rate_limit").at(i), usual, options.rate_limit, i));
+    }
+  }
+
+  double tightest(const nlohmann::json& spec, double usual, const std::vector<double>& given, std::size_t i) const {
+    const double own = spec.is_null() ? usual : spec.get<double>();
+    if (given.empty()) return own;
+    if ((given.size() != 1 && given.size() != outputs.size()) || !(given[i % given.size()] > 0))
+      throw Error("bad_input", "a limit is one positive number, or " + std::to_string(outputs.size()) + "; got " +
+                                   nlohmann::json(given).dump());
+    return std::min(own, given[i % given.size()]);
+  }
+
+  static void expect_same(const std::string& what, const nlohmann::json& actual, const nlohmann::json& expected) {
+    if (actual != expected)
+      throw Error("mismatch",
+                  "the model has the " + what + " " + actual.dump() + ", but the caller expects " + expected.dump());
+  }
+};
+
+}  // namespace cmac

@@ -1,0 +1,136 @@
+// The client for torque loops. Construct it outside the loop, then call `step` once a tick from one thread.
+#pragma once
+
+#include "cmac/link.hpp"
+#include "cmac/policy.hpp"
+
+namespace cmac {
+
+// The optional arguments of a step.
+struct Extras {
+  Values applied;            // The total torque really applied on the previous tick, if something altered it.
+  Values ahead;              // The desired state `lead` ticks from now. Without it the server extrapolates.
+  int lead = 1;
+  std::int64_t elapsed = 1;  // Ticks since the last call, for loops that can skip some.
+  bool learn = true;
+};
+
+// Using a reply made for this tick, or an older one; on the way to or from zero; at zero.
+enum class State { kLive, kHolding, kFading, kOff };
+
+struct Status {
+  State state;
+  bool connected;
+  std::int64_t age;  // Ticks by which the reply in use is late; -1 before the first.
+  std::uint64_t ticks;
+  std::uint64_t misses;   // Ticks that had no reply of their own.
+  std::uint64_t drops;    // Ticks that were not sent, or whose fate is unknown.
+  std::uint64_t refused;  // Ticks with bad arguments.
+  std::uint64_t reconnects;
+  std::uint8_t flags;  // Of the newest reply,
+  std::uint32_t lag;   // and the ticks that its weights had yet to learn.
+};
+
+class Realtime {
+ public:
+  // Connects, checks the model and claims it. Throws `Error`.
+  explicit Realtime(const Options& options)
+      : link_(checked(options)),
+        policy_(model().rate_hz, model().limit, model().rate_limit, options.hold_s, options.fade_s),
+        request_(link_.request_bytes),
+        reply_(link_.reply_bytes),
+        values_(model().outputs.size()) {}
+
+  const Description& model() const noexcept { return link_.model; }
+
+  // Returns the feedforward to add to `feedback`, and sends the sample to be learned. It takes no lock,
+  // allocates nothing and makes no system call. Bad arguments are counted, and cost the tick its reply.
+  const std::vector<double>& step(Values desired, Values feedback, Values velocity,
+                                  const Extras& extras = {}) noexcept {
+    const auto now = detail::Clock::now();
+    policy_.tick += extras.elapsed >= 1 && extras.elapsed <= UINT32_MAX ? extras.elapsed : 1;
+    collect(now);
+    const auto& output = policy_.advance(std::chrono::duration<double>(now - heard_).count() * model().rate_hz);
+    const int lead = extras.ahead.size ? extras.lead : policy_.lead();
+    send({std::uint64_t(policy_.tick), desired, feedback, velocity, extras.applied, output, extras.ahead, lead,
+          extras.learn});
+    publish(output);
+    return output;
+  }
+
+  // Start again from zero. Call this, from the loop's thread, when it resumes after the robot ran without it.
+  void restart() noexcept {
+    policy_.tick += std::int64_t(std::ceil(model().rate_hz));  // The gap tells the server not to learn across it.
+    policy_.restart();
+  }
+
+  // Wait-free, from any thread.
+  Status status() const noexcept {
+    return {state_, link_.connected, age_, ticks_, misses_, link_.drops, link_.refused, link_.reconnects, flags_, lag_};
+  }
+
+  // The latest refusal by the server or failure of the link. This locks and allocates: not for the loop.
+  std::optional<Error> last_error() const { return link_.last_error(); }
+
+ private:
+  static constexpr int kRepliesATick = 16;  // Bounds the time that one step spends on a burst of late replies.
+  static constexpr auto kRelaxed = std::memory_order_relaxed;
+
+  static const Options& checked(const Options& options) {
+    for (double time_s : {options.hold_s, options.fade_s, options.timeout_s})
+      if (!(time_s >= 0 && time_s < 1e6))
+        throw Error("bad_input", "hold_s, fade_s and timeout_s are from 0 to 1e6; got " + std::to_string(time_s));
+    return options;
+  }
+
+  void collect(detail::Clock::time_point now) noexcept {
+    for (int i = 0; i < kRepliesATick && link_.replies.pop(reply_.data(), reply_.size()); ++i) {
+      const wire::Header header = wire::decode_step_reply(reply_.data(), values_.size(), values_.data());
+      policy_.offer(std::int64_t(header.number), header.lead, values_.data());
+      flags_.store(header.bits, kRelaxed);
+      lag_.store(header.count, kRelaxed);
+      heard_ = now;
+    }
+  }
+
+  bool fits(const wire::Step& step) const noexcept {
+    const std::size_t inputs = model().inputs.size(), outputs = values_.size();
+    return step.desired.size == inputs && step.feedback.size == outputs && step.velocity.size == outputs &&
+           (!step.applied.size || step.applied.size == outputs) && (!step.ahead.size || step.ahead.size == inputs) &&
+           step.lead >= 0 && step.lead <= wire::kMaxLead;
+  }
+
+  void send(const wire::Step& step) noexcept {
+    if (!fits(step)) {
+      link_.refused.fetch_add(1, kRelaxed);
+    } else if (!link_.connected || link_.requests.write_available() < request_.size()) {
+      link_.drops.fetch_add(1, kRelaxed);
+    } else {
+      wire::encode(step, request_.data());
+      link_.requests.push(request_.data(), request_.size());
+    }
+  }
+
+  void publish(const std::vector<double>& output) noexcept {
+    const std::int64_t age = policy_.age();
+    const double gain = policy_.gain();
+    const bool is_on = gain > 0 || std::any_of(output.begin(), output.end(), [](double y) { return y != 0; });
+    state_.store(gain == 1 ? (age ? State::kHolding : State::kLive) : is_on ? State::kFading : State::kOff, kRelaxed);
+    age_.store(age, kRelaxed);
+    ticks_.store(ticks_ + 1, kRelaxed);
+    misses_.store(misses_ + (age != 0), kRelaxed);
+  }
+
+  detail::Link link_;
+  Policy policy_;
+  std::vector<char> request_, reply_;
+  std::vector<double> values_;
+  detail::Clock::time_point heard_ = detail::Clock::now();
+  std::atomic<State> state_{State::kOff};
+  std::atomic<std::int64_t> age_{-1};
+  std::atomic<std::uint64_t> ticks_{0}, misses_{0};
+  std::atomic<std::uint8_t> flags_{0};
+  std::atomic<std::uint32_t> lag_{0};
+};
+
+}  // namespace cmac
