@@ -36,7 +36,13 @@ Indices: TypeAlias = Annotated[NDArray[np.int32], array_of(np.int32)]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # Full fastmath would make NaN pass for finite, and reassociation would move the edges of cells.
-_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS = {
+    "nogil": True,
+    "fastmath": {"contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 _loaders: list[Callable[[], object]] = []
 
 
@@ -49,6 +55,12 @@ def inner(function: Callable[P, R]) -> Callable[P, R]:
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Declare a small `inner` function that must not cost a call."""
     compiled: Callable[P, R] = numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return compiled
+
+
+def expanded(function: Callable[P, R]) -> Callable[P, R]:
+    """Declare a function whose body is pasted into its caller, so that it may return stack arrays."""
+    compiled: Callable[P, R] = numba.njit(function, inline="always")
     return compiled
 
 

@@ -37,7 +37,9 @@ def _instruction(result: Callable[..., Any], emit: Callable[..., Any]) -> Callab
     def typed(*given: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             plain = [
-                context.make_array(kind)(context, builder, value).data if isinstance(kind, types.Array) else value
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
                 for kind, value in zip(signature.args, values, strict=True)
             ]
             emitted = emit(builder, *plain)
@@ -45,13 +47,20 @@ def _instruction(result: Callable[..., Any], emit: Callable[..., Any]) -> Callab
 
         return result(*given)(*(types.int64 if isinstance(k, types.Integer) else k for k in given)), generate
 
-    forms = [lambda _: typed(), lambda _, a: typed(a), lambda _, a, b: typed(a, b), lambda _, a, b, c: typed(a, b, c)]
+    forms = [
+        lambda _: typed(),
+        lambda _, a: typed(a),
+        lambda _, a, b: typed(a, b),
+        lambda _, a, b, c: typed(a, b, c),
+    ]
     made: Callable[..., Any] = intrinsic(forms[emit.__code__.co_argcount - 1])
     return made
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
-    declared = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [v.type for v in values]), name)
+    declared = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(result, [v.type for v in values]), name
+    )
     return builder.call(declared, values, **flags)
 
 
@@ -61,7 +70,9 @@ def _address(builder: Any, data: Any, position: Any, element: Any) -> Any:
 
 def _load(width: int) -> Callable[..., Any]:
     vector = ir.VectorType(_DOUBLE, width)
-    return _instruction(lambda *_: _Lanes(width), lambda b, data, i: b.load(_address(b, data, i, vector), align=8))
+    return _instruction(
+        lambda *_: _Lanes(width), lambda b, data, i: b.load(_address(b, data, i, vector), align=8)
+    )
 
 
 def _zeros(width: int) -> Callable[..., Any]:

@@ -79,6 +79,8 @@ class Spec(Part):
                         f"tents close the circle of {name!r} only if the resolution ({levels}) "
                         f"is a multiple of the layers ({term.layers})"
                     )
+        if self.control:
+            self.control.check(self.inputs, self.outputs)
         return self
 
 

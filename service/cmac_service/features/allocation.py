@@ -1,0 +1,153 @@
+"""Turning samples into association rows, and giving each cell its weights at its first visit."""
+
+from cmac_service.features.activation import Activation, activate, level_of, scratch_activation
+from cmac_service.features.recall import find_cells, table_key, write_row
+from cmac_service.features.rows import WEIGHT, Rows, manner_of, row_error
+from cmac_service.features.table import Stock, Table, begin_write, end_write, free_panel, locate
+from cmac_service.features.tiling import Tiling
+from cmac_service.jit import Ints, Matrix, Vector, inlined, inner, kernel
+from cmac_service.lanes import stack_floats, stack_ints
+
+_RESIDUAL_GAIN = 0.05  # The reported residual is a running mean over about twenty calls.
+
+
+@kernel
+def encode_rows(
+    tiling: Tiling, table: Table, stock: Stock, x: Matrix, y: Matrix, manners: Matrix, rows: Rows
+) -> tuple[int, int, int, int]:
+    """Write rows until `x` ends, `rows` is full or the table lacks room.
+
+    Return the rows written, how many were clamped, the panels in use, and the weights that the next row
+    lacks room for. A sample of weight zero gets an empty row.
+    """
+    active, heads = scratch_activation(tiling), stack_ints(tiling.cells)
+    tally = stock.tally[0]
+    done = clamped = lacking = 0
+    while done < min(len(x), len(rows.starts) - 1):
+        if manner_of(manners, done, WEIGHT) > 0:
+            outside = activate(tiling, x[done], active)
+            find_cells(tiling, table, active, heads)
+            lacking = _mark_seen(tiling, table, active, heads, tally["samples"])
+            # At worst each new weight opens a panel.
+            if tally["weights"] + lacking > stock.capacity or tally["panels"] + lacking >= len(stock.boxes):
+                break
+            _visit(tiling, table, stock, active, heads)
+            write_row(tiling, table, active, heads, rows, done)
+            lacking = 0
+            clamped += outside
+            tally["samples"] += 1
+        else:
+            rows.starts[done + 1] = rows.starts[done]
+        done += 1
+    tally["clamped"] += clamped
+    if done and rows.starts[done] > rows.starts[done - 1]:
+        error, square = stack_floats(y.shape[1]), 0.0
+        row_error(rows, done - 1, table.weights, y[done - 1], error)
+        for output in range(len(error)):
+            square += error[output] * error[output] / len(error)
+        gain = max(_RESIDUAL_GAIN, done / tally["samples"])
+        tally["squared_residual"] += min(gain, 1.0) * (square - tally["squared_residual"])
+    return done, clamped, tally["panels"], lacking
+
+
+@inlined
+def _mark_seen(tiling: Tiling, table: Table, active: Activation, heads: Ints, now: int) -> int:
+    """Protect the row's cells from recycling, and count the weights that it still lacks."""
+    cell = lacking = 0
+    for t in range(len(tiling.terms)):
+        for _ in range(tiling.terms[t]["layers"]):
+            if heads[cell] >= 0:
+                table.slots[heads[cell]]["seen"] = now
+            elif active.amounts[cell] > 0:
+                lacking += tiling.terms[t]["width"]
+            cell += 1
+    return lacking
+
+
+@inlined
+def _visit(tiling: Tiling, table: Table, stock: Stock, active: Activation, heads: Ints) -> None:
+    cell = 0
+    for t in range(len(tiling.terms)):
+        for layer in range(tiling.terms[t]["layers"]):
+            if active.amounts[cell] > 0:
+                if heads[cell] < 0:
+                    heads[cell] = _create_cell(
+                        tiling, table, stock, t, layer, active.keys[cell], active.units
+                    )
+                head = table.slots[heads[cell]]
+                head["visits"] += active.amounts[cell]
+                if head["origin"] != active.keys[cell] and not head["shared"]:
+                    head["shared"] = 1
+                    stock.tally[0]["collisions"] += 1
+            cell += 1
+
+
+@inner
+def _create_cell(
+    tiling: Tiling, table: Table, stock: Stock, t: int, layer: int, key: int, units: Vector
+) -> int:
+    term, tally = tiling.terms[t], stock.tally[0]
+    place = locate(table, table_key(tiling, t, key))
+    if table.index[place] >= 0:  # Another layer of this row hashed to the same bucket.
+        return int(table.index[place])
+    box = 1 if term["buckets"] else _box_of(tiling, stock.cuts, t, layer, units)
+    begin_write(table)
+    first = last = -1
+    for entry in range(term["first_entry"], term["first_entry"] + term["width"]):
+        if stock.free[box] < 0:
+            stock.boxes[tally["panels"]] = box
+            free_panel(table, stock, tally["panels"])
+            tally["panels"] += 1
+        slot = stock.free[box]
+        stock.free[box] = table.following[slot]
+        table.slots[slot]["prior"] = tiling.entries[entry]["prior"]
+        table.following[slot] = slot
+        if last >= 0:
+            table.following[last] = slot
+        else:
+            first = slot
+        last = slot
+    head = table.slots[first]
+    head["term"], head["key"], head["origin"], head["seen"] = (
+        t,
+        table_key(tiling, t, key),
+        key,
+        tally["samples"],
+    )
+    table.index[place] = first
+    end_write(table)
+    tally["cells"] += 1
+    tally["weights"] += term["width"]
+    return first
+
+
+@inlined
+def _box_of(tiling: Tiling, cuts: Ints, t: int, layer: int, units: Vector) -> int:
+    """The smallest box that holds the whole of the cell that `units` activates."""
+    term, box = tiling.terms[t], 1
+    # Terms of different resolutions may round an input on a cut to different sides.
+    margin = 1e-3 if len(tiling.terms) > 1 else 0.0
+    for depth in range(len(cuts)):
+        a = term["first_axis"]
+        while a < term["last_axis"] and tiling.axes[a]["input"] != cuts[depth]:
+            a += 1
+        if a == term["last_axis"]:
+            break
+        parts = 1
+        for earlier in range(depth + 1):
+            parts <<= cuts[earlier] == cuts[depth]
+        resolution, shift = (
+            tiling.axes[a]["resolution"],
+            tiling.offsets[tiling.axes[a]["first_offset"] + layer],
+        )
+        level = level_of(units[cuts[depth]], resolution)
+        low = (level + shift) // term["layers"] * term["layers"] - shift
+        high = low + term["layers"]
+        if tiling.inputs[cuts[depth]]["periodic"] and (low < 0 or high + shift > resolution):
+            break
+        part = level * parts // resolution
+        leaves_below = part > 0 and (low - margin) * parts < part * resolution
+        if leaves_below or min(high, resolution) * parts > (part + 1) * resolution:
+            break
+        box = 2 * box + part % 2
+    return box

@@ -1,0 +1,162 @@
+"""The owner of a model's cell table: it grows it, recycles from it, and stores it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cmac_client.errors import BadFile
+from cmac_service.features.layout import MAX_DEPTH, PANEL, Layout
+from cmac_service.features.table import SLOT, TALLY, Stock, Table, rebuild
+from cmac_service.features.tiling import build_tiling
+from cmac_service.jit import Indices, Matrix
+from cmac_service.spec import Spec
+from cmac_service.stored import stored_array
+
+_RECYCLED_SHARE = 1 / 64  # Of the capacity, freed at once so that the search for victims is rare.
+
+
+class Cells:
+    """Readers take `table` once and use it. Growing and recycling build a new one and swap it in."""
+
+    def __init__(self, spec: Spec, layout: Layout) -> None:
+        self.tiling = build_tiling(spec)
+        self.layout = layout
+        self._outputs = len(spec.outputs)
+        no_slots = np.empty(0, np.int32)
+        self._install(np.zeros(1, TALLY), no_slots, np.empty(0, SLOT), no_slots, np.empty((0, self._outputs)))
+
+    @staticmethod
+    def memory_needed(spec: Spec, layout: Layout) -> int:
+        """Bytes of a full table, with its room to grow."""
+        slots = PANEL * (2 * layout.panels + spec.active_weights)
+        return slots * (SLOT.itemsize + 20 + 8 * len(spec.outputs))
+
+    @property
+    def panels(self) -> int:
+        return int(self.stock.tally["panels"][0])
+
+    @property
+    def slots(self) -> int:
+        """Slots handed out, free ones included. Every slot in a row is below this."""
+        return PANEL * self.panels
+
+    def counts(self) -> dict[str, Any]:
+        return dict(zip(TALLY.names or (), self.stock.tally[0].item(), strict=True))
+
+    def is_full(self, lacking: int) -> bool:
+        return int(self.stock.tally["weights"][0]) + lacking > self.stock.capacity
+
+    def make_room(self, lacking: int) -> Indices:
+        """Make room for `lacking` more weights. Return the slots that were recycled for it."""
+        table, stock, used = self.table, self.stock, self.slots
+        tally, slots, weights = stock.tally.copy(), table.slots[:used], table.weights[:used]
+        excess = int(tally["weights"][0]) + lacking - stock.capacity
+        victims = np.empty(0, np.int32)
+        if excess > 0:
+            heads = self._least_useful(max(excess, int(stock.capacity * _RECYCLED_SHARE)))
+            victims = self._slots_of(heads, slots, table.following)
+            slots, weights = slots.copy(), weights.copy()
+            slots[victims], weights[victims] = _vacant(1), 0.0
+            tally["recycled"] += len(heads)
+        self._install(
+            tally, stock.boxes[: self.panels], slots, table.following[:used], weights, spare=lacking
+        )
+        return victims
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        table, used = self.table, self.slots
+        return {
+            **{f"slots.{name}": table.slots[name][:used].copy() for name in SLOT.names or ()},
+            **{f"tally.{name}": self.stock.tally[name].copy() for name in TALLY.names or ()},
+            "cuts": self.stock.cuts.copy(),
+            "boxes": self.stock.boxes[: self.panels].copy(),
+            "following": table.following[:used].copy(),
+            "weights": table.weights[:used].copy(),
+        }
+
+    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Take over a `state()`, after checking all that kernels trust."""
+        tally = _stored_records(arrays, "tally", TALLY, 1)
+        panels = int(tally["panels"][0])
+        # The stored boxes mean nothing under other cuts, and a later release may plan others.
+        cuts = stored_array(arrays, "cuts", np.int64, (min(np.size(arrays.get("cuts", ())), MAX_DEPTH),))
+        boxes = stored_array(arrays, "boxes", np.int32, (panels,))
+        slots = _stored_records(arrays, "slots", SLOT, PANEL * panels)
+        following = stored_array(arrays, "following", np.int32, slots.shape)
+        weights = stored_array(arrays, "weights", np.float64, (len(slots), self._outputs))
+        alive = np.flatnonzero(slots["prior"] > 0)
+        if not (
+            all(tally[name][0] >= 0 for name in TALLY.names or ())
+            and ((cuts >= 0) & (cuts < len(self.tiling.inputs))).all()
+            and len(alive) <= self.layout.capacity
+            and ((boxes >= 1) & (boxes < 2 << len(cuts))).all()
+            and ((following >= -1) & (following < len(slots))).all()
+            and (
+                (slots["prior"] >= 0) & (slots["visits"] >= 0) & (slots["term"] < len(self.tiling.terms))
+            ).all()
+            and np.array_equal(
+                np.sort(self._slots_of(np.flatnonzero(slots["term"] >= 0), slots, following)), alive
+            )
+        ):
+            raise BadFile("the stored cell table does not agree with itself or with its spec")
+        self.layout = self.layout._replace(cuts=cuts.tolist())
+        self._install(tally, boxes, slots, following, weights)
+
+    def _least_useful(self, wanted: int) -> NDArray[np.intp]:
+        """Cells with `wanted` weights in all, by the root of their visits over the time since the last."""
+        slots = self.table.slots[: self.slots]
+        idle = self.stock.tally["samples"][0] - slots["seen"]
+        heads = np.flatnonzero((slots["term"] >= 0) & (idle > 0))
+        heads = heads[np.argsort(np.sqrt(slots["visits"][heads]) / idle[heads], kind="stable")]
+        freed = np.cumsum(self.tiling.terms["width"][slots["term"][heads]])
+        return heads[: np.searchsorted(freed, wanted) + 1]
+
+    def _slots_of(self, heads: NDArray[np.intp], slots: NDArray[Any], following: Indices) -> Indices:
+        left = self.tiling.terms["width"][slots["term"][heads]]
+        found = [heads.astype(np.int32)]
+        while (left > 1).any():
+            found.append(following[found[-1][left > 1]])
+            left = left[left > 1] - 1
+        return np.concatenate(found)
+
+    def _install(
+        self,
+        tally: NDArray[Any],
+        boxes: Indices,
+        slots: NDArray[Any],
+        following: Indices,
+        weights: Matrix,
+        spare: int = 0,
+    ) -> None:
+        room = len(boxes) + max(spare, len(boxes) // 2) + 1
+        size, used = PANEL * room, len(slots)
+        index = np.full(1 << (2 * size - 1).bit_length(), -1, np.int32)
+        table = Table(
+            np.zeros(1, np.int64),
+            index,
+            _vacant(size),
+            np.zeros(size, np.int32),
+            np.zeros((size, self._outputs)),
+        )
+        table.slots[:used], table.following[:used], table.weights[:used] = slots, following, weights
+        cuts = np.array(self.layout.cuts, np.int64)
+        free = np.full(2 << len(cuts), -1, np.int32)
+        stock = Stock(tally, np.zeros(room, np.int32), free, cuts, self.layout.capacity)
+        stock.boxes[: len(boxes)] = boxes
+        rebuild(table, stock)
+        self.table, self.stock = table, stock
+
+
+def _vacant(size: int) -> NDArray[Any]:
+    slots = np.zeros(size, SLOT)
+    slots["term"] = -1
+    return slots
+
+
+def _stored_records(
+    arrays: Mapping[str, NDArray[Any]], name: str, dtype: np.dtype[Any], size: int
+) -> NDArray[Any]:
+    fields = [stored_array(arrays, f"{name}.{field}", dtype[field], (size,)) for field in dtype.names or ()]
+    return np.asarray(np.rec.fromarrays(fields, dtype)).view(dtype)

@@ -1,0 +1,1 @@
+"""From association rows and targets to new weights."""

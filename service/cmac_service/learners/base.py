@@ -1,0 +1,64 @@
+"""What every learning rule provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+from cmac_client.errors import Unsupported
+from cmac_service.features.cells import Cells
+from cmac_service.features.layout import Layout
+from cmac_service.features.rows import Rows
+from cmac_service.jit import Indices, Matrix, Vector
+from cmac_service.spec import Spec
+
+
+class Learner(ABC):
+    """A rule that moves `cells.table.weights`, between `begin_write` and `end_write`.
+
+    `cells.table` may be another object at every call. A slot's weight starts at zero, and its prior variance
+    is in `cells.table.slots` by the time that a row names it.
+    """
+
+    def __init__(self, spec: Spec, cells: Cells, threads: int) -> None:
+        self.settings = spec.learner
+        self.cells = cells
+        self.threads = threads
+
+    @staticmethod
+    @abstractmethod
+    def memory_needed(spec: Spec, layout: Layout) -> int:
+        """The most bytes that it takes beside the cell table."""
+
+    @abstractmethod
+    def grow(self) -> None:
+        """Take note that `cells.slots` has risen. It rises a panel at a time, so keep room to spare."""
+
+    @abstractmethod
+    def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
+        """Learn the first `len(targets)` rows, in order. `to_come` more follow in this batch."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Bring the weights up to date, if `learn` put anything off."""
+
+    @abstractmethod
+    def release(self, slots: Indices) -> None:
+        """Forget recycled slots, so that other cells can start afresh in them. Other weights stay as they are."""
+
+    def variance(self, rows: Rows, count: int) -> Vector:
+        """xᵀPx for the first `count` rows."""
+        raise Unsupported(f"the {self.settings.kind!r} learner keeps no variance; 'iqr-rls' does")
+
+    @abstractmethod
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that it needs to go on."""
+
+    @abstractmethod
+    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Take over a `state()`, through `stored_array`. The cells are loaded; `grow` has not been called."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """Bytes in use."""

@@ -1,0 +1,213 @@
+"""Lining up the next rows to fold into the factor.
+
+A sample gives its own row, then one row for each weight that regularization pulls, then the rows that keep
+forgetting from winding up. Each row sees the weights that the row before it left.
+"""
+
+import math
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cmac_service.features.layout import PANEL
+from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
+from cmac_service.features.table import Table
+from cmac_service.jit import IntMatrix, Ints, Matrix, Vector, array_of, inlined, inner
+from cmac_service.lanes import at, store, zeros16
+from cmac_service.learners.inverse_qr.factor import TILE, Factor, aligned_zeros
+
+BLOCK = PANEL  # Rows in a block: their projections on a panel then fill one tile.
+SAMPLE, PULL, PIN = range(3)  # A pin observes a weight's own value: it adds certainty and moves nothing.
+
+_MOST_DECAY = math.log(100)  # No prior decays further before it is topped up, so P stays below 100 priors.
+
+PROGRESS = np.dtype(
+    [(name, "i8") for name in ("rows", "seats", "sample", "entry", "turn", "cursor", "alive")]
+    + [
+        (name, "f8")
+        for name in ("regularization", "threshold", "growth", "damping", "share", "decay", "owed")
+    ]
+)
+# `noise` is a variance, in the scale that D has at the start of the block. `leaf` is the row's deepest panel.
+_ROW = np.dtype([("kind", "i8"), ("panels", "i8"), ("leaf", "i8"), ("noise", "f8"), ("gain_cap", "f8")])
+_SEAT = np.dtype([("panel", "i8"), ("visitors", "i8"), ("movers", "i8"), ("rows", "i8", (BLOCK,))])
+
+
+class Block(NamedTuple):
+    """Scratch space. A panel gets a seat when the path of some row, from its leaf to the root, crosses it."""
+
+    progress: Annotated[NDArray[Any], array_of(PROGRESS)]
+    rows: Annotated[NDArray[Any], array_of(_ROW)]
+    panels: IntMatrix  # For each row, the panels where it is not zero,
+    values: Matrix  # and its values there.
+    errors: Matrix  # For each row and output the error, and after the rotations the error over α.
+    seats: Annotated[
+        NDArray[Any], array_of(_SEAT)
+    ]  # A bit for each row that visits; a list of those that move it.
+    seat_of: Ints  # For each panel, or -1.
+    marks: Ints  # For each panel: its place in the row being written, and later its deepest seated ancestor.
+    work: Ints  # Running sums of work, by which a pass is split among threads.
+    projections: Vector  # For each seat, a tile of a = L x: weights down, rows across.
+    rotations: Vector  # For each seat and row, sixteen of −a/α, then sixteen of D·a.
+    changes: Vector  # For each panel and output, what to add to sixteen weights.
+
+
+def new_block(progress: NDArray[Any], panels: int, longest_path: int, outputs: int) -> Block:
+    seats = min(panels, BLOCK * longest_path)
+    return Block(
+        progress,
+        np.zeros(BLOCK, _ROW),
+        np.empty((BLOCK, longest_path), np.int64),
+        aligned_zeros(BLOCK * longest_path * PANEL).reshape(BLOCK, longest_path * PANEL),
+        np.empty((BLOCK, outputs)),
+        np.zeros(seats, _SEAT),
+        np.full(panels, -1),
+        np.zeros(panels, np.int64),
+        np.zeros(panels + 1, np.int64),
+        aligned_zeros(seats * TILE),
+        aligned_zeros(seats * 2 * TILE),
+        aligned_zeros(panels * outputs * PANEL),
+    )
+
+
+@inner
+def clear_block(block: Block) -> None:
+    progress = block.progress[0]
+    for seat in range(progress["seats"]):
+        block.seat_of[block.seats[seat]["panel"]] = -1
+    progress["rows"] = progress["seats"] = 0
+    progress["growth"] = 1.0
+
+
+@inner
+def fill_block(
+    factor: Factor, block: Block, table: Table, rows: Rows, targets: Matrix, manners: Matrix
+) -> None:
+    """Go on from `progress`, whose `entry` is -1 before a sample's own row, until the block is full."""
+    progress = block.progress[0]
+    while progress["rows"] < BLOCK and progress["sample"] < len(targets) and progress["growth"] < 1e6:
+        sample, entry, j = progress["sample"], progress["entry"], progress["rows"]
+        weight = manner_of(manners, sample, WEIGHT)
+        first, last = rows.starts[sample], rows.starts[sample + 1]
+        if entry < 0:
+            _decay(block, manner_of(manners, sample, DECAY))
+            progress["entry"] = first if progress["regularization"] > 0 else last
+            if last > first:
+                _welcome(factor, block, table, rows, first, last)
+                add_row(factor, block, rows, first, last, SAMPLE, 1 / (weight * progress["growth"]))
+                block.rows[j]["gain_cap"] = manner_of(manners, sample, GAIN_CAP)
+                row_error(rows, sample, table.weights, targets[sample], block.errors[j])
+                if progress["entry"] < last:
+                    progress["share"] = 1 / total_pull(rows, sample)
+        elif entry < last:
+            progress["entry"] += 1
+            if rows.pulls[entry] > 0:
+                slot, strength = rows.slots[entry], progress["regularization"] * rows.pulls[entry] * weight
+                add_unit_row(factor, block, slot, PULL, 1 / (strength * progress["growth"]))
+                for output in range(targets.shape[1]):
+                    block.errors[j, output] = (
+                        progress["share"] * targets[sample, output] - table.weights[slot, output]
+                    )
+        elif progress["owed"] >= 1:
+            _top_up(factor, block, table)
+        else:
+            progress["sample"], progress["entry"] = sample + 1, -1
+
+
+@inlined
+def _decay(block: Block, decay: float) -> None:
+    """Grow the covariance, and owe enough top-ups to reach every weight before its prior has faded.
+
+    Slow forgetting lets a prior fade to 1/e. Fast forgetting lets it fade further, to stay at two top-ups a sample.
+    """
+    progress, decay = block.progress[0], min(decay, _MOST_DECAY)
+    if decay > 0:
+        progress["growth"] *= math.exp(decay)
+        progress["decay"] += decay
+        faded = progress["alive"] * decay
+        progress["owed"] += faded / min(max(faded / 2, 1.0), _MOST_DECAY)
+
+
+@inlined
+def _top_up(factor: Factor, block: Block, table: Table) -> None:
+    """Give the next weight in rotation what its prior has lost, centred on its present value."""
+    progress = block.progress[0]
+    slot = progress["cursor"] = (progress["cursor"] + 1) % len(factor.diagonal)
+    if factor.diagonal[slot] > 0:
+        lost = -math.expm1(factor.topped_up[slot] - progress["decay"])
+        factor.topped_up[slot] = progress["decay"]
+        progress["owed"] -= 1
+        if lost > 0:
+            add_unit_row(factor, block, slot, PIN, table.slots[slot]["prior"] / (lost * progress["growth"]))
+
+
+@inlined
+def _welcome(factor: Factor, block: Block, table: Table, rows: Rows, first: int, last: int) -> None:
+    """Start new weights at their prior."""
+    progress = block.progress[0]
+    for k in range(first, last):
+        slot = at(rows.slots, k)
+        if at(factor.diagonal, slot) == 0:
+            factor.diagonal[slot] = table.slots[slot]["prior"] / progress["growth"]
+            factor.topped_up[slot] = progress["decay"]
+            progress["alive"] += 1
+
+
+@inner
+def add_row(factor: Factor, block: Block, rows: Rows, first: int, last: int, kind: int, noise: float) -> None:
+    j = _open_row(block, kind, noise)
+    panel = place = -1
+    values = block.values[j]
+    for k in range(first, last):
+        slot = at(rows.slots, k)
+        if slot // PANEL != panel:
+            panel = slot // PANEL
+            place = _place_of(factor, block, j, panel)
+        values[place + slot % PANEL] += at(rows.values, k)
+    _close_row(factor, block, j)
+
+
+@inner
+def add_unit_row(factor: Factor, block: Block, slot: int, kind: int, noise: float) -> None:
+    j = _open_row(block, kind, noise)
+    block.values[j, _place_of(factor, block, j, slot // PANEL) + slot % PANEL] = 1.0
+    _close_row(factor, block, j)
+
+
+@inlined
+def _open_row(block: Block, kind: int, noise: float) -> int:
+    j: int = block.progress[0]["rows"]
+    block.progress[0]["rows"] += 1
+    row = block.rows[j]
+    row["kind"], row["noise"], row["gain_cap"], row["panels"], row["leaf"] = kind, noise, math.inf, 0, -1
+    return j
+
+
+@inlined
+def _place_of(factor: Factor, block: Block, j: int, panel: int) -> int:
+    """Where row j keeps its values for a panel. A stale mark fails the check, so marks need no clearing."""
+    row, place = block.rows[j], block.marks[panel]
+    if not (0 <= place < row["panels"] and block.panels[j, place] == panel):
+        # A row's panels lie on one path. The bound keeps a forged file, in which they don't, inside the buffer.
+        place = block.marks[panel] = min(row["panels"], block.panels.shape[1] - 1)
+        row["panels"] = place + 1
+        block.panels[j, place] = panel
+        store(block.values[j], PANEL * place, zeros16())
+        if row["leaf"] < 0 or factor.depth[panel] > factor.depth[row["leaf"]]:
+            row["leaf"] = panel
+    return int(PANEL * place)
+
+
+@inlined
+def _close_row(factor: Factor, block: Block, j: int) -> None:
+    """Seat the row's path. L x is zero everywhere else: the paper's "first active address", for a tree."""
+    progress, panel = block.progress[0], block.rows[j]["leaf"]
+    while panel >= 0:
+        if block.seat_of[panel] < 0:
+            seat = block.seats[progress["seats"]]
+            seat["panel"], seat["visitors"], seat["movers"] = panel, 0, 0
+            block.seat_of[panel] = progress["seats"]
+            progress["seats"] += 1
+        block.seats[block.seat_of[panel]]["visitors"] |= 1 << j
+        panel = factor.parent[panel]

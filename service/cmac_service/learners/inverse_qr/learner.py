@@ -1,0 +1,170 @@
+"""The default learner: it owns the factor, and chooses between one thread, the pool and normal equations."""
+
+import math
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cmac_client.errors import BadFile
+from cmac_service.features.cells import Cells
+from cmac_service.features.layout import PANEL, TILE_BYTES, Layout
+from cmac_service.features.rows import Rows, empty_rows
+from cmac_service.jit import Indices, Ints, Matrix, Vector
+from cmac_service.learners.base import Learner
+from cmac_service.learners.inverse_qr.block import BLOCK, PROGRESS, new_block
+from cmac_service.learners.inverse_qr.bulk import MOST_EVIDENCE, MOST_SLOTS, NormalEquations
+from cmac_service.learners.inverse_qr.factor import TILE, as_tiles, count_tiles, detach, empty_factor, extend
+from cmac_service.learners.inverse_qr.passes import BOARD_SIZE, PARTS, assist, find_variances, run_rows
+from cmac_service.spec import Spec
+from cmac_service.stored import stored_array
+
+_NEGLIGIBLE = 1e-20  # The least ρ. Such a rotation changes nothing in double precision, and breeds denormals.
+_POOL_PASS = 1000  # Tiles in a pass below which threads lose more at its two meetings than they gain,
+_POOL_CALL = 8000  # and tiles in a call below which they lose more by waking.
+_BULK_ROWS = 3  # Normal equations win from about so many dense rows for each weight.
+_NO_SLOTS = np.empty(0, np.int32)
+_EXACT = [1.0, math.inf, 0.0]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="cmac-columns")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+class InverseQR(Learner):
+    def __init__(self, spec: Spec, cells: Cells, threads: int) -> None:
+        super().__init__(spec, cells, threads)
+        self._outputs = len(spec.outputs)
+        pulled = sum(term.layers for term in spec.terms if term.inputs and not term.times)
+        self._rows_per_sample = 1 + pulled * (self.settings.regularization > 0)
+        self._factor, self._owners = empty_factor()
+        self._progress = np.zeros(1, PROGRESS)
+        self._progress["regularization"] = self.settings.regularization
+        self._progress["threshold"] = max(self.settings.threshold, _NEGLIGIBLE)
+        self._alone = _new_board(1)
+        self._bulk: NormalEquations | None = None
+        self._room = -1, -1
+        self.grow()
+
+    @staticmethod
+    def memory_needed(spec: Spec, layout: Layout) -> int:
+        scratch = 4 * TILE_BYTES + 8 * PANEL * len(spec.outputs)
+        return (
+            int(layout.tiles * (1.25 if layout.cuts else 1) * (TILE_BYTES + 24)) + 2 * layout.panels * scratch
+        )
+
+    @property
+    def nbytes(self) -> int:
+        return len(self._owners) * (TILE_BYTES + 24)
+
+    def grow(self) -> None:
+        layout, panels = self.cells.layout, self.cells.panels
+        self._factor, self._owners = extend(
+            self._factor, self._owners, self.cells.stock.boxes[:panels], layout.tiles
+        )
+        self._pass_tiles = len(self._owners) * layout.work / layout.tiles
+        path = int(self._factor.depth.max(initial=0)) + 1
+        if panels > self._room[0] or path > self._room[1]:
+            self._room = 2 * panels, 2 * path
+            self._progress["seats"] = 0
+            self._block = new_block(self._progress, *self._room, self._outputs)
+
+    def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
+        if (to_come or self._bulk) and self._gather(rows, targets, manners, to_come):
+            return
+        board = self._board(len(targets) * self._rows_per_sample)
+        run_rows(self._factor, self._block, self.cells.table, rows, targets, manners, _NO_SLOTS, board)
+
+    def finish(self) -> None:
+        if self._bulk:
+            bulk, self._bulk = self._bulk, None
+            self._progress["alive"] += bulk.solve(self._factor, self._owners, self.cells.table)
+
+    def release(self, slots: Indices) -> None:
+        """Condition on the weights' present values, which leaves the others where they are, and cut them out."""
+        slots = slots[self._factor.diagonal[slots] > 0]
+        nothing, board = np.empty((0, self._outputs)), self._board(len(slots))
+        run_rows(
+            self._factor, self._block, self.cells.table, empty_rows(0, 0), nothing, nothing, slots, board
+        )
+        lanes = np.zeros(self.cells.panels, np.int64)
+        np.add.at(lanes, slots // PANEL, 1 << (slots % PANEL))
+        detach(self._factor, self._owners, lanes)
+        self._factor.diagonal[slots] = 0.0
+        self._progress["alive"] -= len(slots)
+
+    def variance(self, rows: Rows, count: int) -> Vector:
+        variances = np.empty(count)
+        find_variances(self._factor, self._block, rows, variances, self._board(count // 2))
+        return variances
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        factor, progress = self._factor, self._progress[0]
+        return {
+            "tiles": np.take(as_tiles(factor), factor.places // TILE, axis=0),  # Column by column.
+            "diagonal": factor.diagonal.copy(),
+            "topped_up": factor.topped_up.copy(),
+            "forgetting": np.array([progress["decay"], progress["owed"], progress["cursor"]]),
+        }
+
+    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        shape = count_tiles(self.cells.stock.boxes[: self.cells.panels]), PANEL, PANEL
+        tiles = stored_array(arrays, "tiles", np.float64, shape)
+        self.grow()
+        factor, progress = self._factor, self._progress[0]
+        np.copyto(as_tiles(factor), tiles)
+        np.copyto(factor.diagonal, stored_array(arrays, "diagonal", np.float64, factor.diagonal.shape))
+        np.copyto(factor.topped_up, stored_array(arrays, "topped_up", np.float64, factor.diagonal.shape))
+        decay, owed, cursor = stored_array(arrays, "forgetting", np.float64, (3,))
+        free = self.cells.table.slots["prior"][: self.cells.slots] == 0
+        if (
+            (factor.diagonal < 0).any()
+            or factor.diagonal[free].any()
+            or not (0 <= owed < 1 and 0 <= cursor < 2**31)
+        ):
+            raise BadFile("the stored factor is not that of a covariance of these cells")
+        progress["decay"], progress["owed"], progress["cursor"] = decay, owed, cursor
+        progress["alive"] = np.count_nonzero(factor.diagonal)
+
+    def _board(self, rows: int) -> Ints:
+        """A board for one call, with helpers on their way if it is worth waking them."""
+        if self._pass_tiles < _POOL_PASS or self._pass_tiles * (rows + 1) < _POOL_CALL or self.threads == 1:
+            return self._alone
+        board = _new_board(self.threads)
+        for _ in range(self.threads - 1):
+            _pool().submit(assist, self._factor, self._block, board)
+        return board
+
+    def _gather(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> bool:
+        """Add the rows to normal equations, if they weigh alike and enough are to come to pay for solving."""
+        cells = self.cells
+        if self._bulk and (cells.slots > self._bulk.most_slots or self._bulk.evidence > MOST_EVIDENCE):
+            self.finish()
+        if not self._bulk:
+            if manners.tolist()[:2] != [_EXACT] or self.settings.threshold or cells.counts()["recycled"]:
+                return False
+            entries = rows.starts[len(targets)]
+            evidence = cells.table.slots["prior"][rows.slots[:entries]] @ rows.values[:entries] ** 2
+            count = min(to_come, MOST_EVIDENCE * len(targets) / evidence) if evidence else 0
+            sparsity = 2 * cells.layout.work / cells.layout.panels**2
+            most_slots = int(min(count * self._rows_per_sample * sparsity / _BULK_ROWS, MOST_SLOTS))
+            if count < 16 * BLOCK or cells.slots > most_slots:
+                return False
+            self._bulk = NormalEquations(self._outputs, min(most_slots, 2 * PANEL * cells.layout.panels))
+        self._bulk.add(cells.table, cells.slots, rows, targets, self.settings.regularization)
+        return True
+
+
+def _new_board(parts: int) -> Ints:
+    board = np.zeros(BOARD_SIZE, np.int64)
+    board[PARTS] = parts
+    return board
