@@ -1,0 +1,65 @@
+"""A small model, a history for it, and ways to compare and copy what is stored."""
+
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+from cmac_service.model import Model
+from cmac_service.storage.folder import Folder
+
+SPEC = {
+    "inputs": [{"name": "x", "min": -1, "max": 1}, {"name": "v", "min": -1, "max": 1}],
+    "outputs": [{"name": "y"}],
+    "terms": [{"inputs": ["x", "v"], "layers": 2, "resolution": 4}],
+}
+PROBES = np.random.default_rng(99).uniform(-1, 1, (40, 2))
+
+
+def batch(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, (1 + seed % 3, 2))
+    return x, np.sin(3 * x[:, :1]) + x[:, 1:] + 0.1 * rng.normal(size=(len(x), 1))
+
+
+def teach(learner, seeds):
+    """Even seeds are updates and odd seeds lessons. `learner` is a store, or a model's network."""
+    for seed in seeds:
+        x, y = batch(seed)
+        if seed % 2:
+            learner.absorb(np.hstack([x, y, np.tile([0.7, 0.5, 1e-3], (len(x), 1))]))
+        else:
+            learner.update(x, y)
+
+
+def never_stored(seeds):
+    model = Model(SPEC)
+    teach(model.network, seeds)
+    return model
+
+
+def assert_same(model, other):
+    """To rounding, in their covariances as well as in what they predict."""
+    assert model.network.samples == other.network.samples
+    for ours, theirs in zip(*(m.predict(PROBES, confidence=True) for m in (model, other)), strict=True):
+        assert_allclose(ours, theirs, rtol=1e-10, atol=1e-10)
+
+
+def left_by_a_kill(store, folder, target):
+    """A copy of the data folder as it is now, once the journal has had its moment."""
+    store.flush()
+    return shutil.copytree(folder.path, target)
+
+
+@contextmanager
+def restarted(path, name="arm"):
+    folder = Folder(path)
+    try:
+        store = folder.open(name)
+        try:
+            yield store
+        finally:
+            store.close()
+    finally:
+        folder.close()
