@@ -1,38 +1,117 @@
-"""The arm preset: inputs, terms and priors that suit the dynamics of any serial arm."""
+"""The arm preset: inputs, signals, terms and priors that suit the dynamics of any serial arm.
+
+Terms without inputs hold what rigid bodies and friction predict, and carry over to motions never seen.
+Cells hold what they do not, such as cables, stiction and flexible links, near where it was seen.
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from itertools import islice, pairwise
+from typing import Any
 
+from cmac_service.spec.arm_products import ranked_products
+from cmac_service.spec.arm_units import JointRange, Scales, joint_scales
 
-class JointRange(NamedTuple):
-    name: str
-    position: tuple[float, float]
-    velocity: float
-    acceleration: float
-    periodic: bool = False
+__all__ = ["JointRange", "arm_terms"]
+
+Entry = dict[str, Any]
+
+DELTA = 10.0
+# The expected size of a weight, as a multiple of DELTA.
+PRIORS = {
+    "constant": 2.0,
+    "angle": 0.6,
+    "speed": 0.25,
+    "push": 1.4,
+    "slip0": 0.07,
+    "slip1": 0.08,
+    "slip2": 0.12,
+    "reversal cells": 0.022,
+    "pose cells": 0.017,
+    "motion cells": 0.023,
+}
+SLIPS = {"slip0": 10.0, "slip1": 50.0, "slip2": 250.0}  # tanh(this · speed): dry friction, soft to sharp.
+LEAST_PRODUCTS, PRODUCTS_PER_JOINT = 400, 55
 
 
 def arm_terms(joints: Sequence[JointRange]) -> dict[str, Any]:
     """Everything of a general spec but `outputs` and `control`."""
-    positions = [
-        {"name": f"{j.name}.position", "min": j.position[0], "max": j.position[1], "periodic": j.periodic}
-        for j in joints
-    ]
-    speeds = [{"name": f"{j.name}.velocity", "min": -j.velocity, "max": j.velocity} for j in joints]
-    pushes = [
-        {"name": f"{j.name}.acceleration", "min": -j.acceleration, "max": j.acceleration} for j in joints
-    ]
-    smooth = {"basis": "tent", "offsets": "spread"}
-    layers = max(16, 2 * len(joints))
+    scaled = zip(joints, joint_scales(joints), strict=True)
+    positions = [_input(f"{j.name}.position", *j.position) | {"periodic": j.periodic} for j in joints]
+    velocities = [_input(f"{j.name}.velocity", -j.velocity, j.velocity) for j in joints]
+    accelerations = [_input(f"{j.name}.acceleration", -j.acceleration, j.acceleration) for j in joints]
     terms = [
-        {},
-        {"times": [column["name"] for column in positions + speeds + pushes if not column.get("periodic")]},
-        *({"inputs": [column["name"]], "layers": 2, "resolution": 24, **smooth} for column in speeds),
-        {
-            "inputs": [column["name"] for column in positions],
-            "layers": layers,
-            "resolution": 2 * layers,
-            **smooth,
-        },
+        {"prior": PRIORS["constant"]},
+        _physics(joints),
+        *(_cells(pair, 4, 8, "reversal cells") for pair in zip(velocities, accelerations, strict=True)),
+        *(_cells(pair, 4, 14, "pose cells") for pair in list(pairwise(positions)) or [positions]),
+        _motion_cells(positions + velocities),
     ]
-    return {"inputs": positions + speeds + pushes, "terms": terms, "learner": {"regularization": 0}}
+    return {
+        "inputs": positions + velocities + accelerations,
+        "signals": [signal for joint, scales in scaled for signal in _signals(joint, scales)],
+        "terms": terms,
+        "learner": {"delta": DELTA, "regularization": 0},
+    }
+
+
+def _input(name: str, low: float, high: float) -> Entry:
+    return {"name": name, "min": low, "max": high}
+
+
+def _signals(joint: JointRange, scales: Scales) -> list[Entry]:
+    """Angles count from the middle of the range, where a sine is steep and a cosine flat."""
+
+    def signal(name: str, function: str, of: str, scale: float, origin: float = 0.0) -> Entry:
+        summands = {f"{joint.name}.{of}": scale}
+        return {
+            "name": f"{joint.name}.{name}",
+            "function": function,
+            "of": summands,
+            "offset": -scale * origin,
+        }
+
+    middle = sum(joint.position) / 2
+    return [
+        *([] if joint.periodic else [signal("angle", "linear", "position", scales.angle, middle)]),
+        *(signal(wave, wave, "position", scales.angle, middle) for wave in ("sin", "cos")),
+        *(signal(f"{wave}2", wave, "position", 2 * scales.angle, middle) for wave in ("sin", "cos")),
+        signal("speed", "linear", "velocity", scales.speed),
+        *(signal(name, "tanh", "velocity", steep * scales.speed) for name, steep in SLIPS.items()),
+        signal("push", "linear", "acceleration", scales.acceleration),
+    ]
+
+
+def _physics(joints: Sequence[JointRange]) -> Entry:
+    """One cell that is always active, with a weight for each single signal and each of the best products."""
+    singles = [
+        (f"{joint.name}.{kind}", PRIORS[kind])
+        for joint in joints
+        for kind in ("angle", "speed", "push", *SLIPS)
+        if not (joint.periodic and kind == "angle")
+    ]
+    count = max(LEAST_PRODUCTS, PRODUCTS_PER_JOINT * len(joints))
+    products = list(islice(ranked_products([joint.name for joint in joints]), count))
+    return {
+        "times": [name for name, _ in singles] + [list(product.factors) for product in products],
+        "prior": [prior for _, prior in singles] + [product.prior for product in products],
+    }
+
+
+def _motion_cells(columns: Sequence[Entry]) -> Entry:
+    """Cells over all positions and velocities, so wide that each layer splits only about four of them."""
+    layers = max(
+        8, 1 << (2 * len(columns) - 1).bit_length()
+    )  # Odd strides then shift every axis differently.
+    return _cells(columns, layers, round(layers * min(2, 4 / len(columns))), "motion cells")
+
+
+def _cells(columns: Sequence[Entry], layers: int, levels: int, kind: str) -> Entry:
+    around = -(-levels // layers) * layers  # Whole cells, to close a circle.
+    return {
+        "inputs": [column["name"] for column in columns],
+        "layers": layers,
+        "resolution": [around if column.get("periodic") else levels for column in columns],
+        "basis": "tent",
+        "offsets": "spread",
+        "prior": PRIORS[kind],
+    }
