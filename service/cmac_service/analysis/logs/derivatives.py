@@ -1,0 +1,78 @@
+"""Velocities and accelerations from positions, with no lag and never across a gap."""
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.signal import butter, sosfiltfilt, welch
+
+from cmac_client.errors import BadInput
+from cmac_service.analysis.logs.clock import stretches, usual_step
+from cmac_service.analysis.logs.source import Floats
+
+_ORDER = 4
+_SHORTEST = 16  # Rows between gaps; fewer give NaN.
+
+
+def derivative(time: Floats, values: Floats, order: int, cutoff_hz: float) -> Floats:
+    """The first or second derivative of `values` low-passed forwards and backwards, at the same times."""
+    step = _step(time)
+    if not 0 < cutoff_hz < 0.5 / step:
+        raise BadInput(f"--cutoff {cutoff_hz:g} must lie between 0 and half the rate, {0.5 / step:.4g} Hz")
+    sections = butter(_ORDER, cutoff_hz, fs=1 / step, output="sos")
+    result = np.full(len(time), np.nan)
+    for rows in stretches(time):
+        since = time[rows] - time[rows.start]
+        if len(since) >= _SHORTEST and since[-1] >= step * _SHORTEST / 2:
+            grid, even = _resample(since, values[rows], step)
+            reach = min(len(grid), round(1 / (cutoff_hz * step)) + 4)
+            padded = np.concatenate(
+                [_continuation(even, reach)[::-1], even, _continuation(even[::-1], reach)]
+            )
+            smooth = sosfiltfilt(sections, padded, padtype=None)
+            for _ in range(order):
+                smooth = np.gradient(smooth, grid[1])
+            result[rows] = np.interp(since, grid, smooth[3 * reach : -3 * reach])
+    return result
+
+
+def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
+    """Three times the frequency below which the motion has 95% of its speed's power above the noise."""
+    step = _step(time)
+    rows = max(stretches(time), key=lambda span: span.stop - span.start)
+    rows = slice(rows.start, min(rows.stop, rows.start + 200_000))
+    if rows.stop - rows.start < 4 * _SHORTEST:
+        return 0.1 / step
+    even = np.array([_resample(time[rows] - time[rows.start], values[rows], step)[1] for values in columns])
+    hertz, power = welch(even, 1 / step, nperseg=min(even.shape[1] // 2, 8192), detrend="linear")
+    noise = np.median(power[:, len(hertz) // 2 :], axis=1, keepdims=True)
+    speed = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**2).sum(axis=0))
+    band = hertz[np.searchsorted(speed, 0.95 * speed[-1])]
+    return float(np.clip(3 * band, min(2, 0.2 / step), 0.2 / step))
+
+
+def _step(time: Floats) -> float:
+    step = usual_step(time)
+    if step <= 0:
+        raise BadInput("most rows share their time with the row before; give --time none and --rate HZ")
+    return step
+
+
+def _resample(since: Floats, values: Floats, step: float) -> tuple[Floats, Floats]:
+    grid = np.linspace(0, since[-1], round(since[-1] / step) + 1)
+    apart = np.diff(since, prepend=-step) > step / 4  # A spline through close stamps swings wildly.
+    return grid, CubicSpline(since[apart], values[apart])(grid)
+
+
+def _continuation(values: Floats, reach: int) -> Floats:
+    """The samples before `values[0]`, nearest first: a reflection that keeps slope and curvature."""
+    fit = np.polynomial.Polynomial.fit(np.arange(reach), values[:reach], 3).convert().coef
+    start, curvature = fit[0], fit[2] if len(fit) > 2 else 0.0
+    back = np.arange(1, 3 * reach + 1)
+    return np.asarray(2 * start + 2 * curvature * back**2 - values[np.minimum(back, len(values) - 1)])
+
+
+def unwrapped(angle: Floats) -> Floats:
+    """Without the jumps of a joint whose angle is logged within one turn."""
+    for turn in (2 * np.pi, 360.0):
+        if len(angle) and 0.9 * turn < np.ptp(angle) < 1.001 * turn:
+            return np.unwrap(angle, discont=0.9 * turn, period=turn)
+    return angle

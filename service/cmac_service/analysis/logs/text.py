@@ -1,0 +1,142 @@
+"""CSV-like text, read in pieces so that a long log's text is never in memory at once."""
+
+import csv
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from cmac_client.errors import BadFile
+from cmac_service.analysis.logs.cells import to_numbers
+from cmac_service.analysis.logs.layout import COMMENT, SPACES, Layout, find_layout
+from cmac_service.analysis.logs.source import Floats, Observer, Source
+from cmac_service.textfile import open_text
+
+_HEAD_LINES = 600
+_MAX_LINE = 1 << 20  # Characters.
+_PIECE = 1 << 22
+
+
+def open_text_log(path: Path, observer: Observer, decimal: str | None) -> Source:
+    try:
+        with open_text(path) as file:
+            head = list(islice(iter(lambda: file.readline(_MAX_LINE), ""), 2))
+            if any("\0" in line for line in head):
+                raise BadFile(f"{path.name} is not text, and its suffix is that of no other format of log")
+            if any(len(line) == _MAX_LINE for line in head):
+                raise BadFile(f"{path.name} has a line longer than the limit of {_MAX_LINE} characters")
+            head += islice(file, _HEAD_LINES)
+        layout = find_layout(path.name, head, decimal)
+    except (EOFError, zlib.error, csv.Error, UnicodeError) as error:
+        raise BadFile(f"{path.name} cannot be read as text: {error}") from None
+    return Source(path.name, layout.names, _Reader(path, layout, observer).read, layout.units)
+
+
+class _Reader:
+    def __init__(self, path: Path, layout: Layout, observer: Observer) -> None:
+        self.path, self.layout, self.observer = path, layout, observer
+        self.skipped: list[int] = []  # Lines of words among the rows.
+
+    def read(self, numbers: Sequence[int]) -> list[Floats]:
+        pieces: list[list[Floats]] = [[] for _ in numbers]
+        line = self.layout.start + 1
+        try:
+            for text in self._pieces():
+                for column, values in zip(pieces, self._parse(text, numbers, line), strict=True):
+                    column.append(values)
+                line += text.count("\n")
+                self.observer.progress(f"Reading {self.path.name}", line)
+        except (EOFError, zlib.error, UnicodeError, pl.exceptions.PolarsError) as error:
+            cause = str(error).splitlines()[0]
+            raise BadFile(
+                f"{self.path.name} has a stray quote or is damaged after line {line}: {cause}"
+            ) from None
+        if self.skipped:
+            self.observer.note(
+                f"{self.path.name}: skipped {len(self.skipped)} lines of words among the rows, "
+                f"the first at line {self.skipped[0]}"
+            )
+        return [np.concatenate(pieces.pop(0)) for _ in numbers]
+
+    def _pieces(self) -> Iterator[str]:
+        with open_text(self.path) as file:
+            for _ in range(self.layout.start):
+                file.readline()
+            while text := file.read(_PIECE) + file.readline():
+                for _ in range(100):  # A quoted cell may span lines.
+                    if text.count('"') % 2 == 0:
+                        break
+                    text += file.readline()
+                yield text
+
+    def _split(self, text: str, numbers: list[int]) -> pl.DataFrame:
+        """One row for each line, blank ones too, so that a fault's line number is known."""
+        if any(mark in text for mark in COMMENT):
+            text = re.sub(r"(?m)^[ \t]*(#(?![A-Z/0]+[!,;\t])|%|//).*", "", text)
+        if self.layout.separator == SPACES:
+            text = text.replace("\t", " ")
+            while "  " in text:
+                text = text.replace("  ", " ")
+            text = text.replace("\n ", "\n").removeprefix(" ")
+        elif '"' in text:
+            text = re.sub(rf' +(?=")|(?<=") +(?=[{self.layout.separator}\n])', "", text)
+        return pl.read_csv(
+            text.encode(),
+            has_header=False,
+            separator=self.layout.separator,
+            schema={str(number): pl.String for number in range(len(self.layout.names) + 1)},
+            columns=numbers,
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
+        )
+
+    def _parse(self, text: str, numbers: Sequence[int], line: int) -> list[Floats]:
+        width = len(self.layout.names)
+        watched = list(
+            dict.fromkeys([*numbers, *self.layout.numeric[:1]])
+        )  # The first one shows a total's label.
+        cells = self._split(text, sorted({*watched, width - 1, width}))
+        parsed = [to_numbers(cells[str(number)], self.layout.decimal) for number in watched]
+        values, faulty = np.array([pair[0] for pair in parsed]), np.array([pair[1] for pair in parsed])
+        has_number = ~np.isnan(values).all(axis=0)
+        labelled = self._is_summary(cells[str(min(watched))])
+        words = (faulty.any(axis=0) & ~has_number) | labelled
+        self.skipped += (line + np.flatnonzero(words)).tolist()
+        for number, wrong in zip(numbers, faulty & ~words, strict=False):
+            if wrong.any():
+                row = int(wrong.argmax())
+                raise BadFile(self._describe(line + row, cells[str(number)][row], number))
+        extra = (cells[str(width)].str.strip_chars().fill_null("") != "").to_numpy() & has_number & ~words
+        if extra.any():
+            raise BadFile(
+                f"{self.path.name}, line {line + extra.argmax()}: more cells than the {width} columns"
+            )
+        short = cells[str(width - 1)].is_null().to_numpy(writable=True)
+        if (
+            self.layout.separator != SPACES
+        ):  # Between spaces an empty cell shifts the rest; elsewhere it is plain.
+            last = text.rpartition("\n")[2]
+            short[:-1] = False
+            short[-1] &= (
+                bool(last) and last.count(self.layout.separator) < width - 1
+            )  # Cut off as it was written.
+        values[:, short] = np.nan
+        return [column[has_number & ~words] for column in values[: len(numbers)]]
+
+    @staticmethod
+    def _is_summary(cells: pl.Series) -> NDArray[np.bool_]:
+        """A spreadsheet's row of totals."""
+        labels = r"(?i)^\s*(grand |sub)?(total|sum|mean|average|avg|min|max|std)"
+        return cells.str.contains(labels).fill_null(False).to_numpy()
+
+    def _describe(self, line: int, cell: str, number: int) -> str:
+        fault = f"{self.path.name}, line {line}: {cell[:60]!r} in column {self.layout.names[number]!r}"
+        if re.match(r"\s*\d+[-/]\d+[-/]\d+", cell):
+            return f"{fault} is no date such as 2025-01-31 12:00:00.5; write it so, or give --time none"
+        return f"{fault} is no number with the decimal mark {self.layout.decimal!r}; correct or empty it"

@@ -1,0 +1,24 @@
+"""`cmac-service evaluate`: score a saved model on a log."""
+
+import argparse
+from pathlib import Path
+
+from cmac_service.cli.log_options import add_log_arguments, report, request_from
+
+
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a file from `fit --save` or `download`")
+    add_log_arguments(parser)
+    parser.epilog = "Without --inputs and --outputs, the columns that are named like the model's are used."
+
+
+def run(args: argparse.Namespace) -> int:
+    from cmac_service.analysis.logs.fitting import evaluate
+    from cmac_service.cli.log_progress import ConsoleObserver
+    from cmac_service.model import Model
+
+    request = request_from(args)
+    with ConsoleObserver() as observer:
+        result = evaluate(request, Model.load(args.model), observer)
+    report(result, observer, args)
+    return 0
