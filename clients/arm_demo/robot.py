@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import mujoco
@@ -10,11 +11,13 @@ import numpy as np
 from arm_demo.chain import SLIDE, arm_joints, bare_arm, joint_name, stated_torque
 from arm_demo.dynamics import InverseDynamics, inertias, set_payload
 from arm_demo.robot_file import read_model
-from arm_demo.trajectories import TOP_ACCELERATION, TOP_SPEED, Array, Workspace, wandering
+from arm_demo.trajectories import CYCLE_S, TOP_ACCELERATION, TOP_SPEED, Array, Workspace, cyclic, wandering
+from cmac_client.errors import BadFile
 
 BUILT_IN = {name: Path(__file__).parent / "arms" / f"{name}.xml" for name in ("two", "six", "seven")}
 BANDWIDTH = 20.0  # Of the PD loop, in rad/s.
 MOST_LAG = 0.65  # Radians of phase that the loop's latency may cost its fastest mode.
+LIGHTEST_KG = 1e-3
 HINGE_REACH, SLIDE_REACH = 0.8, 0.15  # In radians and metres.
 
 
@@ -55,11 +58,17 @@ class Robot:
 def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
     """A built-in arm by name, or a file. The gains allow for `latency_s`: the delay plus half a tick."""
     path = BUILT_IN.get(str(source), Path(source))
+    if not path.is_file():
+        raise BadFile(f"no file {str(source)!r}; give an MJCF or URDF file, or one of {', '.join(BUILT_IN)}")
     whole, notes = read_model(path)
     joints = arm_joints(whole)
+    if whole.body_subtreemass[whole.jnt_bodyid[joints[0]]] < LIGHTEST_KG:
+        raise BadFile(f"the arm in {path} has no mass; give its links inertials, or shapes to take them from")
     names = [joint_name(whole, joint) for joint in joints]
     if locked := [joint_name(whole, joint) for joint in range(whole.njnt) if joint not in joints]:
-        notes.append(f"not part of the arm, so held still: {', '.join(locked)}")
+        notes.append(f"not part of the arm, so held still: {shorten(', '.join(locked), 70)}")
+    if (whole.jnt_type[joints] == SLIDE).any():
+        notes.append("a sliding joint's error counts in mm beside the others' mrad")
     arm, space = bare_arm(whole, joints), _workspace(whole, joints)
     samples = wandering(space, 0)(np.linspace(0, 200, 200))
     notes += _add_missing_drive_train(arm, samples)
@@ -71,12 +80,15 @@ def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
     bandwidth = min(BANDWIDTH, MOST_LAG / (2 * coupling * latency_s))
     payload_kg = _suitable_payload(whole, model)
     set_payload(model, payload_kg)
-    needed = _peak_torque(model, samples)
+    tasks = [cyclic(space, seed)(np.linspace(0, CYCLE_S, 40)) for seed in range(10)]
+    needed = _peak_torque(model, np.vstack([samples, *tasks]))
     torque = np.array([stated_torque(whole, joint) for joint in joints])
-    if (unfit := np.isinf(torque) | (torque < 1.2 * needed)).any():
+    if (unfit := np.isinf(torque) | (torque < needed)).any():
         listed = ", ".join(np.compress(unfit, names))
-        notes.append(f"torque limit missing or too low for the motion, so set to twice the need: {listed}")
-        torque[unfit] = 2 * needed[unfit]
+        notes.append(
+            f"torque limit missing or too low for the motion, so set to three times the need: {listed}"
+        )
+        torque[unfit] = 3 * needed[unfit]
     kp, kd = inertia * bandwidth**2, 2 * inertia * bandwidth
     return Robot(path.stem, names, arm, space, torque, inertia, kp, kd, payload_kg, notes)
 

@@ -53,6 +53,11 @@ class Trace:
     def rms_mrad(self) -> float:
         return float(1000 * np.sqrt(np.mean(self.error**2)))
 
+    def thinned(self, rows: int) -> "Trace":
+        """A copy small enough to keep for drawing."""
+        kept = np.arange(rows) * len(self.desired) // rows
+        return Trace(self.desired[kept], self.position[kept], self.feedback[kept], self.feedforward[kept])
+
 
 class Simulation:
     """An arm that starts at rest at home and keeps its state from one `run` to the next."""

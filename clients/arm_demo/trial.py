@@ -36,11 +36,12 @@ class Trial:
 
     def is_stable(self, controller: Feedforward) -> bool:
         """The motion fits within the torque limits, so a command that keeps passing them oscillates."""
-        return not any(self.saturation(trace) > 0.01 for trace in self.traces(controller))
+        return not any(map(self.saturates, self.traces(controller)))
 
-    def saturation(self, trace: Trace) -> float:
-        """The share of ticks on which a joint is asked for more than its limit."""
-        return float((np.abs(trace.feedback + trace.feedforward) > self.robot.torque).any(axis=1).mean())
+    def saturates(self, trace: Trace) -> bool:
+        """Whether a joint is asked for more than its limit on over 1% of the ticks."""
+        over = np.abs(trace.feedback + trace.feedforward) > self.robot.torque
+        return bool(over.any(axis=1).mean() > 0.01)
 
     def stressed(self) -> dict[str, Self]:
         """The same job in a loop that is not what its spec says, wherever PD alone is still stable."""

@@ -1,0 +1,49 @@
+"""The demo's result as text."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from arm_demo.outcome import Outcome
+from arm_demo.trial import Trial
+
+
+def introduce(trial: Trial, console: Console) -> None:
+    robot, conditions = trial.robot, trial.conditions
+    count = f"{len(robot.joints)} joint{'s' * (len(robot.joints) > 1)}"
+    console.print(
+        f"Arm {robot.name!r}: {count} at {conditions.rate_hz:g} Hz, "
+        f"{1000 * conditions.delay_s:g} ms of delay, PD at {2 * robot.kp[0] / robot.kd[0]:.3g} rad/s"
+    )
+    for note in robot.notes:
+        console.print(f"note: {note}")
+
+
+def report(outcome: Outcome, console: Console) -> None:
+    console.print(_table(outcome))
+    for name, record in outcome.rivals.items():
+        console.print(f"{name}: {record.settings}")
+    if counts := outcome.realtime:
+        console.print(
+            f"Real time: of {counts['ticks']:,} ticks, {counts['misses']:,} used an older reply, "
+            f"{counts['drops']:,} were not sent, and the simulator was late for {counts['late']:,}"
+        )
+    if outcome.status["mode"] != "learning":
+        reason = outcome.status["reason"]
+        console.print(f"The model ended in mode {outcome.status['mode']!r}{f': {reason}' if reason else ''}")
+
+
+def _table(outcome: Outcome) -> Table:
+    table = Table(title="RMS tracking error in mrad", box=box.SIMPLE_HEAD, collapse_padding=True)
+    for heading in ("cycle", "load kg", "PD alone", "learning", "times better", *outcome.rivals):
+        words = heading.split()
+        table.add_column("\n".join(words) if outcome.rivals else heading, justify="right", no_wrap=True)
+    records = outcome.feedback_only, outcome.learning, *outcome.rivals.values()
+    for cycle, (alone, ours, *rivals) in enumerate(zip(*(r.errors_mrad for r in records), strict=True)):
+        load = outcome.trial.payload_kg if cycle >= outcome.trial.unloaded else 0
+        table.add_row(str(cycle + 1), f"{load:g}", *map(_figure, (alone, ours, alone / ours, *rivals)))
+    return table
+
+
+def _figure(value: float) -> str:
+    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"

@@ -1,0 +1,144 @@
+"""`demo`: a simulated arm learns its own dynamics through a server."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+import cmac_service
+from cmac_client import Client
+from cmac_client.errors import BadInput, Unsupported
+from cmac_service.cli.own_server import START_S, OwnServer
+
+if TYPE_CHECKING:
+    from arm_demo.trial import Trial
+
+CYCLES, WATCHED_CYCLES = 10, 20
+
+
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    arm = parser.add_argument_group("the arm").add_argument
+    arm("--robot", default="seven", metavar="FILE", help="MJCF or URDF; or two, six, seven (the default)")
+    arm("--rate", type=_within(50, 10_000), default=1000.0, metavar="HZ", help="of the loop (default: 1000)")
+    arm("--delay", type=_within(0, 100), default=2.0, metavar="MS", help="of the motors (default: 2)")
+    arm("--payload", type=_within(0, 1000), metavar="KG", help="picked up half way (default: suits the arm)")
+    arm(
+        "--trajectory",
+        choices=["cycle", "wander", "still"],
+        default="cycle",
+        help="a task that repeats (the default), a motion that never does, or none",
+    )
+    arm(
+        "--cycles",
+        type=_within(1, 1000, int),
+        metavar="N",
+        help=f"of 4 s each (default: {CYCLES}, or {WATCHED_CYCLES} with --watch)",
+    )
+    arm("--seed", type=_within(0, 2**31, int), default=0, metavar="N", help="picks the motion and the noise")
+    how = parser.add_argument_group("the run").add_argument
+    how("--url", help="use this server, with the token in CMAC_TOKEN, in place of starting one")
+    how("--compare", action="store_true", help="tune and run PID, observers, an LMS CMAC, computed torque")
+    how("--realtime", action="store_true", help="follow the wall clock, through the client that never waits")
+    how("--watch", action="store_true", help="run at the arm's own speed, and print the dashboard's address")
+    out = parser.add_argument_group("the result").add_argument
+    out("--json", action="store_true", help="print JSON, and nothing else, on standard output")
+    out("--plot", type=Path, default=Path("cmac-demo.png"), metavar="FILE", help="default: %(default)s")
+    out("--no-plot", dest="plot", action="store_const", const=None, help="save no plot")
+    out("--animation", type=Path, metavar="FILE", help="save the arm against its reference, as .gif or .webp")
+
+
+def run(args: argparse.Namespace) -> int:
+    if missing := [name for name in ("mujoco", "matplotlib") if find_spec(name) is None]:
+        raise Unsupported(f"the demo needs {' and '.join(missing)}: pip install 'cmac-service[demo]'")
+    _check_destination("--plot", args.plot, [".png", ".svg", ".pdf"])
+    _check_destination("--animation", args.animation, [".gif", ".webp"])
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that the model is deleted.
+    # The demo draws with matplotlib, and must not depend on a working OpenGL, which MuJoCo loads on import.
+    os.environ["MUJOCO_GL"] = "disable"
+    aside = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    out = aside if args.json else Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+    with ExitStack() as stack:
+        connect = _connector(args.url, stack)
+        from arm_demo.animation import save_animation
+        from arm_demo.demo import Demo
+        from arm_demo.plot import save_plot
+        from arm_demo.report import introduce, report
+
+        trial = _trial(args)
+        introduce(trial, out)
+        # The LMS rival runs in this process: its search would take minutes over a socket.
+        new_model = cmac_service.Model if args.compare else None
+        demo = Demo(trial, out)
+        outcome = demo.run(connect, realtime=args.realtime, watch=args.watch, compare_with=new_model)
+
+    report(outcome, out)
+    files = {"plot": (args.plot, save_plot), "animation": (args.animation, save_animation)}
+    for kind, (path, save) in files.items():
+        if path:
+            save(outcome, path)
+            out.print(f"Saved the {kind} as {path}")
+    if args.json:
+        print(json.dumps(outcome.as_json() | {kind: path and str(path) for kind, (path, _) in files.items()}))
+    return 0
+
+
+def _trial(args: argparse.Namespace) -> "Trial":
+    from arm_demo.robot import load_robot
+    from arm_demo.simulation import Conditions
+    from arm_demo.trajectories import TRAJECTORIES
+    from arm_demo.trial import Trial
+
+    conditions = Conditions(args.rate, args.delay / 1000, seed=args.seed)
+    robot = load_robot(args.robot, conditions.delay_s + 0.5 / conditions.rate_hz)
+    cycles = args.cycles or (WATCHED_CYCLES if args.watch else CYCLES)
+    payload_kg = robot.payload_kg if args.payload is None else args.payload
+    trajectory = TRAJECTORIES[args.trajectory](robot.space, args.seed)
+    return Trial(robot, conditions, trajectory, cycles, payload_kg, unloaded=(cycles + 1) // 2)
+
+
+def _connector(url: str | None, stack: ExitStack) -> Callable[[], Client]:
+    """Check the user's server at once, or start ours now and leave the wait for later."""
+    if url is not None:
+        given = Client(url)
+        given.wait_ready(5)
+        given.models()  # Fails on a wrong token.
+        return lambda: given
+    server = stack.enter_context(OwnServer())
+
+    def connect() -> Client:
+        client = Client(server.url(), token="")
+        client.wait_ready(START_S)
+        return client
+
+    return connect
+
+
+def _check_destination(flag: str, path: Path | None, suffixes: list[str]) -> None:
+    """Before the run, which is too long to lose to a typing error."""
+    if path is None:
+        return
+    if path.suffix.lower() not in suffixes:
+        raise BadInput(f"{flag} takes a name that ends in {' or '.join(suffixes)}, got {str(path)!r}")
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise BadInput(
+            f"cannot write {path.absolute()}; give {flag} a file in a folder that you can write to"
+        )
+
+
+def _within(low: float, high: float, kind: type = float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        value: float = kind(text)
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(f"expected {low} to {high}, got {text}")
+        return value
+
+    return number
