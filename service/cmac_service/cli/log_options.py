@@ -25,7 +25,11 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw to a .png, .svg or .pdf (plot extra)")
     add = parser.add_argument_group("reading").add_argument
     add("--time", metavar="COLUMN", help="the time column, or 'none' (default: one named like a time)")
-    add("--time-unit", choices=["s", "ms", "us", "ns"], help="where neither its name nor its size tells")
+    add(
+        "--time-unit",
+        choices=["s", "ms", "us", "ns", "days"],
+        help="where neither its name nor its size tells",
+    )
     add("--rate", type=_positive, metavar="HZ", help="rows a second, for a log with no time column")
     derive = "derive missing velocities and accelerations (default: for an arm)"
     add("--derive", action=argparse.BooleanOptionalAction, help=derive)

@@ -57,7 +57,7 @@ def _decode(text: str) -> Any:
     text = text.removeprefix("\ufeff")
     if not text.strip():
         raise BadSpec("the spec is empty; it needs `inputs` and `outputs`, or `arm`")
-    is_json = text.lstrip().startswith(("{", "[{", "[\n", "//", "/*"))
+    is_json = text.lstrip().startswith(("{", "[{", "[\n", "//", "/*", "```j"))
     try:
         return json.loads(text, object_pairs_hook=_without_duplicates) if is_json else tomllib.loads(text)
     except BadSpec:

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from cmac_service.analysis.logs.source import Floats
 
-_EMPTY = r"(?i)^(|-+|—|–|\?|n/?a|<na>|null|none|nat|#n/a|#div/0!|#value!|#num!|-?nan(\(.*\))?|-?1\.#.*)$"
+_EMPTY = (
+    r"(?i)^(|-+|—|–|\?|n/?a|<na>|null|none|nat|#n/a|#div/0!|#value!|#num!|#ref!|-?nan(\(.*\))?|-?1\.#.*)$"
+)
 _GROUPED = r"^[-+]?[1-9]\d{0,2}([,' \u00a0\u202f’]\d{3})+(\.\d*)?$"
 _NUMBER = re.compile(
     r"(?i)[-+−]?((\d+([.,'’\u00a0\u202f]\d{3})*([.,]\d+|\.)?|[.,]\d+)([ed][-+−]?\d+)?|inf(inity)?)"
-    r"|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]\d\d?:\d\d.*|\d+:\d\d:\d\d([.,]\d+)?"
+    r"|(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T])?\d+:\d\d(:\d\d([.,]\d+)?)?(z|[-+]\d\d:?\d\d| [ap]m)?"
 )
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cmac_service.analysis.logs.source import Floats, Source
 
-UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86400.0}
 GAP = 5.0  # Steps longer than this many usual ones are never interpolated or filtered across.
 
 _TIME = re.compile(
@@ -32,7 +32,9 @@ def stated_unit(source: Source, number: int, values: Floats) -> str | None:
         if word.startswith(starts):
             return unit
     latest = np.fmax.reduce(values, initial=0)
-    return next((unit for unit, size in UNITS.items() if 9e8 < latest * size < 4e9), None)
+    if 3e4 < latest < 7e4:  # A spreadsheet counts days from 1900, so its steps are tiny.
+        return "days" if 0 < usual_step(values[np.isfinite(values)]) < 2e-5 else None
+    return next((unit for unit in ("s", "ms", "us", "ns") if 9e8 < latest * UNITS[unit] < 4e9), None)
 
 
 def usual_step(time: Floats) -> float:

@@ -47,12 +47,12 @@ class Catalog:
             wanted = fold(pattern)
             for glob in (re.sub(r"([*?[])", r"[\1]", wanted), wanted.replace("[", "[[]"), wanted):
                 if found := [name for name in self.names if fnmatchcase(fold(name), glob)]:
-                    return found
+                    return _by_number(found)
         if re.fullmatch(r"\d+(-\d+)?", pattern):
             return []
         # `q` stands for q0, q1, …, and `speed` for `speed [rad/s]`.
         family = re.compile(re.escape(_plain(pattern)) + r"([_. ]?\d+|\[\d+\])?( ?[\[(]\D.*[\])])?", re.I)
-        return [name for name in self.names if family.fullmatch(_plain(name))]
+        return _by_number([name for name in self.names if family.fullmatch(_plain(name))])
 
     def _match(self, pattern: str, option: str) -> list[str]:
         if found := self.find(pattern):
@@ -80,6 +80,16 @@ def position_in(source: Source, name: str) -> int | None:
         return source.names.index(name)
     folded = [_plain(each).casefold() for each in source.names]
     return folded.index(key) if (key := _plain(name).casefold()) in folded else None
+
+
+def _by_number(names: list[str]) -> list[str]:
+    """Names that differ only in their numbers change places until those rise: q1, q2, q10."""
+    families = [re.sub(r"\d+", "0", name) for name in names]
+    ranked = sorted(
+        zip(families, names, strict=True), key=lambda p: [int(n) for n in re.findall(r"\d+", p[1])]
+    )
+    members = {family: [name for other, name in ranked if other == family] for family in set(families)}
+    return [members[family].pop(0) for family in families]
 
 
 def _plain(name: str) -> str:

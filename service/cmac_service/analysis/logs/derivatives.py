@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.signal import butter, sosfiltfilt, welch
+from scipy.signal import butter, detrend, sosfiltfilt, welch
 
 from cmac_client.errors import BadInput
 from cmac_service.analysis.logs.clock import stretches, usual_step
@@ -42,7 +42,7 @@ def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
     if rows.stop - rows.start < 4 * _SHORTEST:
         return 0.1 / step
     even = np.array([_resample(time[rows] - time[rows.start], values[rows], step)[1] for values in columns])
-    hertz, power = welch(even, 1 / step, nperseg=min(even.shape[1] // 2, 8192), detrend="linear")
+    hertz, power = welch(even, 1 / step, nperseg=min(even.shape[1] // 2, 8192), detrend=detrend)
     noise = np.median(power[:, len(hertz) // 2 :], axis=1, keepdims=True)
     speed = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**2).sum(axis=0))
     band = hertz[np.searchsorted(speed, 0.95 * speed[-1])]

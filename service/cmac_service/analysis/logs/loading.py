@@ -12,7 +12,7 @@ from cmac_service.analysis.logs.formats import open_logs
 from cmac_service.analysis.logs.joining import Table, join
 from cmac_service.analysis.logs.matching import columns_named_like
 from cmac_service.analysis.logs.request import Request
-from cmac_service.analysis.logs.source import Observer, Source, listing
+from cmac_service.analysis.logs.source import Floats, Observer, Source, listing
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 from cmac_service.spec.parts import MAX_COLUMNS
 
@@ -24,8 +24,13 @@ class Log:
     outputs: list[str]
     incomplete: int
     """Rows left out for an empty cell."""
-    in_seconds: bool
-    """False for a clock of whole numbers in no stated unit, which gives only the order."""
+    unit_stated: bool
+    """Otherwise the time is as the file has it."""
+
+    @property
+    def in_seconds(self) -> bool:
+        """With no stated unit, steps of one or more are more likely ticks or milliseconds."""
+        return self.table.time is not None and (self.unit_stated or usual_step(self.table.time) < 0.9)
 
 
 def load(request: Request, spec: Spec | None, observer: Observer) -> Log:
@@ -34,23 +39,25 @@ def load(request: Request, spec: Spec | None, observer: Observer) -> Log:
     clocks = [_clock(source, request.time) for source in sources]
     clock_names = {s.names[n] for s, n in zip(catalog.sources, clocks, strict=True) if n is not None}
     inputs, outputs = _choose(catalog, request, spec, clock_names)
-    tables, in_seconds, incomplete = [], True, 0
+    tables, unit_stated, incomplete = [], True, 0
     for source, clock in zip(catalog.sources, clocks, strict=True):
         found = {name: n for name in inputs + outputs if (n := position_in(source, name)) is not None}
         if not found:
             observer.note(f"{source.label} has none of the chosen columns and is not used")
             continue
-        table, known_unit = _read(source, found, clock, request)
+        table, stated = _read(source, found, clock, request)
         if table.time is not None and not np.isfinite(table.time).all():
             incomplete += _drop_incomplete(table, observer, [])
         if not len(table):
             raise BadFile(f"{source.label} has no row with a time and a value in the chosen columns")
         tables.append(table)
-        in_seconds &= known_unit
+        unit_stated &= stated
     table = join(tables, outputs[0], observer)
     incomplete += _drop_incomplete(table, observer, list(table.columns))
-    _note_gaps(table, in_seconds, observer)
-    return Log(table, inputs, outputs, incomplete, in_seconds)
+    log = Log(table, inputs, outputs, incomplete, unit_stated)
+    if table.time is not None and log.in_seconds:
+        _note_gaps(table.time, observer)
+    return log
 
 
 def _clock(source: Source, wanted: str | None) -> int | None:
@@ -113,7 +120,7 @@ def _read(source: Source, found: dict[str, int], clock: int | None, request: Req
         return table, True
     unit = request.time_unit or stated_unit(source, clock, values[clock])
     table.time = values[clock] * UNITS[unit or "s"]
-    return table, unit is not None or not abs(usual_step(table.time[np.isfinite(table.time)])) >= 0.9
+    return table, unit is not None
 
 
 def _drop_incomplete(table: Table, observer: Observer, names: list[str]) -> int:
@@ -133,11 +140,9 @@ def _drop_incomplete(table: Table, observer: Observer, names: list[str]) -> int:
     return count
 
 
-def _note_gaps(table: Table, in_seconds: bool, observer: Observer) -> None:
-    if table.time is None or not in_seconds or not (usual := usual_step(table.time)):
-        return
-    steps = np.diff(table.time)
-    if gaps := int((steps > GAP * usual).sum()):
+def _note_gaps(time: Floats, observer: Observer) -> None:
+    steps, usual = np.diff(time), usual_step(time)
+    if usual and (gaps := int((steps > GAP * usual).sum())):
         observer.note(
             f"rows are {usual * 1e3:.3g} ms apart, with {gaps} {'gap' if gaps == 1 else 'gaps'} "
             f"of up to {steps.max():.3g} s"

@@ -6,6 +6,7 @@ import numpy as np
 
 from cmac_client.errors import BadFile, BadInput
 from cmac_service.analysis.logs import roles
+from cmac_service.analysis.logs.clock import UNITS, usual_step
 from cmac_service.analysis.logs.derivatives import choose_cutoff, derivative, unwrapped
 from cmac_service.analysis.logs.joining import Table
 from cmac_service.analysis.logs.loading import Log, load
@@ -100,14 +101,22 @@ def _must_derive(log: Log, motion: Motion, request: Request, spec: Spec | None) 
 def _has_clock(
     log: Log, motion: Motion, split: int, request: Request, spec: Spec | None, observer: Observer
 ) -> bool:
-    """Give the table a time in seconds if it can have one."""
+    """Give the table a time in seconds if it can have one. Logged velocities tell a step or a unit."""
     table = log.table
-    if table.time is not None and log.in_seconds:
-        return True
     learned = {name: table.columns[name][:split] for name in motion.names}
-    if motion.velocities and (step := roles.seconds_per_row(learned, motion)):
-        observer.note(f"positions and velocities put the rows {step * 1e3:.3g} ms apart; --rate overrides")
-        table.time, log.in_seconds = np.arange(len(table)) * step, True
+    doubtful = motion.velocities and (table.time is None or not log.unit_stated)
+    if doubtful and (step := roles.seconds_per_row(learned, motion)):
+        if table.time is None:
+            observer.note(
+                f"positions and velocities put the rows {step * 1e3:.3g} ms apart; --rate overrides"
+            )
+            table.time, log.unit_stated = np.arange(len(table), dtype=np.float64) * step, True
+        elif logged := usual_step(table.time[:split]):
+            for unit in (unit for unit, size in UNITS.items() if 0.7 < logged * size / step < 1.4):
+                if unit != "s":
+                    observer.note(f"positions and velocities show that the time is in {unit}")
+                table.time, log.unit_stated = table.time * UNITS[unit], True
+    if log.in_seconds:
         return True
     lack = "the time's unit: give --time-unit" if table.time is not None else "a time: give --time or --rate"
     if request.derive or spec is not None or table.time is not None:
@@ -124,7 +133,7 @@ def _derive(
     assert time is not None
     if cutoff is None:
         cutoff = choose_cutoff(time[:split], [unwrapped(table.columns[n][:split]) for n in motion.positions])
-    added = []
+    added: list[str] = []
 
     def add(name: str, order: int) -> str:
         observer.progress("Deriving", len(added), 3 * len(motion.positions) - len(motion.names))

@@ -26,7 +26,7 @@ def open_text_log(path: Path, observer: Observer, decimal: str | None) -> Source
     try:
         with open_text(path) as file:
             head = list(islice(iter(lambda: file.readline(_MAX_LINE), ""), 2))
-            if any("\0" in line for line in head):
+            if sum(line.count("\0") + line.count("\ufffd") for line in head) > 0.2 * sum(map(len, head)):
                 raise BadFile(f"{path.name} is not text, and its suffix is that of no other format of log")
             if any(len(line) == _MAX_LINE for line in head):
                 raise BadFile(f"{path.name} has a line longer than the limit of {_MAX_LINE} characters")
@@ -77,7 +77,7 @@ class _Reader:
     def _split(self, text: str, numbers: list[int]) -> pl.DataFrame:
         """One row for each line, blank ones too, so that a fault's line number is known."""
         if any(mark in text for mark in COMMENT):
-            text = re.sub(r"(?m)^[ \t]*(#(?![A-Z/0]+[!,;\t])|%|//).*", "", text)
+            text = re.sub(r"(?m)^[ \t]*(#(?!N/A|[A-Z/0]+!)|%|//).*", "", text)
         if self.layout.separator == SPACES:
             text = text.replace("\t", " ")
             while "  " in text:
@@ -137,6 +137,6 @@ class _Reader:
 
     def _describe(self, line: int, cell: str, number: int) -> str:
         fault = f"{self.path.name}, line {line}: {cell[:60]!r} in column {self.layout.names[number]!r}"
-        if re.match(r"\s*\d+[-/]\d+[-/]\d+", cell):
+        if re.search(r"\d[-/:]\d+[-/:]\d", cell):
             return f"{fault} is no date such as 2025-01-31 12:00:00.5; write it so, or give --time none"
         return f"{fault} is no number with the decimal mark {self.layout.decimal!r}; correct or empty it"
