@@ -16,7 +16,7 @@ class Endpoint:
         parts = urlsplit(url)
         if "@" in parts.netloc or parts.query or parts.fragment:
             raise BadInput("a server's URL takes no credentials, query or fragment; pass a token as `token=`")
-        if parts.scheme not in _SECURE or not parts.hostname:
+        if parts.scheme not in _SECURE or not re.fullmatch(r"([^:]+|\[.+\])(:\d{1,5})?", parts.netloc):
             raise BadInput(f"expected a URL such as 'http://127.0.0.1:8000', got {url!r}")
         if not 0 < timeout < math.inf:
             raise BadInput(f"timeout is a positive, finite number of seconds; got {timeout}")
@@ -26,7 +26,7 @@ class Endpoint:
         if ca_file is not None and not secure:
             raise BadInput(f"`ca_file` is for an https:// URL, got {url!r}")
         self.url = url.rstrip("/")
-        self.host = parts.hostname
+        self.host = str(parts.hostname)
         self.port = parts.port or (443 if secure else 80)
         self.prefix = parts.path.rstrip("/")  # Where a proxy has mounted the server.
         self.timeout = timeout

@@ -27,7 +27,8 @@ class Stream:
 
     def __init__(self, endpoint: Endpoint, name: str, timeout: float):
         self._endpoint = endpoint
-        self._timeout = timeout
+        self.timeout = timeout
+        """Seconds that a call may take."""
         self._lock = Lock()
         self._caller = new_caller()
         self._number = 0
@@ -105,7 +106,7 @@ class Stream:
 
     def _call(self, request: bytes) -> bytes:
         now = monotonic()
-        deadline = now + self._timeout
+        deadline = now + self.timeout
         # The stream holds no connection during a call: however the call fails, the next starts afresh.
         connection, self._connection = self._connection, None
         try:
@@ -118,6 +119,8 @@ class Stream:
             if not isinstance(reply, str):
                 reply = connection.call(request, deadline)
             if isinstance(reply, bytes):
+                if len(reply) < HEADER.size:
+                    raise MalformedFrame(f"expected a reply, got {len(reply)} bytes")
                 kind, self._flags, _, count, number = HEADER.unpack_from(reply)
                 if number != self._number or kind != request[0]:
                     raise MalformedFrame(f"expected the reply to request {self._number}, got {number}")
@@ -127,7 +130,7 @@ class Stream:
             if connection is not None:
                 connection.abort()
             if isinstance(error, OSError):
-                raise self._endpoint.failure(error, self._timeout) from None
+                raise self._endpoint.failure(error, self.timeout) from None
             raise
         self._number += 1
         self._connection = connection

@@ -1,0 +1,61 @@
+import os
+import uuid
+
+import pytest
+
+from cmac_client import Client
+from tests.client import cpp_client
+
+
+@pytest.fixture(scope="session")
+def cpp_build():
+    try:
+        return cpp_client.build()
+    except cpp_client.ToolsMissing as missing:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(missing))
+
+
+@pytest.fixture(scope="session")
+def bridge(cpp_build):
+    return cpp_client.load(cpp_build)
+
+
+@pytest.fixture(params=["python", "cpp"])
+def language(request):
+    return request.param
+
+
+@pytest.fixture
+def realtime(language, request):
+    """Opens a real-time client of either language: `realtime(url, name, **options)`."""
+
+    def open_python(url, name, token=None, ca_file=None, timeout=30, **options):
+        return Client(url, token, ca_file=ca_file, timeout=timeout).realtime(name, **options)
+
+    def open_cpp(url, name, **options):
+        return cpp_client.CppRealtime(request.getfixturevalue("bridge"), url, name, **options)
+
+    return open_python if language == "python" else open_cpp
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url) as client:
+        yield client
+
+
+@pytest.fixture
+def create(client):
+    """Makes models on the shared server, and deletes them afterwards: `create(spec)` gives the name."""
+    names = []
+
+    def create(spec):
+        names.append(f"client-{uuid.uuid4().hex[:12]}")
+        client.create(names[-1], spec)
+        return names[-1]
+
+    yield create
+    for name in {model["name"] for model in client.models()}.intersection(names):
+        client.delete(name)

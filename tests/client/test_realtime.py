@@ -1,0 +1,236 @@
+"""Both real-time clients against a server that misbehaves."""
+
+import json
+import math
+import socket
+import struct
+
+import numpy as np
+import pytest
+
+from cmac_client import Client
+from cmac_client.errors import BadInput, ConnectionLost, Mismatch, Timeout, Unsupported
+from tests.client.scripted import Scripted, eventually, step_reply
+
+
+def four(websocket, request):
+    websocket.send(step_reply(request, 4))
+
+
+def parts(request):
+    """Options, lead, tick, and the numbers."""
+    _, options, lead, _, tick = struct.unpack_from("<BBHIQ", request)
+    return options, lead, tick, np.frombuffer(request, offset=16).tolist()
+
+
+class Loop:
+    """Steps a model, and keeps what it returned."""
+
+    def __init__(self, model):
+        self.model, self.outputs = model, [0.0]
+
+    def tick(self, desired=(0.0,), **extras):
+        self.outputs.append(self.model.step(desired, [0.0], [0.0], **extras)[0])
+
+    def until(self, output):
+        eventually(lambda: self.outputs[-1] == output, self.tick, 0.0003)
+
+    @property
+    def largest_change(self):
+        return np.abs(np.diff(self.outputs)).max()
+
+
+MISBEHAVIOURS = {
+    "silence": lambda websocket, request: None,
+    "hanging up": lambda websocket, request: websocket.close(),
+    "bytes that are no websocket": lambda websocket, request: websocket.socket.sendall(b"\xff" * 40),
+    "a short reply": lambda websocket, request: websocket.send(b"\x03"),
+    "text that is no JSON": lambda websocket, request: websocket.send("[oops"),
+    "NaN": lambda websocket, request: websocket.send(step_reply(request, math.nan)),
+}
+
+
+@pytest.mark.parametrize("misbehaviour", MISBEHAVIOURS)
+def test_output_fades_to_zero_and_returns_in_silence(realtime, misbehaviour, capfd):
+    with Scripted(four) as server, realtime(server.url, "m", fade_s=0.02) as model:
+        loop = Loop(model)
+        loop.until(4)
+        server.answer = MISBEHAVIOURS[misbehaviour]
+        loop.until(0)
+        assert model.status().state == "off"
+        server.answer = four
+        loop.until(4)
+    assert loop.largest_change <= 0.5
+    assert capfd.readouterr() == ("", "")
+
+
+def test_server_is_told_what_was_really_used_and_no_tick_twice(realtime):
+    def hang_up_at_times(websocket, request):
+        websocket.close() if len(server.requests) % 40 == 0 else four(websocket, request)
+
+    with Scripted(hang_up_at_times) as server, realtime(server.url, "m") as model:
+        loop = Loop(model)
+        eventually(lambda: model.status().reconnects >= 3 and any(loop.outputs), loop.tick)
+        assert model.status().drops > 0
+    sent = [parts(request) for request in server.requests]
+    ticks = [tick for _, _, tick, _ in sent]
+    assert len(set(ticks)) == len(ticks) >= 120
+    assert [values[3] for *_, values in sent] == [loop.outputs[tick] for tick in ticks]
+    assert len(server.callers) >= 4 and len(set(server.callers)) == 1
+
+
+def test_asking_ahead_gives_the_value_for_the_right_tick(realtime):
+    def echo_ahead(websocket, request):
+        websocket.send(step_reply(request, parts(request)[3][-1]))
+
+    def tick():
+        now = len(loop.outputs)
+        loop.tick([now / 2**14], ahead=[(now + 20) / 2**14], lead=20)
+        if model.status().state == "live":
+            live.append(now)
+
+    with Scripted(echo_ahead) as server, realtime(server.url, "m", fade_s=0.01) as model:
+        loop, live = Loop(model), []
+        eventually(lambda: len(live) >= 50, tick)
+    assert [loop.outputs[now] for now in live] == [now / 2**14 for now in live]
+
+
+def test_automatic_lead_follows_the_delay(realtime):
+    def late(websocket, request):
+        if len(server.requests) > 8:
+            four(websocket, server.requests[-9])
+
+    with Scripted(late) as server, realtime(server.url, "m") as model:
+        eventually(lambda: server.requests and parts(server.requests[-1])[1] >= 8, Loop(model).tick)
+    assert parts(server.requests[0])[1] == 1
+
+
+def test_optional_arguments_reach_the_server(realtime):
+    with Scripted(four) as server, realtime(server.url, "m") as model:
+        model.step([1], [2], [3], applied=[4], ahead=[5], lead=7, elapsed=3, learn=False)
+        eventually(lambda: server.requests)
+    assert parts(server.requests[0]) == (31, 7, 3, [1, 2, 3, 4, 0, 5])
+
+
+def test_a_caller_in_a_hurry_fills_no_queue(realtime):
+    with Scripted(MISBEHAVIOURS["silence"]) as server, realtime(server.url, "m") as model:
+        loop = Loop(model)
+        for _ in range(3000):
+            loop.tick()
+        eventually(lambda: len(server.requests) >= 128, loop.tick)
+        status = model.status()
+    assert len(server.requests) <= 128 * len(server.callers)
+    assert status.misses == status.ticks and status.drops > 2000
+    assert not any(loop.outputs)
+
+
+def test_a_slow_caller_fades_by_the_clock(realtime):
+    with Scripted(four) as server, realtime(server.url, "m", hold_s=0.1, fade_s=0.01) as model:
+        loop = Loop(model)
+        loop.until(4)
+        server.answer = MISBEHAVIOURS["silence"]
+        fault = len(loop.outputs)
+        eventually(lambda: loop.outputs[-1] == 0, loop.tick, pause=0.02)
+    assert len(loop.outputs) - fault < 100  # Counting ticks alone, it would still be holding.
+    assert loop.largest_change <= 0.5
+
+
+def test_restart_begins_from_zero(realtime):
+    with Scripted(four) as server, realtime(server.url, "m", fade_s=0.02) as model:
+        loop = Loop(model)
+        loop.until(4)
+        model.restart()
+        again = Loop(model)
+        again.until(4)
+    assert again.outputs[1] == 0 and again.largest_change <= 0.5
+
+
+def test_bad_arguments_are_counted_not_raised(realtime):
+    with Scripted(four) as server, realtime(server.url, "m") as model:
+        model.step([1, 2], [0], [0])
+        model.step([1], [], [0, 0])
+        model.step([1], [0], [0], ahead=[1], lead=5000, elapsed=-3)
+        status = model.status()
+    assert (status.refused, status.ticks, server.requests) == (3, 3, [])
+
+
+def test_python_step_survives_any_object():
+    with Scripted(four) as server, Client(server.url).realtime("m") as model:
+        for thing in None, "text", {}, object(), [[1], [2, 3]], [10**400]:
+            assert model.step(thing, [0], [0], elapsed=thing) == 0
+        assert model.status().refused == 6
+    assert model.step([0], [0], [0]) == 0  # Closed.
+
+
+@pytest.mark.parametrize(
+    ("description", "options", "limit", "change"),
+    [
+        ({"limit": [None], "rate_limit": [None]}, {}, 50, 1),
+        ({"limit": [3], "rate_limit": [None]}, {}, 3, 0.03),
+        ({}, {"limit": [2], "rate_limit": [100]}, 2, 0.1),
+        ({}, {"limit": [99], "rate_limit": [9999]}, 10, 0.5),
+    ],
+)
+def test_limits_have_safe_defaults_and_only_tighten(realtime, description, options, limit, change):
+    server = Scripted(lambda websocket, request: websocket.send(step_reply(request, 50)), **description)
+    with server, realtime(server.url, "m", fade_s=0, **options) as model:
+        loop = Loop(model)
+        loop.until(limit)
+    assert max(loop.outputs) == limit
+    assert loop.largest_change == pytest.approx(change)
+
+
+@pytest.mark.parametrize(
+    ("description", "options", "error"),
+    [
+        ({"outputs": ["a", "b"], "limit": [1, 1], "rate_limit": [1, 1]}, {"joints": ["b", "a"]}, Mismatch),
+        ({}, {"rate_hz": 500}, Mismatch),
+        ({"rate_hz": None}, {}, Unsupported),
+        ({}, {"limit": [-1]}, BadInput),
+        ({}, {"rate_limit": [1, 2]}, BadInput),
+        ({}, {"hold_s": -1}, BadInput),
+    ],
+)
+def test_a_model_that_does_not_fit_is_refused_before_any_claim(realtime, description, options, error):
+    with Scripted(four, **description) as server, pytest.raises(error):
+        realtime(server.url, "m", **options)
+    assert not server.callers
+
+
+def test_a_model_replaced_by_another_is_not_used(realtime):
+    with Scripted(MISBEHAVIOURS["hanging up"]) as server, realtime(server.url, "m") as model:
+        server.description["outputs"] = ["another"]
+        eventually(lambda: isinstance(model.status().error, Mismatch), Loop(model).tick)
+        assert not model.status().connected
+
+
+def test_server_refusals_show_in_the_status(realtime):
+    refusal = json.dumps({"id": 1, "error": {"code": "not_finite", "message": "no"}})
+    with Scripted(lambda websocket, _: websocket.send(refusal)) as server, realtime(server.url, "m") as model:
+        eventually(
+            lambda: model.status().error and model.status().error.code == "not_finite", Loop(model).tick
+        )
+        assert model.status().refused
+
+
+def test_connecting_has_a_deadline(realtime):
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{mute.getsockname()[1]}"
+        with pytest.raises(ConnectionLost):
+            realtime(url, "m")
+        mute.listen()
+        with pytest.raises(Timeout):
+            realtime(url, "m", timeout=0.05)
+
+
+@pytest.mark.parametrize("language", ["cpp"])
+def test_cpp_step_allocates_nothing(realtime):
+    with Scripted(four) as server, realtime(server.url, "m", fade_s=0.02) as model:
+        loop = Loop(model)
+        loop.until(4)
+        server.answer = MISBEHAVIOURS["hanging up"]
+        loop.until(0)
+        status = model.status()
+    assert status.allocations > 0  # The counter works.
+    assert status.allocations_in_step == 0
