@@ -1,94 +1,234 @@
 """One control loop: each tick gets a feedforward, and leaves lessons for the network."""
 
-from collections import deque
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from cmac_client.errors import NotFinite, Unsupported, WrongShape
+from cmac_client.errors import BadFile, BadInput, Unsupported, WrongShape
+from cmac_client.wire import Flag
+from cmac_service.control import tick as bits
+from cmac_service.control.guard import NO_FAULT, REASONS
+from cmac_service.control.lookahead import AHEAD, BEFORE, extrapolate
+from cmac_service.control.records import ARM, JOINT, new_records
+from cmac_service.control.tick import advance
+from cmac_service.control.window import new_window
+from cmac_service.jit import Matrix, Vector
+from cmac_service.learners.network import Network
+from cmac_service.learners.samples import as_floats, as_rows, refuse_values
+from cmac_service.spec import MAX_MAGNITUDE, Spec
 from cmac_service.spec.control import lacking_for_step
+from cmac_service.stored import stored_array
+
+Mode: TypeAlias = Literal["learning", "frozen", "shadow", "tripped"]
+
+LONGEST_GAP_S = 0.03  # Missing ticks are bridged for so long. After more, the window starts again.
+MOST_LEAD = 2**31
+_CLAMPED = int(Flag.CLAMPED)
+
+_MODES: dict[Mode, tuple[int, int]] = {  # What the kernel is asked for, and the reply's flag.
+    "learning": (bits.LEARN | bits.SPEAK, 0),
+    "frozen": (bits.SPEAK, int(Flag.FROZEN)),
+    "shadow": (bits.LEARN, int(Flag.SHADOW)),
+    "tripped": (0, int(Flag.TRIPPED)),
+}
 
 
 class Tick(NamedTuple):
-    output: Any
-    flags: int
+    output: Vector
+    flags: int  # Bits of `cmac_client.wire.Flag`.
 
 
 class Loop:
-    def __init__(self, spec: Any, network: Any) -> None:
+    """For one thread at a time. It only reads the network: its owner passes `take_lessons` on to `absorb`."""
+
+    def __init__(self, spec: Spec, network: Network) -> None:
         self.spec, self.network = spec, network
-        self.mode = "learning"
+        self.mode: Mode = "learning"
         self.reason: str | None = None
         self._lacking = lacking_for_step(spec.control, spec.outputs)
-        self._lessons: list[Any] = []
+        self._inputs = [column.name for column in spec.inputs]
+        self._outputs = [column.name for column in spec.outputs]
+        inputs, outputs = len(self._inputs), len(self._outputs)
+        self._arm, self._joints = np.zeros(1, ARM), np.zeros(outputs, JOINT)
+        self._states, self._measured = np.zeros((4, inputs)), np.zeros((4, outputs))
+        self._desired, _, self._ahead, _ = self._states
+        self._feedback, self._velocity, self._applied, self._used = self._measured
+        self._asked = self._states[:AHEAD], self._states[: AHEAD + 1]
+        self._lesson = np.zeros(inputs + outputs + 3)
+        self._lessons: list[Vector] = []
+        self._ticks = self._trips = 0
         self.begin()
-        if not self._lacking:
-            names = [column.name for column in spec.inputs]
-            self._speeds = [names.index(name) for name in spec.control.velocities]
-            self._mass = np.square(spec.control.kd) / (4 * np.array(spec.control.kp))
-            self._dt = 1 / spec.control.rate_hz
-            self._span = 2 * max(1, round(0.01 / self._dt))
-            self._limit = np.array([output.limit for output in spec.outputs])
-            self._step = np.array([output.rate_limit for output in spec.outputs]) * self._dt
+
+    def tick(
+        self,
+        desired: ArrayLike,
+        feedback: ArrayLike,
+        velocity: ArrayLike,
+        *,
+        number: int | None = None,
+        applied: ArrayLike | None = None,
+        used: ArrayLike | None = None,
+        ahead: ArrayLike | None = None,
+        lead: int = 0,
+        learn: bool = True,
+    ) -> Tick:
+        """The feedforward for tick `number + lead`, within the outputs' limits. A refused tick leaves no trace.
+
+        `number` may skip; one that is not above the last is answered but not learned. `applied` is the total
+        torque that really acted on the tick before, and `used` the feedforward that acts on this one if it is
+        not the value returned. `ahead` is the desired state `lead` ticks on; without it, it is extrapolated.
+        """
+        if self._lacking:
+            raise Unsupported(
+                f"step needs what this model's spec lacks: {'; '.join(self._lacking)}. "
+                "In the arm form, give every joint its kp and kd"
+            )
+        if not 0 <= lead < MOST_LEAD:
+            raise BadInput(f"lead must be a number of ticks from 0 to {MOST_LEAD - 1}, got {lead}")
+        gap = 1 if number is None or self._number is None else number - self._number
+        bridged = gap if self._joined and 0 < gap <= self._longest_gap else 0
+        request = _MODES[self.mode][0] & (~0 if learn and gap > 0 else ~bits.LEARN)
+        _fill(self._desired, desired, "desired", self._inputs)
+        _fill(self._feedback, feedback, "feedback", self._outputs)
+        _fill(self._velocity, velocity, "velocity", self._outputs)
+        if applied is not None:
+            _fill(self._applied, applied, "applied", self._outputs)
+            request |= bits.HAS_APPLIED
+        if used is not None:
+            _fill(self._used, used, "used", self._outputs)
+            request |= bits.HAS_USED
+        if ahead is not None:
+            _fill(self._ahead, ahead, "ahead", self._inputs)
+        elif lead:
+            extrapolate(self._arm, self._joints, self._states, lead, bridged)
+        try:
+            predicted, clamped = self.network.predict(self._asked[ahead is not None or lead > 0])
+        except BadInput:
+            self._refuse(ahead is not None)
+        output = np.empty(len(self._outputs))
+        result = advance(
+            self._arm, self._joints, self._states, self._measured, predicted,
+            self._window, self._lesson, output, bridged, lead, request,
+        )  # fmt: skip
+        if result > 0xFF:
+            self._act_on(result)
+        if gap > 0:
+            self._number = (self._number or 0) + 1 if number is None else number
+        self._joined = gap > 0
+        self._ticks += 1
+        if clamped and self.network.predict(self._desired)[1]:  # The other rows are not the caller's.
+            result |= _CLAMPED
+        return Tick(output, result & 0xFF | _MODES[self.mode][1])
+
+    def take_lessons(self) -> Matrix | None:
+        """Rows for `Network.absorb`, made since the last call."""
+        if not self._lessons:
+            return None
+        lessons, self._lessons = self._lessons, []
+        return np.array(lessons)
 
     def begin(self) -> None:
-        self._window: deque[Any] = deque()
-        self._output = self._observer = self._feedback = np.zeros(len(self.spec.outputs))
-        self._desired = np.zeros(len(self.spec.inputs))
-
-    def tick(self, desired: Any, feedback: Any, velocity: Any, *, number: int | None = None,
-             applied: Any = None, used: Any = None, ahead: Any = None, lead: int = 0,
-             learn: bool = True) -> Tick:  # fmt: skip
-        if self._lacking:
-            raise Unsupported(f"step needs {'; '.join(self._lacking)}")
-        desired, feedback, velocity = (np.array(row, float) for row in (desired, feedback, velocity))
-        if feedback.shape != self._output.shape or velocity.shape != self._output.shape:
-            raise WrongShape(f"feedback and velocity need {len(self._output)} numbers each")
-        if not np.isfinite(feedback + velocity).all():
-            raise NotFinite("feedback and velocity must be finite")
-        model, clamped = self.network.predict(desired)
-        target = model if ahead is None else self.network.predict(ahead)[0]
-        learn = learn and self.mode != "frozen"
-        wanted = np.clip((target + self._observer) * (self.mode != "shadow"), -self._limit, self._limit)
-        self._output = np.clip(wanted, self._output - self._step, self._output + self._step)
-        self._desired, self._feedback = desired, feedback
-        total = feedback + (self._output if used is None else used)
-        self._window.append((desired, total, desired[self._speeds] - velocity, model))
-        if not learn:
-            self._window.clear()
-        if len(self._window) > self._span:
-            middle = self._window[self._span // 2]
-            change = self._window[-1][2] - self._window.popleft()[2]
-            y = np.mean([row[1] for row in self._window], 0) + self._mass * change / (self._span * self._dt)
-            self._observer = self._observer + self._dt / 0.03 * (y - middle[3] - self._observer)
-            self._lessons.append(np.concatenate([middle[0], y, [1, self._dt / 0.03, self._dt / 30]]))
-        flags = bool(clamped) + 4 * (not learn) + {"frozen": 8, "shadow": 16}.get(self.mode, 0)
-        return Tick(self._output.copy(), flags)
-
-    def take_lessons(self) -> Any:
-        lessons, self._lessons = self._lessons, []
-        return np.array(lessons) if lessons else None
+        """Serve a new caller: count ticks anew, and start the output from zero."""
+        self._number: int | None = None
+        self._joined = False
+        control = self.spec.control
+        if control is None or self._lacking:
+            return
+        arm, joints = new_records(self.spec, control)
+        for field in ("settled_s", "surprises"):
+            arm[field] = self._arm[field]
+        joints["usual"] = self._joints["usual"]
+        self._arm, self._joints = arm, joints
+        self._window = new_window(len(self._inputs), len(self._outputs), control.rate_hz)
+        self._longest_gap = max(1, round(LONGEST_GAP_S * control.rate_hz))
 
     def disturb(self) -> None:
-        self._window.clear()
+        """Take note that the weights were replaced. The output moves on within its rate limit."""
+        self._joined = False
+        self._lessons.clear()
+        self._arm["settled_s"] = 0
+        for field in ("residual", "strain", "push", "lasting"):
+            self._joints[field] = 0
 
     def freeze(self) -> None:
-        self.mode = "frozen"
+        """Stop learning. A tripped loop stays silent, and from now on waits for `resume`."""
+        self._arm["fault"] = NO_FAULT
+        if self.mode != "tripped":
+            self.mode = "frozen"
 
     def resume(self) -> None:
-        self.mode = "learning"
+        self._switch("learning")
 
     def shadow(self) -> None:
-        self.mode = "shadow"
+        self._switch("shadow")
 
     def status(self) -> dict[str, Any]:
-        return {"mode": self.mode, "reason": self.reason}
+        joints = self._joints
+        return {
+            "mode": self.mode,
+            "reason": self.reason,
+            "ticks": self._ticks,
+            "trips": self._trips,
+            "load_changes": int(self._arm["surprises"][0]),
+            "blocked": [self._outputs[j] for j in np.flatnonzero(joints["blocked_s"])],
+            "slowed": {self._outputs[j]: float(by) for j, by in enumerate(joints["slowdown"]) if by > 1},
+        }
 
-    def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {}, self.status()
+    def recent(self) -> tuple[Vector, Vector, Vector, Vector]:
+        """The last tick's desired state, feedforward, feedback, and the torque that the model misses."""
+        output, feedback, residual = (self._joints[field].copy() for field in ("output", "feedback", "residual"))
+        return self._states[BEFORE].copy(), output, feedback, residual
 
-    def load(self, arrays: Any, meta: Any) -> None:
-        self.mode, self.reason = meta["mode"], meta["reason"]
+    def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+        """What outlives a caller. A loaded loop goes on as this one would after `begin`."""
+        reason = self.reason
+        meta = {"mode": self.mode, "reason": reason, "settled_s": float(self._arm["settled_s"][0])}
+        return {"loop.usual": self._joints["usual"].copy()}, meta
 
-    def recent(self) -> tuple[Any, Any, Any, Any]:
-        return self._desired, self._output, self._feedback, self._observer
+    def load(self, arrays: Mapping[str, NDArray[Any]], meta: Mapping[str, Any]) -> None:
+        mode, reason, settled_s = meta.get("mode"), meta.get("reason"), meta.get("settled_s")
+        usual = stored_array(arrays, "loop.usual", np.float64, (len(self._outputs),))
+        if mode not in list(_MODES) or not isinstance(reason, str | None):
+            raise BadFile(f"the stored mode is {mode!r:.40} for {reason!r:.40}; expected one of {', '.join(_MODES)}")
+        if not (isinstance(settled_s, int | float) and 0 <= settled_s <= MAX_MAGNITUDE) or (usual < 0).any():
+            raise BadFile("the stored loop's usual residual, or the time that it covers, is out of range")
+        self.mode, self.reason = cast(Mode, mode), reason
+        self._arm["settled_s"], self._joints["usual"] = settled_s, usual
+
+    def _switch(self, mode: Mode) -> None:
+        self.mode, self.reason = mode, None
+        self._arm["fault"] = NO_FAULT
+        for field in ("mismatch_s", "constant_s", "drift", "swings"):
+            self._joints[field] = 0
+
+    def _act_on(self, result: int) -> None:
+        if result & bits.LESSON:
+            self._lessons.append(self._lesson.copy())
+        elif result & bits.TRIP:
+            joint = self._outputs[self._arm["culprit"][0]]
+            self.mode, self.reason = "tripped", REASONS[self._arm["fault"][0]].format(joint=repr(joint))
+            self._trips += 1
+        elif result & bits.ACQUITTAL:
+            self.resume()
+        else:
+            self._refuse(False)
+
+    def _refuse(self, has_ahead: bool) -> NoReturn:
+        """Name the value that a kernel would not take."""
+        measured = self._measured.copy()
+        self._measured.fill(0)
+        roles = zip(measured[:, None], ("feedback", "velocity", "applied", "used"), strict=True)
+        refuse_values(
+            (self._desired[None], "desired", self._inputs),
+            *((row, role, self._outputs) for row, role in roles),
+            (self._ahead[None], "ahead" if has_ahead else "the extrapolated desired state", self._inputs),
+        )
+
+
+def _fill(row: Vector, given: ArrayLike, what: str, names: list[str]) -> None:
+    values = as_floats(given, what)
+    if values.shape != row.shape and len(as_rows(values, what, names)) != 1:
+        raise WrongShape(f"step takes one row of {what}, got {len(values)}")
+    row[:] = values

@@ -1,0 +1,36 @@
+"""How late the measured velocity is, and what that adds to the feedback.
+
+A velocity that is differenced or filtered lags by some λ, so even in perfect tracking its error reads λ·a and
+the feedback holds kd·λ·a. A learner that drove that to zero would leave a position error of kd·λ·a / kp. The true
+velocity error is the derivative of something small, so over time it is unrelated to a, and λ = Σ slip·a / Σ a².
+"""
+
+from cmac_service.control.records import Joints, Record, smoothed
+from cmac_service.jit import Vector, inlined, inner
+
+MEMORY_S = 10.0
+LEAST_S, MOST_S = -0.002, 0.02
+CATCHING_UP = 0.1  # A velocity error that calls for so much torque is no lag.
+
+
+@inlined
+def false_slip(arm: Record, joint: Record, desired: Vector) -> float:
+    """The part of the velocity error that is only lag."""
+    return float(arm.lag_s * desired[joint.acceleration_at]) if joint.acceleration_at >= 0 else 0.0
+
+
+@inner
+def estimate_lag(arm: Record, joints: Joints, desired: Vector, elapsed_s: float) -> None:
+    """One λ for all joints, each measured in its own top speed."""
+    product = square = 0.0
+    for j in range(len(joints)):
+        joint = joints[j]
+        if joint.acceleration_at < 0 or abs(joint.slip) * joint.kd > CATCHING_UP * joint.limit:
+            return
+        acceleration = desired[joint.acceleration_at] / joint.top_speed
+        product += joint.slip / joint.top_speed * acceleration
+        square += acceleration**2
+    # `slip` is what the present λ leaves, so this is recursive least squares. At rest it learns and forgets nothing.
+    arm.lag_evidence = smoothed(arm.lag_evidence, square, elapsed_s * min(1.0, 100 * square), MEMORY_S)
+    step = product * elapsed_s / (MEMORY_S * (arm.lag_evidence + 0.02 * len(joints)))
+    arm.lag_s = min(max(arm.lag_s + step, LEAST_S), MOST_S)
