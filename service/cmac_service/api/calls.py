@@ -1,0 +1,87 @@
+"""The three verbs as JSON, over HTTP and as a stream's text frames."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from cmac_client.wire import MAX_LEAD, MAX_NUMBER
+
+Row = list[float]
+Rows = Annotated[Row | list[Row], Field(union_mode="left_to_right")]
+Count = Annotated[int, Field(ge=0, le=MAX_NUMBER)]
+
+
+class Call(BaseModel):
+    """Numbers are numbers: no text, booleans or nulls. Their sizes and values are the model's to check."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class PredictCall(Call):
+    x: Rows
+    """One row of inputs, or a list of rows."""
+    confidence: bool = False
+    """Also give each row's variance and familiarity."""
+
+
+class UpdateCall(Call):
+    x: Rows
+    """One row of inputs, or a list of rows. All are learned, or none."""
+    y: Rows
+    """The outputs for each row."""
+
+
+class StepCall(Call):
+    desired: Row
+    """The desired state: one number for each input."""
+    feedback: Row
+    """Your feedback controller's output on this tick."""
+    velocity: Row
+    """The measured velocities."""
+    applied: Row | None = None
+    """The total output that was really applied on the previous tick."""
+    learn: bool = True
+    """False keeps this tick out of learning: in contact, in saturation or during a protective stop."""
+    tick: Count | None = None
+    """The tick's number. One that is not above the last is never learned."""
+    used: Row | None = None
+    """The feedforward really used on this tick, from a caller that does not wait for the reply."""
+    lead: Annotated[int, Field(ge=0, le=MAX_LEAD)] = 0
+    """Answer for the tick this much later."""
+    ahead: Row | None = None
+    """The desired state on that later tick. Without it, the server extrapolates."""
+
+
+class SaveCall(Call):
+    name: str | None = None
+    """The checkpoint's name. Without one it is named by the time, and only the newest such saves are kept."""
+
+
+class Frame(Call):
+    id: Count | None = None
+
+
+class PredictFrame(PredictCall, Frame):
+    op: Literal["predict"]
+
+
+class UpdateFrame(UpdateCall, Frame):
+    op: Literal["update"]
+
+
+class StepFrame(StepCall, Frame):
+    op: Literal["step"]
+
+
+class ClaimFrame(Frame):
+    op: Literal["claim"]
+    caller: Count = 0
+
+
+TextFrame = PredictFrame | UpdateFrame | StepFrame | ClaimFrame
+
+PREDICT = TypeAdapter(PredictCall)
+UPDATE = TypeAdapter(UpdateCall)
+STEP = TypeAdapter(StepCall)
+SAVE = TypeAdapter(SaveCall)
+TEXT_FRAME: TypeAdapter[TextFrame] = TypeAdapter(Annotated[TextFrame, Field(discriminator="op")])

@@ -1,0 +1,65 @@
+"""The OpenAPI document's examples, by the name of their shape. All are about one model: a one-joint arm."""
+
+from typing import Any
+
+_JOINT = {"name": "elbow", "position": [-1.5, 1.5], "velocity": 3, "acceleration": 12, "torque": 50}
+_GENERAL = {"inputs": [{"name": "x", "min": -4, "max": 4}], "outputs": [{"name": "z"}]}
+_SNAPSHOT = {"name": "before-payload", "samples": 52000, "time": 1798761600.0, "bytes": 81920}
+_STATUS = {
+    "name": "arm",
+    "mode": "learning",
+    "reason": None,
+    "samples": 52000,
+    "cells": 48,
+    "weights": 64,
+    "capacity": 128,
+    "clamped": 0,
+    "residual": 0.04,
+    "ticks": 52023,
+    "lag": 3,
+    "shed": 0,
+    "refused": 0,
+    "streams": 1,
+    "stepping": True,
+    "failure": None,
+    "storage": {
+        "failure": None,
+        "snapshot_age_s": 12.5,
+        "journal_bytes": 725000,
+        "journal_lag_s": 0.1,
+        "recovery": [],
+        "set_aside": [],
+    },
+}
+
+PARAMETERS = {"name": "arm", "snapshot": "before-payload"}
+
+EXAMPLES: dict[str, dict[str, Any]] = {
+    "AnySpec": {"arm": {"arm": {"rate_hz": 1000, "joints": [{**_JOINT, "kp": 400, "kd": 40}]}}},
+    "Spec": {"general": _GENERAL},
+    "PredictCall": {
+        "row": {"x": [0.3, 1.0, -2.0]},
+        "rows": {"x": [[0.3, 1.0, -2.0], [0.4, 0.9, -2.5]], "confidence": True},
+    },
+    "UpdateCall": {
+        "row": {"x": [0.3, 1.0, -2.0], "y": [4.2]},
+        "rows": {"x": [[0.3, 1.0, -2.0], [0.4, 0.9, -2.5]], "y": [[4.2], [3.8]]},
+    },
+    "StepCall": {"tick": {"desired": [0.3, 1.0, -2.0], "feedback": [0.6], "velocity": [0.98]}},
+    "SaveCall": {"named": {"name": "before-payload"}},
+    "Prediction": {"row": {"y": [4.19], "clamped": 0}},
+    "Updated": {"learned": {"clamped": 0}},
+    "Stepped": {"tick": {"y": [4.19], "flags": 0, "lag": 3}},
+    "Status": {"learning": _STATUS},
+    "Models": {"one": {"models": [_STATUS]}},
+    "Deleted": {"deleted": {"deleted": "arm"}},
+    "Snapshot": {"named": _SNAPSHOT},
+    "Snapshots": {"one": {"snapshots": [_SNAPSHOT]}},
+    "Health": {"well": {"status": "ok", "problems": []}},
+    "Ready": {"ready": {"status": "ready"}},
+    "Refusal": {
+        "unknown": {
+            "error": {"code": "unknown_model", "message": "no model named 'amr'; this server has 'arm'"}
+        }
+    },
+}

@@ -1,0 +1,46 @@
+"""Who may do what: the one table for every route."""
+
+import re
+from enum import IntEnum
+
+from cmac_client.errors import Forbidden
+
+
+class Role(IntEnum):
+    """Each role may do all that those before it may."""
+
+    PUBLIC = 0
+    READ = 1
+    CONTROL = 2
+    ADMIN = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+_MODEL = "/v1/models/[^/]+"
+
+# The first rule that matches "METHOD path" holds. A route that none matches is for admins.
+_RULES = [
+    (re.compile(pattern), role)
+    for pattern, role in [
+        (f"POST {_MODEL}/predict", Role.READ),
+        (f"POST {_MODEL}/(step|update|freeze|shadow|resume|snapshots)", Role.CONTROL),
+        (f"GET {_MODEL}/snapshots/[^/]+", Role.CONTROL),  # Downloading `latest` writes to the disk.
+        (r"GET /(|healthz|readyz|docs|openapi\.json|docs/.*|dashboard/.*)", Role.PUBLIC),  # No model's data.
+        ("(GET|WEBSOCKET) /(v1/.*|metrics)", Role.READ),  # A stream checks again for each frame that writes.
+    ]
+]
+
+
+def role_needed(method: str, path: str) -> Role:
+    request = f"{'GET' if method == 'HEAD' else method} {path}"
+    for pattern, role in _RULES:
+        if pattern.fullmatch(request):
+            return role
+    return Role.ADMIN
+
+
+def require(needed: Role, held: Role) -> None:
+    if held < needed:
+        raise Forbidden(f"this needs the {needed!s} role, and the token has the {held!s} role")

@@ -1,0 +1,100 @@
+"""Making, looking at, switching and deleting models."""
+
+import asyncio
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from cmac_client.errors import BadSpec
+from cmac_service.api import schemas
+from cmac_service.api.bodies import read_body
+from cmac_service.api.openapi import described
+from cmac_service.api.replies import dumps, reply
+from cmac_service.api.routes import host_of, model_of
+from cmac_service.hosting import history
+from cmac_service.spec import Spec, parse_spec
+from cmac_service.spec.reading import MAX_CHARACTERS
+from cmac_service.storage.names import check_name
+
+router = APIRouter(prefix="/v1/models", tags=["models"])
+
+
+@router.get("", openapi_extra=described(schemas.Models))
+async def list_models(request: Request) -> Response:
+    """Every model's status."""
+    models = [hosted for _, hosted in sorted(host_of(request).models.items())]
+    return reply(await asyncio.to_thread(lambda: dumps({"models": [hosted.status() for hosted in models]})))
+
+
+@router.put("/{name}", openapi_extra=described(schemas.Status, schemas.AnySpec, statuses=(200, 201)))
+async def create(request: Request) -> Response:
+    """Create a model from a spec, in JSON or TOML.
+
+    Repeating the same spec is harmless, and gives 200 in place of 201. A different one gives 409, and
+    erases nothing.
+    """
+    host, name = host_of(request), check_name(request.path_params["name"])
+    body = await read_body(request, min(host.limits.max_body, MAX_CHARACTERS))
+    try:
+        spec = await asyncio.to_thread(parse_spec, body.decode())
+    except UnicodeDecodeError as error:
+        raise BadSpec(f"a spec is UTF-8 text, but byte {error.start} is not") from None
+    created = await host.create(name, spec)
+    return reply(host.get(name).status(), 201 if created else 200)
+
+
+@router.get("/{name}", openapi_extra=described(Spec))
+async def spec(request: Request) -> Response:
+    """The spec, in its general form."""
+    return reply((await asyncio.to_thread(model_of(request).spec.model_dump_json)).encode())
+
+
+@router.delete("/{name}", openapi_extra=described(schemas.Deleted))
+async def delete(request: Request) -> Response:
+    """End the model's streams and delete it. It can be recovered for a week, by default."""
+    host, name = host_of(request), request.path_params["name"]
+    async with host.hold(name):
+        await host.remove(name)
+    return reply({"deleted": name})
+
+
+@router.post("/{name}/recover", openapi_extra=described(schemas.Status))
+async def recover(request: Request) -> Response:
+    """Bring back the last deleted model of this name, with its checkpoints."""
+    return reply((await host_of(request).recover(request.path_params["name"])).status())
+
+
+@router.get("/{name}/status", openapi_extra=described(schemas.Status))
+async def status(request: Request) -> Response:
+    """The mode, what is learned, the lag, and the state of the model's files."""
+    return reply(model_of(request).status())
+
+
+@router.post("/{name}/freeze", openapi_extra=described(schemas.Status))
+async def freeze(request: Request) -> Response:
+    """Stop learning, and go on answering."""
+    return await _switch(request, "freeze")
+
+
+@router.post("/{name}/shadow", openapi_extra=described(schemas.Status))
+async def shadow(request: Request) -> Response:
+    """Go on learning, while the output of `step` fades to zero."""
+    return await _switch(request, "shadow")
+
+
+@router.post("/{name}/resume", openapi_extra=described(schemas.Status))
+async def resume(request: Request) -> Response:
+    """Learn and answer, also after the guard has tripped."""
+    return await _switch(request, "resume")
+
+
+@router.post("/{name}/reset", openapi_extra=described(schemas.Status))
+async def reset(request: Request) -> Response:
+    """Forget everything learned. The mode stays, and the checkpoint `undo` keeps the state before."""
+    return reply((await history.reset(host_of(request), request.path_params["name"])).status())
+
+
+async def _switch(request: Request, action: Literal["freeze", "shadow", "resume"]) -> Response:
+    hosted = model_of(request)
+    await hosted.set_mode(action)
+    return reply(hosted.status())

@@ -1,0 +1,76 @@
+"""Checkpoints: save, list, restore, delete, download and upload."""
+
+import os
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+
+from cmac_service.api import calls, schemas
+from cmac_service.api.bodies import chunks, read_body
+from cmac_service.api.openapi import FILE, described
+from cmac_service.api.parsing import SMALL_BYTES, parse
+from cmac_service.api.replies import reply
+from cmac_service.api.routes import host_of
+from cmac_service.hosting import history
+
+CHUNK_BYTES = 2**18
+
+router = APIRouter(prefix="/v1/models/{name}/snapshots", tags=["snapshots"])
+
+
+@router.post("", openapi_extra=described(schemas.Snapshot, calls.SaveCall, optional=True))
+async def save(request: Request) -> Response:
+    """Save the model as it is after every earlier call. The reply comes once it is on the disk."""
+    call = await parse(calls.SAVE, await read_body(request, SMALL_BYTES) or b"{}")
+    return reply(await history.save(host_of(request), request.path_params["name"], call.name))
+
+
+@router.get("", openapi_extra=described(schemas.Snapshots))
+async def list_snapshots(request: Request) -> Response:
+    """The model's checkpoints and automatic snapshots."""
+    return reply({"snapshots": await history.snapshots(host_of(request), request.path_params["name"])})
+
+
+@router.post("/{snapshot}/restore", openapi_extra=described(schemas.Status))
+async def restore(request: Request) -> Response:
+    """Roll back, exactly. Queued samples are discarded, the mode stays, and `undo` keeps the state before."""
+    return reply((await history.restore(host_of(request), **request.path_params)).status())
+
+
+@router.delete("/{snapshot}", openapi_extra=described(schemas.Deleted))
+async def delete_snapshot(request: Request) -> Response:
+    """Delete a checkpoint for good."""
+    await history.remove(host_of(request), **request.path_params)
+    return reply({"deleted": request.path_params["snapshot"]})
+
+
+@router.get("/{snapshot}", openapi_extra=described(FILE))
+async def download(request: Request) -> Response:
+    """The file that `Model.load` reads. `latest` is the model as it is now."""
+    file = await history.download(host_of(request), **request.path_params)
+    headers = {
+        "content-length": str(os.fstat(file.fileno()).st_size),
+        "content-disposition": 'attachment; filename="{name}-{snapshot}.safetensors"'.format(
+            **request.path_params
+        ),
+    }
+    return StreamingResponse(_read(file), headers=headers, media_type=FILE)
+
+
+@router.put("/{snapshot}", openapi_extra=described(schemas.Snapshot, FILE))
+async def upload(request: Request) -> Response:
+    """Keep a model file as a checkpoint, which `restore` then puts to use.
+
+    Its spec must be the model's. If there is no model of this name, one is created from the file.
+    """
+    host = host_of(request)
+    content = chunks(request, min(host.limits.max_upload, host.limits.max_memory))
+    return reply(await history.upload(host, content=content, **request.path_params))
+
+
+def _read(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk

@@ -1,0 +1,146 @@
+"""predict, update and step over a websocket: one reply for each frame, in order."""
+
+import asyncio
+import logging
+import re
+from contextlib import suppress
+from time import perf_counter
+
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+
+from cmac_client import wire
+from cmac_client.errors import CmacError, MalformedFrame
+from cmac_client.messages import SUBPROTOCOL, Description, encode_error
+from cmac_service.api import answers, calls
+from cmac_service.api.parsing import SMALL_BYTES, parse
+from cmac_service.api.replies import dumps
+from cmac_service.api.roles import Role, require
+from cmac_service.api.routes import host_of, model_of
+from cmac_service.hosting.hosted import Hosted
+
+BURST = 16  # Frames answered in a row before other connections get a turn.
+POLICY_VIOLATION = 1008
+
+_ID = re.compile(r'"id"\s*:\s*([0-9]{1,16})\s*[,}]')
+
+router = APIRouter()
+log = logging.getLogger(__name__)
+
+
+@router.websocket("/v1/models/{name}/stream")
+async def stream(socket: WebSocket) -> None:
+    with suppress(WebSocketDisconnect):
+        await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
+        try:
+            hosted = model_of(socket)
+        except CmacError as error:
+            await _dismiss(socket, error)
+        else:
+            await Session(socket, hosted).run()
+
+
+class Session:
+    """One open stream. A refused frame gets an error frame, and the stream goes on."""
+
+    def __init__(self, socket: WebSocket, hosted: Hosted) -> None:
+        self.peer = f"{socket.client.host}:{socket.client.port}" if socket.client else "an unknown address"
+        self._socket, self._hosted = socket, hosted
+        self._role: Role = socket.scope["role"]
+        self._sizes = len(hosted.spec.inputs), len(hosted.spec.outputs)
+        self._ending: asyncio.Task[None] | None = None
+
+    async def run(self) -> None:
+        self._hosted.streams.add(self)
+        try:
+            await self._socket.send_text(self._describe().encode())
+            await self._answer_frames()
+        finally:
+            self._hosted.streams.discard(self)
+            self._hosted.seat.leave(self)
+            if self._ending:
+                await self._ending
+
+    def end(self, reason: CmacError) -> None:
+        self._ending = self._ending or asyncio.create_task(_dismiss(self._socket, reason))
+
+    async def _answer_frames(self) -> None:
+        socket, latency, frames = self._socket, self._hosted.latency, 0
+        while (message := await socket.receive())["type"] == "websocket.receive" and not self._ending:
+            start, binary, verb = perf_counter(), message.get("bytes"), None
+            try:
+                if binary is None:
+                    verb, text = await self._answer_text(message["text"])
+                    answer = {"type": "websocket.send", "text": text.decode()}
+                else:
+                    verb, data = await self._answer_binary(binary)
+                    answer = {"type": "websocket.send", "bytes": data}
+            except Exception as error:
+                number = _id_of(message["text"]) if binary is None else wire.number_of(binary)
+                answer = {"type": "websocket.send", "text": encode_error(self._refuse(error), number)}
+            if self._ending:
+                return
+            await socket.send(answer)
+            if verb:
+                latency[verb].add(perf_counter() - start)
+            frames += 1
+            if not frames % BURST:
+                await asyncio.sleep(0)
+
+    async def _answer_binary(self, frame: bytes) -> tuple[str | None, bytes]:
+        hosted, request = self._hosted, wire.decode_request(frame, *self._sizes)
+        if isinstance(request, wire.Predict):
+            y, clamped, confidence = await hosted.predict(request.x, request.confidence)
+            return "predict", wire.predict_reply(request.number, y, clamped, confidence)
+        require(Role.CONTROL, self._role)
+        if isinstance(request, wire.Step):
+            y, flags, lag = await hosted.step(request, self)
+            return "step", wire.step_reply(request.number, y, flags, lag, request.lead)
+        if isinstance(request, wire.Update):
+            return "update", wire.update_reply(request.number, await hosted.update(request.x, request.y))
+        hosted.claim(self, request.number)
+        return None, wire.claim_reply(request.number)
+
+    async def _answer_text(self, text: str) -> tuple[str | None, bytes]:
+        hosted, call = self._hosted, await parse(calls.TEXT_FRAME, text.encode(), MalformedFrame)
+        if call.op == "predict":
+            return call.op, await answers.predict(hosted, call, id=call.id)
+        require(Role.CONTROL, self._role)
+        if call.op == "step":
+            return call.op, await answers.step(hosted, call, self, id=call.id)
+        if call.op == "update":
+            return call.op, await answers.update(hosted, call, id=call.id)
+        hosted.claim(self, call.caller)
+        return None, dumps({"id": call.id})
+
+    def _refuse(self, error: Exception) -> CmacError:
+        self._hosted.refused += 1
+        if isinstance(error, CmacError):
+            return error
+        log.error("a frame for model %r failed", self._hosted.name, exc_info=error)
+        return CmacError("the server failed on this frame; its log says why")
+
+    def _describe(self) -> Description:
+        hosted, spec = self._hosted, self._hosted.spec
+        return Description(
+            name=hosted.name,
+            inputs=[column.name for column in spec.inputs],
+            outputs=[column.name for column in spec.outputs],
+            rate_hz=spec.control.rate_hz if spec.control and not hosted.lacking else None,
+            limit=[column.limit for column in spec.outputs],
+            rate_limit=[column.rate_limit for column in spec.outputs],
+            mode=hosted.loop.mode,
+            max_rows=hosted.max_rows,
+            max_frame_bytes=host_of(self._socket).limits.max_frame,
+        )
+
+
+def _id_of(text: str) -> int | None:
+    """The id of a frame that may not even be JSON."""
+    found = _ID.search(text, 0, SMALL_BYTES) or _ID.search(text, max(0, len(text) - SMALL_BYTES))
+    return int(found[1]) if found else None
+
+
+async def _dismiss(socket: WebSocket, reason: CmacError) -> None:
+    with suppress(WebSocketDisconnect, RuntimeError):  # The peer may have left first.
+        await socket.send_text(encode_error(reason))
+        await socket.close(POLICY_VIOLATION, reason.code)

@@ -1,0 +1,52 @@
+"""predict, update and step over HTTP."""
+
+from collections.abc import Awaitable, Callable
+from time import perf_counter
+
+from fastapi import APIRouter, Request, Response
+from pydantic import TypeAdapter
+
+from cmac_client.errors import CmacError
+from cmac_service.api import answers, calls, schemas
+from cmac_service.api.bodies import read_body
+from cmac_service.api.openapi import described
+from cmac_service.api.parsing import SMALL_BYTES, C, parse
+from cmac_service.api.replies import reply
+from cmac_service.api.routes import host_of, model_of
+from cmac_service.hosting.hosted import Hosted
+
+router = APIRouter(prefix="/v1/models/{name}", tags=["verbs"])
+
+
+@router.post("/predict", openapi_extra=described(schemas.Prediction, calls.PredictCall))
+async def predict(request: Request) -> Response:
+    """The outputs for one row or many. Reflects every update acknowledged before it, and changes nothing."""
+    return await _serve(request, "predict", calls.PREDICT, answers.predict)
+
+
+@router.post("/update", openapi_extra=described(schemas.Updated, calls.UpdateCall))
+async def update(request: Request) -> Response:
+    """Learn that `x` gives `y`. Never dropped: the reply waits until the rows are learned."""
+    return await _serve(request, "update", calls.UPDATE, answers.update)
+
+
+@router.post("/step", openapi_extra=described(schemas.Stepped, calls.StepCall))
+async def step(request: Request) -> Response:
+    """One tick of feedback-error learning. Add `y` to `feedback`. Refused while a stream steps the model."""
+    return await _serve(request, "step", calls.STEP, answers.step)
+
+
+async def _serve(
+    request: Request, verb: str, kind: TypeAdapter[C], answer: Callable[[Hosted, C], Awaitable[bytes]]
+) -> Response:
+    start = perf_counter()
+    hosted = model_of(request)
+    small = int(request.headers.get("content-length", SMALL_BYTES + 1)) <= SMALL_BYTES
+    try:
+        body = await read_body(request, host_of(request).limits.max_body, None if small else hosted.bulk)
+        content = await answer(hosted, await parse(kind, body))
+    except CmacError:
+        hosted.refused += 1
+        raise
+    hosted.latency[verb].add(perf_counter() - start)
+    return reply(content)

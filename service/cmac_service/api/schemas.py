@@ -1,0 +1,128 @@
+"""The shapes of the replies, for the OpenAPI document. Tests hold the server to them."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, RootModel
+
+from cmac_service.spec import Spec
+from cmac_service.spec.arm import Arm
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(defer_build=True, use_attribute_docstrings=True)
+
+
+class ArmSpec(Shape):
+    """The short form. Keys of the general form may stand beside `arm`, and override what it expands to."""
+
+    arm: Arm
+
+
+class AnySpec(RootModel["Spec | ArmSpec"], defer_build=True):
+    root: Spec | ArmSpec
+
+
+class Prediction(Shape):
+    y: list[float] | list[list[float]]
+    """A row for a row, and rows for rows."""
+    clamped: int
+    """Rows with an input outside its range."""
+    variance: float | list[float] | None = None
+    familiarity: float | list[float] | None = None
+    """0 where the model has seen nothing, and near 1 where it has seen much."""
+
+
+class Updated(Shape):
+    clamped: int
+    """Rows with an input outside its range."""
+
+
+class Stepped(Shape):
+    y: list[float]
+    """The feedforward."""
+    flags: int
+    """The sum of: 1 clamped, 2 limited, 4 not learned, 8 frozen, 16 shadow, 32 tripped, 64 shed."""
+    lag: int
+    """How many ticks old the weights behind `y` are."""
+
+
+class Storage(Shape):
+    failure: str | None
+    """Why what is learned now may not survive a restart."""
+    snapshot_age_s: float
+    journal_bytes: int
+    journal_lag_s: float
+    recovery: list[str]
+    """What was wrong with the files at start."""
+    set_aside: list[str]
+
+
+class Status(Shape):
+    name: str
+    mode: Literal["learning", "frozen", "shadow", "tripped"]
+    reason: str | None
+    """Why the guard tripped."""
+    samples: int
+    cells: int
+    weights: int
+    capacity: int
+    clamped: int
+    residual: float
+    """The recent RMS error on new samples."""
+    ticks: int
+    """Steps answered since the server started."""
+    lag: int
+    """Ticks since the oldest step that is not yet learned."""
+    shed: int
+    """Step samples dropped because the learner was behind."""
+    refused: int
+    streams: int
+    stepping: bool
+    """Whether a stream holds the right to step."""
+    failure: str | None
+    storage: Storage
+
+
+class Models(Shape):
+    models: list[Status]
+
+
+class Deleted(Shape):
+    deleted: str
+
+
+class Snapshot(Shape):
+    name: str
+    samples: int | None
+    time: float
+    """Seconds since 1970."""
+    bytes: int
+
+
+class Snapshots(Shape):
+    snapshots: list[Snapshot]
+
+
+class Problem(Shape):
+    kind: Literal["storage", "recovery", "unusable", "declaration", "learner"]
+    model: str | None = None
+    message: str | None = None
+
+
+class Health(Shape):
+    status: Literal["ok", "degraded"]
+    problems: list[Problem]
+
+
+class Ready(Shape):
+    status: Literal["ready"]
+
+
+class Error(Shape):
+    code: str
+    """Stable between releases."""
+    message: str
+
+
+class Refusal(Shape):
+    error: Error

@@ -1,0 +1,130 @@
+"""The commands that manage a running server's models."""
+
+import argparse
+import json
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cmac_client.errors import BadInput
+
+if TYPE_CHECKING:
+    from cmac_client.client import Client
+
+_COLUMNS = ("name", "mode", "samples", "weights", "capacity", "lag", "shed", "streams")
+
+
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    if command != "list":
+        parser.add_argument("name", help="the model's name")
+    if command == "create":
+        parser.add_argument("spec", type=Path, help="a JSON or TOML file")
+    elif command == "save":
+        parser.add_argument("snapshot", nargs="?", help="keep it as a checkpoint of this name")
+    elif command == "rollback":
+        parser.add_argument("snapshot", help="a name that `show` lists; `undo` takes back the last rollback")
+    elif command == "download":
+        parser.add_argument("file", type=Path, help="where to write it")
+        parser.add_argument(
+            "--snapshot", default="latest", help="which one (default: the model as it is now)"
+        )
+    elif command == "upload":
+        parser.add_argument("file", type=Path, help="a file from `download`, `fit` or `Model.save`")
+        parser.add_argument(
+            "--snapshot", default="uploaded", help="the checkpoint's name (default: uploaded)"
+        )
+        parser.add_argument("--restore", action="store_true", help="also switch an existing model to it")
+    url = os.environ.get("CMAC_URL") or "http://127.0.0.1:8000"
+    parser.add_argument("--url", default=url, help="the server (default: CMAC_URL, or port 8000 on loopback)")
+    parser.add_argument(
+        "--token-file",
+        type=Path,
+        help="a file that holds the token (default: CMAC_TOKEN, or CMAC_TOKEN_FILE)",
+    )
+    parser.add_argument("--ca-file", type=Path, help="the authority to trust for an https:// URL")
+    parser.add_argument("--json", action="store_true", help="print the server's answer as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    from cmac_client.client import Client
+
+    with Client(args.url, find_token(args.token_file), timeout=120, ca_file=args.ca_file) as client:
+        answer, text = _perform(client, args)
+    print(json.dumps(answer, indent=2) if args.json else text)
+    return 0
+
+
+def find_token(file: Path | None = None) -> str | None:
+    """From the file, or else from CMAC_TOKEN, or else from the file that CMAC_TOKEN_FILE names."""
+    if not file and (token := os.environ.get("CMAC_TOKEN")):
+        return token
+    path = file or os.environ.get("CMAC_TOKEN_FILE")
+    return Path(path).read_text(errors="replace").strip() if path else None
+
+
+def _perform(client: "Client", args: argparse.Namespace) -> tuple[Any, str]:
+    """The answer, for programs and for people."""
+    if args.command == "list":
+        models = client.models()
+        return {"models": models}, _table(_COLUMNS, models) if models else "no models"
+    name = args.name
+    match args.command:
+        case "show":
+            status, snapshots = client.status(name), client.snapshots(name)
+            spec = client.spec(name)
+            return {"status": status, "snapshots": snapshots, "spec": spec}, _show(status, snapshots, spec)
+        case "delete":
+            client.delete(name)
+            return {"deleted": name}, f"deleted {name}; `cmac-service recover {name}` brings it back"
+        case "save":
+            saved = client.save(name, args.snapshot)
+            return saved, f"saved {name} as {saved['name']}, with {saved['samples']} samples"
+        case "download":
+            if args.file.is_dir():
+                raise BadInput(f"{args.file} is a folder; name the file to write")
+            client.download(name, args.file, args.snapshot)
+            return {"file": str(args.file)}, f"wrote {args.file}"
+        case "upload":
+            client.upload(name, args.file, args.snapshot, restore=args.restore)
+            status = client.status(name)
+            return status, f"stored {args.file} as the checkpoint {args.snapshot}; {_summary(status)}"
+        case "create":
+            from cmac_service.spec import parse_spec
+
+            status = client.create(name, parse_spec(args.spec))
+        case "rollback":
+            status = client.restore(name, args.snapshot)
+        case action:
+            status = getattr(client, action)(name)
+    return status, _summary(status)
+
+
+def _summary(status: dict[str, Any]) -> str:
+    mode = "in shadow mode" if status["mode"] == "shadow" else status["mode"]
+    return f"{status['name']} is {mode}, with {status['samples']} samples"
+
+
+def _show(status: dict[str, Any], snapshots: list[dict[str, Any]], spec: dict[str, Any]) -> str:
+    facts = {key: value for key, value in status.items() if key != "storage"}
+    facts |= {f"storage {key}": value for key, value in status["storage"].items()}
+    facts |= {key: [column["name"] for column in spec[key]] for key in ("inputs", "outputs")}
+    facts["terms"] = f"{len(spec['terms'])}, learned by {spec['learner']['kind']} (--json has the whole spec)"
+    width = max(map(len, facts))
+    lines = [f"{key:{width}}  {_cell(value)}" for key, value in facts.items()]
+    dated = [{**each, "snapshot": each["name"], "time": time.ctime(each["time"])} for each in snapshots]
+    return "\n".join([*lines, "", _table(("snapshot", "samples", "time", "bytes"), dated)])
+
+
+def _table(columns: tuple[str, ...], rows: list[dict[str, Any]]) -> str:
+    cells = [[key.upper() for key in columns], *([_cell(row[key]) for key in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{key} {_cell(entry)}" for key, entry in value.items()]
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value)) or "-"
+    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)

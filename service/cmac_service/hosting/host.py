@@ -1,0 +1,188 @@
+"""All of a server's models, by name, within its limits."""
+
+import asyncio
+import gc
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from difflib import get_close_matches
+from weakref import WeakValueDictionary
+
+from cmac_client.errors import CmacError, Conflict, LimitExceeded, NotReady, UnknownModel
+from cmac_service.hosting.hosted import Hosted
+from cmac_service.hosting.limits import MIB, Limits
+from cmac_service.jit import compile_all
+from cmac_service.model import Model, memory_needed
+from cmac_service.spec import Spec
+from cmac_service.storage.folder import Folder
+from cmac_service.storage.names import check_name
+from cmac_service.storage.store import Store
+
+EXPIRE_EVERY_S = 3600.0
+CLOSING_AT_ONCE = 4  # Each holds a copy of its model while it saves.
+
+log = logging.getLogger(__name__)
+
+
+class Host:
+    """Every method belongs to the event loop, and sends what is slow to other threads."""
+
+    def __init__(self, folder: Folder, limits: Limits) -> None:
+        self.folder, self.limits = folder, limits
+        self.ready = asyncio.Event()
+        self.models: dict[str, Hosted] = {}
+        self.unusable: dict[str, str] = {}  # Models that are stored but not served, and why.
+        self.reserved: dict[str, int] = {}  # The bytes that each model may grow to.
+        self._not_as_declared: dict[str, str] = {}
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def start(self, declared: Mapping[str, Spec]) -> None:
+        """Compile, load what is stored, and make what is declared. One bad model does not stop the others."""
+        await asyncio.to_thread(compile_all)
+        gc.freeze()  # A full collection would otherwise walk all of numba's objects, for tens of ticks.
+        for name in await asyncio.to_thread(self.folder.names):
+            try:
+                store = await asyncio.to_thread(self.folder.open, name)
+            except Exception as error:
+                self.unusable[name] = str(error)
+                log.error("model %r cannot be loaded: %s", name, error)
+            else:
+                self.reserved[name] = memory_needed(store.model.spec)
+                self._serve(store)
+        for name, spec in declared.items():
+            try:
+                await self.create(name, spec)
+            except CmacError as error:
+                self._not_as_declared[name] = f"not as declared: {error}"
+                log.error("model %r is %s", name, self._not_as_declared[name])
+        self.ready.set()
+
+    async def expire_deleted(self) -> None:
+        """Runs until it is cancelled."""
+        while True:
+            await asyncio.sleep(EXPIRE_EVERY_S)
+            await asyncio.to_thread(self.folder.expire)
+
+    def get(self, name: str) -> Hosted:
+        if hosted := self.models.get(name):
+            return hosted
+        if check_name(name) in self.unusable:
+            raise Conflict(
+                f"{name!r} is stored but cannot be loaded: {self.unusable[name]}; "
+                "repair its files and restart, or delete it"
+            )
+        names = list(self.models)
+        shown = names if len(names) <= 8 else get_close_matches(name, names, 8, 0)
+        others = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
+        listed = ", ".join(map(repr, shown)) or "none"
+        raise UnknownModel(f"no model named {name!r}; this server has {listed}{others}")
+
+    @asynccontextmanager
+    async def hold(self, name: str) -> AsyncIterator[None]:
+        """Keep other management of this name out. The three verbs go on."""
+        async with self._locks.setdefault(check_name(name), asyncio.Lock()):
+            yield
+
+    async def create(self, name: str, spec: Spec) -> bool:
+        """False if the model was there already."""
+        async with self.hold(name):
+            if self.has(name, spec):
+                return False
+            await self.add(name, spec, lambda: Model(spec))
+            return True
+
+    def has(self, name: str, spec: Spec) -> bool:
+        """Whether the model exists. Raises `Conflict` if it does with another spec."""
+        if name not in self.models and name not in self.unusable:
+            return False
+        stored = self.get(name).spec
+        if stored != spec:
+            keys = [key for key in Spec.model_fields if getattr(stored, key) != getattr(spec, key)]
+            raise Conflict(
+                f"{name!r} exists with a spec that differs in {', '.join(keys)}, and was left as it is; "
+                "use another name, or delete it first"
+            )
+        return True
+
+    async def add(self, name: str, spec: Spec, make: Callable[[], Model]) -> Hosted:
+        """Within `hold`: make, store and serve a new model, if it will fit."""
+        self._reserve(name, await asyncio.to_thread(memory_needed, spec))
+        try:
+            store = await asyncio.to_thread(lambda: self.folder.create(name, make()))
+        except BaseException:
+            del self.reserved[name]
+            raise
+        log.info("model %r created", name)
+        return self._serve(store)
+
+    async def remove(self, name: str) -> None:
+        """Within `hold`: save the model and move it to where `recover` finds it."""
+        if name in self.unusable:
+            await asyncio.to_thread(self.folder.delete, name)
+            del self.unusable[name]
+        else:
+            hosted = self.get(name)
+            del self.models[name], self.reserved[name]
+            try:
+                await hosted.close(UnknownModel(f"the model {name!r} was deleted"))
+                await asyncio.to_thread(self.folder.delete, name)
+            except CmacError as error:
+                self.unusable[name] = f"it was closed, but not deleted: {error}"
+                raise
+        self._not_as_declared.pop(name, None)
+        log.info("model %r deleted", name)
+
+    async def recover(self, name: str) -> Hosted:
+        async with self.hold(name):
+            store = await asyncio.to_thread(self.folder.recover, name)
+            try:
+                self._reserve(name, memory_needed(store.model.spec))
+            except LimitExceeded:
+                await asyncio.to_thread(store.close)
+                await asyncio.to_thread(self.folder.delete, name)
+                raise
+            log.info("model %r recovered", name)
+            return self._serve(store)
+
+    def problems(self) -> list[tuple[str, str, str]]:
+        """What an operator should look at: each with its model, its kind and a message."""
+        found = [(name, "unusable", why) for name, why in self.unusable.items()]
+        found += [(name, "declaration", why) for name, why in self._not_as_declared.items()]
+        for name, hosted in self.models.items():
+            storage = hosted.store.status()
+            found += [(name, "recovery", note) for note in storage["recovery"]]
+            for kind, why in (("storage", storage["failure"]), ("learner", hosted.writer.failure)):
+                if why:
+                    found.append((name, kind, why))
+        return found
+
+    async def close(self) -> None:
+        """Learn what is queued and save every model."""
+        turns = asyncio.Semaphore(CLOSING_AT_ONCE)
+
+        async def close_one(hosted: Hosted) -> None:
+            async with turns:
+                try:
+                    await hosted.close(NotReady("the server is stopping"))
+                except Exception:
+                    log.exception("model %r was not closed cleanly", hosted.name)
+
+        await asyncio.gather(*map(close_one, self.models.values()))
+
+    def _reserve(self, name: str, needed: int) -> None:
+        if len(self.reserved) >= self.limits.max_models:
+            raise LimitExceeded(
+                f"this server holds its limit of {self.limits.max_models} models; "
+                "delete one, or raise --max-models"
+            )
+        free = max(0, self.limits.max_memory - sum(self.reserved.values()))
+        if needed > free:
+            raise LimitExceeded(
+                f"{name!r} could grow to {needed / MIB:,.1f} MiB, and {free / MIB:,.1f} MiB are left; "
+                "lower its `capacity`, delete a model, or raise --max-memory"
+            )
+        self.reserved[name] = needed
+
+    def _serve(self, store: Store) -> Hosted:
+        self.models[store.name] = Hosted(store, self.limits.max_rows)
+        return self.models[store.name]

@@ -1,0 +1,188 @@
+"""One model on a server: which thread does what for each verb.
+
+event loop   small predictions and every tick, so that a reply waits for no other thread
+writer       lessons, updates, confidence and copies for saving, in order (`writer.py`)
+any thread   large predictions
+"""
+
+import asyncio
+import logging
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cmac_client.errors import CmacError, Frozen, LimitExceeded, StorageError, Unsupported
+from cmac_client.wire import Array, Flag, Step
+from cmac_service.hosting.backlog import Backlog
+from cmac_service.hosting.latency import Latency
+from cmac_service.hosting.pace import Pace
+from cmac_service.hosting.seat import ANONYMOUS, Seat, Stream
+from cmac_service.hosting.writer import Writer
+from cmac_service.model import Model
+from cmac_service.spec.control import lacking_for_step
+from cmac_service.storage.store import Store
+
+INLINE_WEIGHTS = 8192  # A prediction that reads no more is quicker than a trip to another thread.
+CONFIDENCE_ROWS = 64  # In one job, so that learning goes on between the parts of a large batch.
+
+_SHED, _NOT_LEARNED = int(Flag.SHED), int(Flag.NOT_LEARNED)
+
+log = logging.getLogger(__name__)
+
+
+class Predicted(NamedTuple):
+    y: Array
+    clamped: int
+    confidence: tuple[Array, Array] | None  # Variance and familiarity, for each row.
+
+
+class Stepped(NamedTuple):
+    y: Array
+    flags: int
+    lag: int
+
+
+class Hosted:
+    """Every method but `status` belongs to the event loop."""
+
+    def __init__(self, store: Store, max_rows: int) -> None:
+        self.name, self.store, self.spec = store.name, store, store.model.spec
+        self.loop = store.model.loop
+        self.max_rows = max_rows
+        rate_hz = self.spec.control.rate_hz if self.spec.control else 1.0
+        self.lacking = lacking_for_step(self.spec.control, self.spec.outputs)
+        self.backlog = Backlog(rate_hz)
+        self.writer = Writer(store, self.backlog)
+        self.seat = Seat(self.name)
+        self.streams: set[Stream] = set()  # They are ended when the model is deleted.
+        self.bulk = asyncio.Semaphore(2)  # Held while a large request is read, parsed or predicted.
+        self.latency = {verb: Latency() for verb in ("predict", "update", "step")}
+        self.refused = 0
+        self._pace = Pace(rate_hz, self.backlog, self.writer)
+        self._inline_rows = max(1, INLINE_WEIGHTS // self.spec.active_weights)
+        self._noted_mode = self.loop.mode
+        self._replacing = False
+
+    @property
+    def model(self) -> Model:
+        """Another object after each rollback, so do not keep it."""
+        return self.store.model
+
+    async def predict(self, x: Array, confidence: bool = False) -> Predicted:
+        network = self.store.model.network
+        if self._count_rows(x) <= self._inline_rows:
+            y, clamped = network.predict(x)
+        else:
+            async with self.bulk:
+                y, clamped = await asyncio.to_thread(network.predict, x)
+        return Predicted(y, clamped, await self._confidence(x) if confidence else None)
+
+    async def update(self, x: Array, y: Array) -> int:
+        """Returns the number of clamped rows, once predictions reflect the samples."""
+        self._count_rows(x)
+        if self.loop.mode == "frozen":
+            raise Frozen(f"{self.name!r} is frozen and takes no samples; resume it first")
+        return await self.writer.call(self.store.update, x, y)
+
+    def claim(self, stream: Stream | None, caller: int = ANONYMOUS) -> None:
+        """Become the one caller that steps this model."""
+        if self.lacking:
+            raise Unsupported(f"to step {self.name!r}, its spec needs {'; '.join(self.lacking)}")
+        if self.seat.take(stream, caller):
+            self.loop.begin()
+            self._pace.begin()
+
+    async def step(self, step: Step, stream: Stream | None = None) -> Stepped:
+        """Answer from the weights as they are. The tick's lessons are learned afterwards."""
+        if stream is None or stream is not self.seat.holder:
+            self.claim(stream)
+        lag = self.backlog.lag
+        y, flags = self.loop.tick(
+            step.desired,
+            step.feedback,
+            step.velocity,
+            number=step.tick,
+            applied=step.applied,
+            used=step.used,
+            ahead=step.ahead,
+            lead=step.lead,
+            learn=step.learn,
+        )
+        lessons = self.loop.take_lessons()
+        if self._replacing:
+            lessons, flags = None, flags | _NOT_LEARNED
+        if self.backlog.add(lessons):
+            flags |= _SHED
+        if len(self.backlog):
+            self._pace.offer()
+        if self.loop.mode != self._noted_mode:
+            self._note_mode()
+        # Only a caller that blocks can be slowed. One that reports what it `used` does not block.
+        if step.used is None and (seconds := self._pace.spare_s()):
+            await self._pace.wait(seconds)
+        return Stepped(y, flags, lag)
+
+    async def set_mode(self, action: Literal["freeze", "shadow", "resume"]) -> None:
+        """Takes effect on the next tick. Returns once earlier ticks are learned and the mode is stored."""
+        getattr(self.loop, action)()
+        self._note_mode()
+        await self.writer.call(lambda: None)
+        await asyncio.to_thread(self.store.flush)
+
+    async def replace(self, model: Model) -> None:
+        """Go on from other weights, in the same mode. Lessons meant for the old ones are dropped."""
+        model.loop = self.loop
+        self._replacing = True
+        self.backlog.clear()
+        try:
+            await self.writer.call(self.store.replace, model)
+        except OSError as error:
+            raise StorageError(f"cannot store {self.name!r}: {error.strerror}") from error
+        finally:
+            self._replacing = False
+        self.loop.network = model.network
+        self.loop.disturb()
+        self._note_mode()
+
+    def status(self) -> dict[str, Any]:
+        """Waits for nothing, so it answers while the writer is busy. Any thread may call it."""
+        return {
+            "name": self.name,
+            **self.store.model.status(),
+            "lag": self.backlog.lag,
+            "shed": self.backlog.shed,
+            "refused": self.refused,
+            "streams": len(self.streams),
+            "stepping": self.seat.holder is not None,
+            "failure": self.writer.failure,
+            "storage": self.store.status(),
+        }
+
+    async def close(self, reason: CmacError) -> None:
+        for stream in list(self.streams):
+            stream.end(reason)
+        await self.writer.close()
+
+    async def _confidence(self, x: Array) -> tuple[Array, Array]:
+        network = self.store.model.network
+        rows = network.check_inputs(x)
+        variance, familiarity = np.empty((2, len(rows)))
+        for start in range(0, len(rows), CONFIDENCE_ROWS):
+            part = slice(start, start + CONFIDENCE_ROWS)
+            variance[part], familiarity[part] = await self.writer.call(network.confidence, rows[part])
+        return variance, familiarity
+
+    def _count_rows(self, x: Array) -> int:
+        rows = len(x) if x.ndim > 1 else x.size // len(self.spec.inputs)
+        if rows > self.max_rows:
+            raise LimitExceeded(f"a batch holds at most {self.max_rows} rows, got {rows}; send it in parts")
+        return rows
+
+    def _note_mode(self) -> None:
+        if self.loop.mode != self._noted_mode:
+            level = logging.WARNING if self.loop.mode == "tripped" else logging.INFO
+            why = f": {self.loop.reason}" if self.loop.reason else ""
+            log.log(level, "model %r is %s%s", self.name, self.loop.mode, why)
+        self._noted_mode = self.loop.mode
+        self.store.note_mode()
+        self.writer.wake()

@@ -1,0 +1,29 @@
+"""Real servers, each a process of its own on a free loopback port."""
+
+import pytest
+
+from tests.servers import Server
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for all tests. Give each model a name of its own."""
+    with Server(tmp_path_factory.mktemp("server") / "data") as running:
+        yield running
+
+
+@pytest.fixture
+def start_server(tmp_path):
+    """`start_server(*flags, data=…, env=…)` gives a ready server, which is stopped after the test.
+
+    By default, the servers of one test use the same data folder, so a second call is a restart.
+    """
+    servers = []
+
+    def start(*flags, data=tmp_path / "data", **options):
+        servers.append(Server(data, *flags, **options))
+        return servers[-1]
+
+    yield start
+    for running in servers:
+        running.stop()
