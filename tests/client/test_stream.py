@@ -178,3 +178,13 @@ print(*sorted({name.partition(".")[0] for name in set(sys.modules) - before} - s
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
     assert {name for name in loaded.split() if name[0] != "_"} == {"cmac_client", "numpy", "websockets"}
+
+
+@pytest.mark.parametrize("rows", [1, 13, 14, 8189, 8190, 50_000])
+def test_frames_of_every_length_encoding_pass_a_stock_websocket(rows):
+    mirror = Scripted(
+        lambda websocket, request: websocket.send(request), max_rows=rows, max_frame_bytes=2**20
+    )
+    x = [[float(row)] for row in range(rows)]
+    with mirror, Client(mirror.url).stream("m") as model:
+        assert model.predict(x).tolist() == x

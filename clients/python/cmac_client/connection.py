@@ -1,4 +1,4 @@
-"""One websocket to one model: the `websockets` protocol core on a plain socket, with no thread."""
+"""One websocket to one model, on a plain socket, with no thread."""
 
 import logging
 import secrets
@@ -9,21 +9,19 @@ from contextlib import suppress
 from time import monotonic
 
 from websockets.client import ClientProtocol
-from websockets.frames import Frame, Opcode
+from websockets.frames import DATA_OPCODES, Frame, Opcode
 from websockets.http11 import Response
 from websockets.uri import WebSocketURI
 
-from cmac_client import wire
+from cmac_client import framing, wire
 from cmac_client.calls import Calls, check_model
 from cmac_client.endpoint import Endpoint, model_path
-from cmac_client.errors import CmacError, ConnectionLost
+from cmac_client.errors import ConnectionLost
 from cmac_client.messages import Description, decode_error
 from cmac_client.rest import refusal
 
 _READ_BYTES = 2**16
-_MAX_REPLY_BYTES = 2**30
 _CLOSE_S = 1.0
-_BINARY = Opcode.BINARY
 
 # The library would log the token at debug level, and print inside a control loop.
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
@@ -41,18 +39,17 @@ class Connection:
         """Connect and read the description. On reconnecting, `same_as` is what the model was before."""
         path = endpoint.prefix + model_path(name, "stream")
         uri = WebSocketURI(endpoint.tls is not None, endpoint.host, endpoint.port, path, "")
-        self._protocol = ClientProtocol(uri, max_size=_MAX_REPLY_BYTES, logger=_SILENT)
+        self._protocol = ClientProtocol(uri, max_size=None, logger=_SILENT)
+        self._received = bytearray()
         self._fragments: list[Frame] = []
+        self._ended = False
         self.messages: deque[bytes | str] = deque()  # Received, and not yet taken.
         self.socket = socket.create_connection((endpoint.host, endpoint.port), _until(deadline))
         try:
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if endpoint.tls is not None:
                 self.socket = endpoint.tls.wrap_socket(self.socket, server_hostname=endpoint.host)
-            request = self._protocol.connect()
-            request.headers.update(endpoint.headers)
-            self._protocol.send_request(request)
-            self._flush()
+            self._shake_hands(endpoint.headers, deadline)
             self.model = Description.decode(self.receive(deadline))
             if same_as is not None:
                 check_model(self.model, same_as.inputs, same_as.outputs, same_as.rate_hz)
@@ -73,11 +70,7 @@ class Connection:
             raise decode_error(reply)
 
     def send(self, request: bytes) -> None:
-        protocol = self._protocol
-        if protocol.close_sent is not None:
-            raise self._closed()
-        protocol.send_binary(request)
-        self._flush()
+        self.socket.sendall(framing.wrap(request))
 
     def receive(self, deadline: float) -> bytes | str:
         while not self.messages:
@@ -87,28 +80,16 @@ class Connection:
 
     def read(self, most: int) -> int:
         """Read once, adding to `messages`. Returns the bytes read: 0 if a non-blocking socket had none."""
-        protocol = self._protocol
-        if protocol.close_sent is not None or protocol.parser_exc is not None:
+        if self._ended:
             raise self._closed()
         try:
             data = self.socket.recv(most)
         except (BlockingIOError, ssl.SSLWantReadError):
             return 0
-        if data:
-            protocol.receive_data(data)
-        else:
-            protocol.receive_eof()
-        for event in protocol.events_received():
-            if isinstance(event, Response):
-                if event.status_code != 101:
-                    raise refusal(event.status_code, bytes(event.body))
-            elif isinstance(event, Frame):
-                if event.opcode is _BINARY and event.fin:
-                    self.messages.append(bytes(event.data))
-                else:
-                    self._take_other(event)
-        if not data or protocol.handshake_exc is not None:
+        if not data:
             raise self._closed()
+        self._received += data
+        self._split()
         return len(data)
 
     def is_open(self) -> bool:
@@ -124,39 +105,71 @@ class Connection:
     def close(self) -> None:
         """Say goodbye and wait briefly for the answer, so that the next caller finds the model free."""
         deadline = monotonic() + _CLOSE_S
-        with suppress(OSError, CmacError):
-            if self._protocol.close_sent is None and self._protocol.parser_exc is None:
-                self.socket.settimeout(_CLOSE_S)
+        with suppress(OSError):
+            if not self._ended:
                 self._protocol.send_close(1000)
                 self._flush()
-                while self._protocol.close_rcvd is None and (data := self.socket.recv(_READ_BYTES)):
-                    self._protocol.receive_data(data)
-                    self.socket.settimeout(_until(deadline))
+            while not self._ended:
+                self.receive(deadline)
         self.abort()
 
     def abort(self) -> None:
         self.socket.close()
 
+    def _shake_hands(self, headers: dict[str, str], deadline: float) -> None:
+        protocol = self._protocol
+        request = protocol.connect()
+        request.headers.update(headers)
+        protocol.send_request(request)
+        self._flush()
+        # The protocol gets the response a line at a time, so that the frames after it stay here.
+        while not (events := protocol.events_received()):
+            if protocol.handshake_exc is not None:
+                raise self._closed()
+            if self._received:
+                line, newline, self._received = self._received.partition(b"\n")
+                protocol.receive_data(line + newline)
+                continue
+            self.socket.settimeout(_until(deadline))
+            self._received += self.socket.recv(_READ_BYTES)
+            if not self._received:
+                protocol.receive_eof()
+        if isinstance(response := events[0], Response) and protocol.handshake_exc is not None:
+            raise refusal(response.status_code, bytes(response.body))
+        self._split()
+
+    def _split(self) -> None:
+        received = self._received
+        while received and (payload := framing.first_payload(received)):
+            start, end = payload
+            if received[0] == framing.WHOLE_BINARY:
+                self.messages.append(bytes(received[start:end]))
+            else:
+                self._take_other(received[:end])
+            del received[:end]
+
+    def _take_other(self, data: bytearray) -> None:
+        """Take text, a fragment, or a control frame, which the protocol may have an answer for."""
+        self._protocol.receive_data(data)
+        self._ended = self._protocol.close_rcvd is not None or self._protocol.parser_exc is not None
+        with suppress(BrokenPipeError, ConnectionResetError):  # The server's last words still count.
+            self._flush()
+        for frame in self._protocol.events_received():
+            if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
+                self._fragments.append(frame)
+                if frame.fin:
+                    whole = b"".join(fragment.data for fragment in self._fragments)
+                    is_text = self._fragments[0].opcode is Opcode.TEXT
+                    self.messages.append(whole.decode(errors="replace") if is_text else whole)
+                    self._fragments.clear()
+
     def _flush(self) -> None:
         for data in self._protocol.data_to_send():
             self.socket.sendall(data)
 
-    def _take_other(self, frame: Frame) -> None:
-        """Take text, a fragment, or a control frame, which the protocol may have an answer for."""
-        if frame.opcode not in (Opcode.TEXT, Opcode.BINARY, Opcode.CONT):
-            with suppress(BrokenPipeError, ConnectionResetError):  # Its last words are still to be read.
-                self._flush()
-            return
-        self._fragments.append(frame)
-        if frame.fin:
-            data = b"".join(fragment.data for fragment in self._fragments)
-            is_text = self._fragments[0].opcode is Opcode.TEXT
-            self.messages.append(data.decode(errors="replace") if is_text else data)
-            self._fragments.clear()
-
     def _closed(self) -> ConnectionLost:
         protocol = self._protocol
-        reason = protocol.close_rcvd or protocol.handshake_exc or "no reason was given"
+        reason = protocol.close_rcvd or protocol.handshake_exc or protocol.parser_exc or "no reason was given"
         return ConnectionLost(f"the server closed the stream: {reason}")
 
 
