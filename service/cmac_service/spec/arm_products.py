@@ -2,8 +2,8 @@
 
     τ = g(q) + Σ M_j(q)·a_j + Σ C_jk(q)·v_j·v_k + friction(v)
 
-Whatever the links' lengths and masses, g, M and C are sums of products with at most one sine or cosine of each
-joint. Seven joints have tens of thousands of them, so they are ranked by expected size and the first are kept.
+Whatever the links' lengths and masses, g, M and C are sums of products of waves: sines and cosines, at most
+one of each joint. Seven joints have tens of thousands, so they are ranked by expected size.
 """
 
 import heapq
@@ -13,15 +13,15 @@ from typing import NamedTuple
 from cmac_service.spec.parts import MAX_FACTORS
 
 # The expected size of a weight, as a multiple of `learner.delta`.
-PRIORS = {"gravity": 0.8, "inertia": 1.0, "coriolis": 1.0, "viscous": 0.2, "dry": 0.05}
-TIP_PRIOR = 0.4  # The last joint's motion moves less mass than the first's,
-GAP_PRIOR = 0.8  # and each joint that a product skips makes it less likely to occur.
+PRIORS = {"gravity": 0.32, "inertia": 0.85, "coriolis": 1.0, "viscous": 0.09, "dry": 0.025}
+TIP_PRIOR = 0.2  # A factor for the last joint's motion, which moves less mass than the first's.
 
 # What one more factor does to a product's rank.
 _WAVES = {"sin": 0.6, "cos": 0.42}
 _DOUBLE_WAVES = {"sin2": 0.24, "cos2": 0.17}
-_GAP_RANK = _TIP_WAVE_RANK = 0.86
-_TIP_RANK = 0.22
+_GAP_RANK = 0.86  # For each joint skipped between two waves: neighbours act together.
+_TIP_WAVE_RANK = 0.86  # For a wave of the last joint, against one of the first,
+_TIP_RANK = 0.22  # and for the last joint's speed or acceleration.
 
 
 class Product(NamedTuple):
@@ -64,13 +64,13 @@ def _drives(names: Sequence[str]) -> Iterator[Product]:
 
 
 def _with_one_more_wave(product: Product, names: Sequence[str]) -> Iterator[Product]:
-    for j in range(product.start, len(names)) if product.room else ():
+    room = product.room - 1
+    for j in range(product.start, len(names)) if room >= 0 else ():
         skipped = j - product.start if product.has_wave else 0
         rank = product.rank * _GAP_RANK**skipped * _TIP_WAVE_RANK ** _depth(j, len(names))
-        prior = product.prior * GAP_PRIOR**skipped
         for wave, size in (_WAVES | _DOUBLE_WAVES if j >= product.doubles_from else _WAVES).items():
             factors = (*product.factors, f"{names[j]}.{wave}")
-            yield Product(rank * size, factors, prior, product.room - 1, j + 1, product.doubles_from, True)
+            yield Product(rank * size, factors, product.prior, room, j + 1, product.doubles_from, True)
 
 
 def _depth(joint: float, count: int) -> float:

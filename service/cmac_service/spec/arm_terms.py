@@ -18,16 +18,16 @@ Entry = dict[str, Any]
 DELTA = 10.0
 # The expected size of a weight, as a multiple of DELTA.
 PRIORS = {
-    "constant": 2.0,
-    "angle": 0.6,
-    "speed": 0.25,
-    "push": 1.4,
-    "slip0": 0.07,
-    "slip1": 0.08,
-    "slip2": 0.12,
-    "reversal cells": 0.022,
-    "pose cells": 0.017,
-    "motion cells": 0.023,
+    "constant": 1.5,
+    "angle": 0.12,
+    "speed": 0.17,
+    "push": 1.8,
+    "slip0": 0.06,
+    "slip1": 0.06,
+    "slip2": 0.11,
+    "reversal cells": 0.018,
+    "pose cells": 0.02,
+    "motion cells": 0.03,
 }
 SLIPS = {"slip0": 10.0, "slip1": 50.0, "slip2": 250.0}  # tanh(this · speed): dry friction, soft to sharp.
 LEAST_PRODUCTS, PRODUCTS_PER_JOINT = 400, 55
