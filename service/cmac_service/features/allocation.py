@@ -1,6 +1,7 @@
 """Turning samples into association rows, and giving each cell its weights at its first visit."""
 
 from cmac_service.features.activation import Activation, activate, level_of, scratch_activation
+from cmac_service.features.layout import PANEL
 from cmac_service.features.recall import find_cells, table_key, write_row
 from cmac_service.features.rows import WEIGHT, Rows, manner_of, row_error
 from cmac_service.features.table import Stock, Table, begin_write, end_write, free_panel, locate
@@ -28,8 +29,11 @@ def encode_rows(
             outside = activate(tiling, x[done], active)
             find_cells(tiling, table, active, heads)
             lacking = _mark_seen(tiling, table, active, heads, tally["samples"])
-            # At worst each new weight opens a panel.
-            if tally["weights"] + lacking > stock.capacity or tally["panels"] + lacking >= len(stock.boxes):
+            # At worst each new cell opens a panel in a box of its own.
+            opened = (
+                lacking // PANEL + 1 + min(lacking, tiling.cells) * (len(stock.cuts) > 0) if lacking else 0
+            )
+            if tally["weights"] + lacking > stock.capacity or tally["panels"] + opened >= len(stock.boxes):
                 break
             _visit(tiling, table, stock, active, heads)
             write_row(tiling, table, active, heads, rows, done)

@@ -15,6 +15,7 @@ from cmac_service.spec import Spec
 from cmac_service.stored import stored_array
 
 _RECYCLED_SHARE = 1 / 64  # Of the capacity, freed at once so that the search for victims is rare.
+_FIRST_ROOM = 8  # Panels.
 
 
 class Cells:
@@ -23,14 +24,15 @@ class Cells:
     def __init__(self, spec: Spec, layout: Layout) -> None:
         self.tiling = build_tiling(spec)
         self.layout = layout
-        self._outputs = len(spec.outputs)
+        self._outputs, self._active = len(spec.outputs), spec.active_weights
         no_slots = np.empty(0, np.int32)
         self._install(np.zeros(1, TALLY), no_slots, np.empty(0, SLOT), no_slots, np.empty((0, self._outputs)))
 
     @staticmethod
     def memory_needed(spec: Spec, layout: Layout) -> int:
         """Bytes of a full table, with its room to grow."""
-        slots = PANEL * (2 * layout.panels + spec.active_weights)
+        cells = sum(term.active_cells for term in spec.terms) if layout.cuts else 0
+        slots = PANEL * _most_room(layout.panels, cells, spec.active_weights)
         return slots * (SLOT.itemsize + 20 + 8 * len(spec.outputs))
 
     @property
@@ -49,7 +51,7 @@ class Cells:
         return int(self.stock.tally["weights"][0]) + lacking > self.stock.capacity
 
     def make_room(self, lacking: int) -> Indices:
-        """Make room for `lacking` more weights. Return the slots that were recycled for it."""
+        """Recycle cells if `lacking` more weights do not fit the capacity, else grow. Return the freed slots."""
         table, stock, used = self.table, self.stock, self.slots
         tally, slots, weights = stock.tally.copy(), table.slots[:used], table.weights[:used]
         excess = int(tally["weights"][0]) + lacking - stock.capacity
@@ -60,9 +62,9 @@ class Cells:
             slots, weights = slots.copy(), weights.copy()
             slots[victims], weights[victims] = _vacant(1), 0.0
             tally["recycled"] += len(heads)
-        self._install(
-            tally, stock.boxes[: self.panels], slots, table.following[:used], weights, spare=lacking
-        )
+        else:
+            tally["room"] += tally["room"] // 2 + _FIRST_ROOM
+        self._install(tally, stock.boxes[: self.panels], slots, table.following[:used], weights)
         return victims
 
     def state(self) -> dict[str, NDArray[Any]]:
@@ -89,6 +91,7 @@ class Cells:
         alive = np.flatnonzero(slots["prior"] > 0)
         if not (
             all(tally[name][0] >= 0 for name in TALLY.names or ())
+            and panels < max(1, tally["room"][0]) <= _most_room(panels, self.tiling.cells, self._active)
             and ((cuts >= 0) & (cuts < len(self.tiling.inputs))).all()
             and len(alive) <= self.layout.capacity
             and ((boxes >= 1) & (boxes < 2 << len(cuts))).all()
@@ -128,9 +131,8 @@ class Cells:
         slots: NDArray[Any],
         following: Indices,
         weights: Matrix,
-        spare: int = 0,
     ) -> None:
-        room = len(boxes) + max(spare, len(boxes) // 2) + 1
+        room = max(1, int(tally["room"][0]))
         size, used = PANEL * room, len(slots)
         index = np.full(1 << (2 * size - 1).bit_length(), -1, np.int32)
         table = Table(
@@ -147,6 +149,10 @@ class Cells:
         stock.boxes[: len(boxes)] = boxes
         rebuild(table, stock)
         self.table, self.stock = table, stock
+
+
+def _most_room(panels: int, active_cells: int, active_weights: int) -> int:
+    return 2 * (panels + active_cells + active_weights // PANEL + _FIRST_ROOM)
 
 
 def _vacant(size: int) -> NDArray[Any]:

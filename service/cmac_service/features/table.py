@@ -26,7 +26,10 @@ SLOT = np.dtype(
     ]
 )
 TALLY = np.dtype(
-    [(name, "i8") for name in ("panels", "samples", "cells", "weights", "recycled", "collisions", "clamped")]
+    [
+        (name, "i8")
+        for name in ("room", "panels", "samples", "cells", "weights", "recycled", "collisions", "clamped")
+    ]
     + [("squared_residual", "f8")]
 )
 _MIXER = -0x40A7B892E31B1A47

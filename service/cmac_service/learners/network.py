@@ -112,7 +112,7 @@ class Network:
     def status(self) -> dict[str, Any]:
         cells = self.cells
         counts = cells.counts()
-        del counts["panels"]
+        del counts["room"], counts["panels"]
         counts["residual"] = math.sqrt(counts.pop("squared_residual"))
         used = sum(array.nbytes for array in cells.table) + self.learner.nbytes
         return {**counts, "capacity": cells.layout.capacity, "bytes": used}

@@ -25,8 +25,8 @@ class Spec(Part):
 
     inputs: Annotated[list[Input], Field(min_length=1, max_length=MAX_COLUMNS)]
     outputs: Annotated[list[Output], Field(min_length=1, max_length=MAX_COLUMNS)]
-    signals: Annotated[list[Signal], Field(max_length=MAX_SIGNALS)] = []
-    terms: Annotated[list[Term], Field(max_length=MAX_TERMS)] = []
+    signals: Annotated[list[Signal], Field(default_factory=list, max_length=MAX_SIGNALS)]
+    terms: Annotated[list[Term], Field(default_factory=list, max_length=MAX_TERMS)]
     learner: LearnerSettings = Field(default_factory=LearnerSettings)
     capacity: Annotated[int, Field(ge=1, le=2**27)] | None = None
     """The most weights kept at once; past it, the least useful cells are recycled."""
@@ -54,7 +54,9 @@ class Spec(Part):
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if not self.terms:
-            self.terms.extend(default_terms(self.inputs))
+            signals, terms = default_terms(self.inputs)
+            self.signals.extend(signals)
+            self.terms.extend(terms)
         inputs = {column.name: column for column in self.inputs}
         factors = [*(column.name for column in self.inputs), *(signal.name for signal in self.signals)]
         _check_unique(factors, "inputs or signals")

@@ -1,0 +1,1 @@
+"""The in-process learner beside its rivals."""
