@@ -1,0 +1,171 @@
+"""The clients against the real server."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trustme
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cmac_client import Client, Flag
+from cmac_client.errors import (
+    Busy,
+    Conflict,
+    ConnectionLost,
+    Forbidden,
+    Frozen,
+    NotFinite,
+    Unauthorized,
+    UnknownModel,
+    Unsupported,
+)
+from cmac_service import Model
+from tests.client.scripted import eventually
+from tests.servers import Server
+
+CURVE = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": "y"}, {"name": "z"}]}
+X = np.linspace(0, 1, 30)[:, None]
+Y = np.hstack([np.sin(5 * X), X**2])
+ARM = json.loads((Path(__file__).parents[2] / "clients" / "cpp" / "example" / "arm.json").read_text())
+HELD = [0.0] * 6, [5.0, -2.0], [0.0, 0.0]  # A tick of an arm at rest, which its feedback holds up.
+
+
+def test_stream_and_http_answer_like_a_model_in_process(client, create):
+    name, local = create(CURVE), Model(CURVE)
+    local.update(X, Y)
+    with client.stream(name) as stream:
+        stream.update(X[0].tolist(), Y[0].tolist())
+        stream.update(X[1:20], Y[1:20])
+        client.update(name, X[20:], Y[20:])
+        for x in X[3], X[::-2], X[:1]:
+            expected = local.predict(x, confidence=True)
+            for answer in stream.predict(x, confidence=True), client.predict(name, x, confidence=True):
+                for part, expected_part in zip(answer, expected, strict=True):
+                    assert np.shape(part) == np.shape(expected_part)
+                    assert_allclose(part, expected_part, atol=1e-8)
+            assert_array_equal(stream.predict(x), client.predict(name, x), strict=True)
+        stream.predict([7])
+        assert stream.flags == Flag.CLAMPED
+
+
+def test_refusals_are_raised_by_class_and_the_stream_goes_on(client, create):
+    name = create(CURVE)
+    with client.stream(name) as stream:
+        with pytest.raises(NotFinite):
+            stream.update([0.5], [np.nan, 1])
+        with pytest.raises(NotFinite):
+            client.update(name, [0.5], [np.inf, 1])
+        with pytest.raises(Unsupported):
+            stream.step([0], [0, 0], [0, 0])
+        with pytest.raises(Conflict):
+            client.create(name, ARM)
+        client.freeze(name)
+        with pytest.raises(Frozen):
+            stream.update([0.5], [1, 1])
+        assert not stream.predict([0.5]).any()
+        client.delete(name)
+        with pytest.raises(UnknownModel):
+            stream.predict([0.5])
+
+
+def test_management_calls_reach_their_routes(client, create, tmp_path):
+    name = create(CURVE)
+    client.update(name, X, Y)
+    learned = client.predict(name, X)
+    assert client.save(name, "good")["samples"] == len(X)
+    client.download(name, tmp_path / "model")
+    client.reset(name)
+    assert not client.predict(name, X).any()
+    client.upload(name, tmp_path / "model", restore=True)
+    assert_array_equal(client.predict(name, X), learned)
+    client.delete_snapshot(name, "uploaded")
+    kept = [snapshot["name"] for snapshot in client.snapshots(name)]
+    assert "good" in kept and "uploaded" not in kept
+    client.delete(name)
+    assert name not in [model["name"] for model in client.models()]
+    client.recover(name)
+    assert client.status(name)["samples"] == len(X)
+    assert Model(client.spec(name)).spec == Model(CURVE).spec
+
+
+def test_one_caller_steps_while_others_predict(client, create, realtime):
+    name = create(ARM)
+    with client.stream(name) as other:
+        with realtime(client.url, name, joints=["shoulder", "elbow"], rate_hz=1000):
+            with pytest.raises(Busy, match=name):
+                realtime(client.url, name)
+            with pytest.raises(Busy):
+                other.step(*HELD)
+            assert other.predict(HELD[0]).shape == (2,)
+        eventually(lambda: not client.status(name)["stepping"])
+        assert other.step(*HELD).shape == (2,)
+
+
+def test_output_never_jumps_through_changes_to_the_model(client, create, realtime):
+    name, outputs = create(ARM), [np.zeros(2)]
+    load = np.array(HELD[1])
+    client.save(name, "blank")
+
+    def run_until(condition):
+        def tick():
+            outputs.append(model.step(HELD[0], load - outputs[-1], HELD[2]))
+
+        for _ in range(30):
+            tick()
+        eventually(condition, tick, pause=0.0005)
+
+    with realtime(client.url, name, rate_limit=[50], fade_s=0.01) as model:
+        for change in client.resume, client.reset, lambda name: client.restore(name, "blank"):
+            change(name)
+            run_until(lambda: np.allclose(outputs[-1], load, rtol=0.1))
+        client.shadow(name)
+        run_until(lambda: not outputs[-1].any())
+        assert model.status().flags & Flag.SHADOW
+    assert np.abs(np.diff(outputs, axis=0)).max() <= 0.05 + 1e-12
+
+
+@pytest.fixture(scope="module")
+def secure(tmp_path_factory):
+    folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    trustme.CA().cert_pem.write_to_path(folder / "other.pem")
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
+    flags = "--token", "admin-token", "--read-token", "read-token", "--tls-cert", folder / "server.pem"
+    with Server(folder / "data", *flags, ca_file=folder / "ca.pem") as server:
+        yield server.url, folder
+
+
+def test_tokens_and_tls(secure, realtime, language):
+    url, folder = secure
+    trusted = {"ca_file": folder / "ca.pem"}
+    with Client(url, "admin-token", **trusted) as client:
+        client.create(language, ARM)
+        with client.stream(language) as stream:
+            assert not stream.predict(np.zeros((5000, 6))).any()
+    with realtime(url, language, token="admin-token", **trusted) as model:
+        eventually(lambda: model.step(*HELD).any())
+    for address, name, options, error in [
+        (url, language, trusted, Unauthorized),
+        (url, language, {"token": "wrong-token", **trusted}, Unauthorized),
+        (url, language, {"token": "read-token", **trusted}, Forbidden),
+        (url, "absent", {"token": "admin-token", **trusted}, UnknownModel),
+        (url, language, {"token": "admin-token", "ca_file": folder / "other.pem"}, ConnectionLost),
+        (
+            url.replace("127.0.0.1", "localhost"),
+            language,
+            {"token": "admin-token", **trusted},
+            ConnectionLost,
+        ),
+    ]:
+        with pytest.raises(error):
+            realtime(address, name, **options)
+
+
+def test_cpp_example_learns(client, create, cpp_build):
+    name = create(ARM)
+    subprocess.run([cpp_build / "client" / "cmac_example", client.url, name, "2"], check=True, timeout=90)
+    eventually(lambda: client.status(name)["samples"] > 0)
+    shoulder, elbow = client.predict(name, [0.3, 0.3, 1.9, 1.9, 0, 0])
+    assert shoulder > elbow > 0  # Gravity and friction ask about 15 and 5 Nm here.
