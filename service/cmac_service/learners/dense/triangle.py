@@ -1,0 +1,39 @@
+"""A lower triangle stored row after row, so that it grows without moving. Rows are padded to whole panels."""
+
+from cmac_service.features.layout import PANEL
+from cmac_service.jit import Vector, inlined
+from cmac_service.lanes import add_product, lane_sum, load16, store, zeros16
+
+
+def triangle_size(slots: int) -> int:
+    return slots * (slots + PANEL) // 2
+
+
+@inlined
+def row_start(i: int) -> int:
+    return row_length(i) * (PANEL // 2 * (i // PANEL) + i % PANEL)
+
+
+@inlined
+def row_length(i: int) -> int:
+    return PANEL * (i // PANEL + 1)
+
+
+@inlined
+def dot(row: Vector, other: Vector, count: int) -> float:
+    total = zeros16()
+    for j in range(0, count, PANEL):
+        total = add_product(total, load16(row, j), load16(other, j))
+    return lane_sum(total)  # type: ignore[no-any-return]
+
+
+@inlined
+def add_scaled(into: Vector, factor: float, other: Vector, count: int) -> None:
+    for j in range(0, count, PANEL):
+        store(into, j, add_product(load16(into, j), factor, load16(other, j)))
+
+
+@inlined
+def clear(values: Vector) -> None:
+    for j in range(0, len(values), PANEL):
+        store(values, j, zeros16())

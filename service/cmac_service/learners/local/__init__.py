@@ -1,0 +1,1 @@
+"""The rules that touch only a sample's active weights: LMS, averaging, and regularized LMS."""

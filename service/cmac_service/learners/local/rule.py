@@ -1,0 +1,92 @@
+"""Szabó and Horváth's eq. 11, of which LMS (no pull) and averaging (no LMS step) are the two halves.
+
+    wⱼ ← wⱼ + rate · e · pⱼxⱼ / Σ p x²  +  pull · φⱼ (d/M − wⱼ)
+
+With one binary term the first part is Laufer and Coghill's eq. 2.1, rate · e / m. The priors p make it
+remove the same share of the error whatever the terms' units. A sample costs O(active weights).
+"""
+
+import math
+from typing import NamedTuple
+
+from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
+from cmac_service.features.table import Table, begin_write, end_write
+from cmac_service.jit import Matrix, Vector, inlined, kernel
+from cmac_service.lanes import stack_floats
+
+COUNT, STAMP, MEANS = range(3)  # The columns of `averages`. There is a mean for each output.
+
+_MOST_DECAY = 50.0  # Of one sample: it leaves nothing of a count, and the clock keeps its precision.
+
+
+class Rule(NamedTuple):
+    rate: float  # Of the LMS step, or 0.
+    pull: float  # Towards d/M, or under recursive averaging towards its mean; or 0.
+    clock: Vector  # One number: all decay so far. A count catches up with it when its slot is next active.
+    averages: Matrix  # A row for each slot under recursive averaging, else none.
+    merged: Vector  # A zero for each slot under hash addressing, else none.
+
+
+@kernel
+def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, manners: Matrix) -> None:
+    error = stack_floats(targets.shape[1])
+    for row in range(len(targets)):
+        rule.clock[0] += min(manner_of(manners, row, DECAY), _MOST_DECAY)
+        weight = manner_of(manners, row, WEIGHT)
+        # Least squares with xᵀPx at the cap would remove this share of the error, and no rule here does more.
+        most = 1 / (1 + 1 / manner_of(manners, row, GAIN_CAP))
+        capped = most < 1
+        rate, pull = rule.rate * min(weight, 1.0), rule.pull * min(weight, 1.0)
+        if capped and rate + pull > most:
+            rate, pull = rate * most / (rate + pull), pull * most / (rate + pull)
+        row_error(rows, row, table.weights, targets[row], error)
+        energy = _energy(rule, table, rows, row)
+        begin_write(table)
+        if pull > 0:
+            _pull(rule, table, rows, row, targets[row], weight, pull)
+        if rate > 0 and energy > 1e-200:
+            for k in range(rows.starts[row], rows.starts[row + 1]):
+                slot = rows.slots[k]
+                gain = rate * table.slots[slot]["prior"] * rows.values[k] / energy
+                for output in range(len(error)):
+                    table.weights[slot, output] += gain * error[output]
+        end_write(table)
+
+
+@inlined
+def _energy(rule: Rule, table: Table, rows: Rows, row: int) -> float:
+    """Σ p x². A slot that hashing names twice has the sum of both values, or the step would overshoot."""
+    first, last, hashed = rows.starts[row], rows.starts[row + 1], len(rule.merged) > 0
+    for k in range(first, last if hashed else first):
+        rule.merged[rows.slots[k]] += rows.values[k]
+    energy = 0.0
+    for k in range(first, last):
+        slot, value = rows.slots[k], rows.values[k]
+        if hashed:
+            value, rule.merged[slot] = rule.merged[slot], 0.0
+        energy += table.slots[slot]["prior"] * value * value
+    return energy
+
+
+@inlined
+def _pull(rule: Rule, table: Table, rows: Rows, row: int, target: Vector, weight: float, pull: float) -> None:
+    share = 1 / total_pull(rows, row)
+    for k in range(rows.starts[row], rows.starts[row + 1]):
+        slot, amount = rows.slots[k], rows.pulls[k]
+        if weight * amount == 0:
+            continue
+        weights, gain = table.weights[slot], min(pull * amount, 1.0)  # A tent's activation can pass 1.
+        if len(rule.averages) == 0:
+            for output in range(len(target)):
+                weights[output] += gain * (share * target[output] - weights[output])
+            continue
+        average = rule.averages[slot]
+        average[COUNT] = average[COUNT] * math.exp(average[STAMP] - rule.clock[0]) + weight * amount
+        average[STAMP] = rule.clock[0]
+        for output in range(len(target)):
+            mean = average[MEANS + output]
+            mean = average[MEANS + output] = mean + weight * amount / average[COUNT] * (
+                share * target[output] - mean
+            )
+            # The averaging rule alone has a pull of 1: the weight is the mean.
+            weights[output] += (gain if rule.rate > 0 else pull) * (mean - weights[output])
