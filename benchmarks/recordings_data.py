@@ -25,7 +25,7 @@ class Recording(NamedTuple):
         return int(share * len(self.x))
 
     def spec(self, ranges="recorded"):
-        """The untuned preset. `loose` stands for a data sheet; `learned rows` clamps whatever goes further."""
+        """The untuned preset. `loose` stands for a data sheet; `learned rows` clamps later rows."""
         seen = self.x[: self.rows(LEARNED)] if ranges == "learned rows" else self.x
         positions, velocities, accelerations = np.hsplit(seen, 3)
         margin = 0.1 * np.ptp(positions, axis=0) + 1e-3

@@ -18,18 +18,18 @@ Entry = dict[str, Any]
 DELTA = 10.0
 # The expected size of a weight, as a multiple of DELTA.
 PRIORS = {
-    "constant": 1.5,
-    "angle": 0.12,
+    "constant": 1.3,
+    "angle": 0.08,
     "speed": 0.17,
     "push": 1.8,
     "slip0": 0.06,
-    "slip1": 0.06,
-    "slip2": 0.11,
-    "reversal cells": 0.018,
-    "pose cells": 0.02,
+    "slip1": 0.15,
+    "slip2": 0.3,
+    "reversal cells": 0.02,
+    "pose cells": 0.015,
     "motion cells": 0.03,
 }
-SLIPS = {"slip0": 10.0, "slip1": 50.0, "slip2": 250.0}  # tanh(this · speed): dry friction, soft to sharp.
+SLIPS = {"slip0": 10.0, "slip1": 60.0, "slip2": 400.0}  # tanh(this · speed): dry friction, soft to sharp.
 LEAST_PRODUCTS, PRODUCTS_PER_JOINT = 400, 55
 
 
@@ -92,7 +92,7 @@ def _physics(joints: Sequence[JointRange]) -> Entry:
     count = max(LEAST_PRODUCTS, PRODUCTS_PER_JOINT * len(joints))
     products = list(islice(ranked_products([joint.name for joint in joints]), count))
     return {
-        "times": [name for name, _ in singles] + [list(product.factors) for product in products],
+        "times": [name for name, _ in singles] + [product.factors for product in products],
         "prior": [prior for _, prior in singles] + [product.prior for product in products],
     }
 
