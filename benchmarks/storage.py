@@ -16,7 +16,7 @@ from cmac_service.storage.folder import Folder
 from cmac_service.storage.layout import Layout
 from cmac_service.storage.recovery import Recovery
 
-# Terms that couple all weights, as an arm's do. A resolution of 128 gives 1,000 weights, and 420 ten times the file.
+# Terms that couple all weights, as an arm's do. Resolution 128 gives 1,000 weights; 420, ten times the file.
 INPUTS = [{"name": f"x{axis}", "min": 0, "max": 1} for axis in range(8)]
 OUTPUTS = [{"name": f"y{axis}"} for axis in range(7)]
 REPLAYED = 1000

@@ -126,7 +126,7 @@ def _read_header(path: Path) -> _Header:
     if length > MAX_HEADER_BYTES:
         raise _damaged(path, "it has no safetensors header")
     try:
-        with safe_open(path, "numpy", backend="pread") as tensors:  # type: ignore[no-untyped-call]
+        with safe_open(path, "numpy", backend="pread") as tensors:
             labels = tensors.metadata() or {}
             slices = {name: tensors.get_slice(name) for name in tensors.offset_keys()}
             layout = {name: (part.get_shape(), part.get_dtype()) for name, part in slices.items()}

@@ -1,0 +1,62 @@
+"""The real nginx, with the shipped configuration, before real servers. Only addresses and paths differ."""
+
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+
+from cmac_client import Client
+from cmac_client.errors import NotReady, Unauthorized, Unsupported
+from tests.storage.models import PROBES, SPEC, batch, never_stored
+
+DOCKER = Path(__file__).parents[2] / "docker"
+NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+TOKEN = "a-fleet's-token"
+
+pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")
+
+
+@contextmanager
+def proxy(folder, servers):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    configuration = (DOCKER / "nginx.conf").read_text().replace("/tmp/", f"{folder}/")
+    (folder / "nginx.conf").write_text(configuration.replace("listen 8080", f"listen {address}"))
+    members = (DOCKER / "servers.conf").read_text()
+    for number, server in enumerate(servers, 1):
+        members = members.replace(f"server-{number}:8000", f"127.0.0.1:{server.port}")
+    (folder / "servers.conf").write_text(members)
+    with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf", "-g", "daemon off;"]) as nginx:
+        try:
+            with Client(f"http://{address}", TOKEN) as client:
+                client.wait_ready()
+                yield client
+        finally:
+            nginx.terminate()
+
+
+def test_each_model_lives_on_one_server_and_never_fails_over(tmp_path, start_server):
+    servers = [start_server("--token", TOKEN, data=tmp_path / name) for name in "ab"]
+    names = [f"arm{number}" for number in range(30)]
+    with proxy(tmp_path, servers) as fleet:
+        for name in names:
+            fleet.create(name, SPEC)
+            with fleet.stream(name) as stream:
+                stream.update(*batch(0))
+            assert_allclose(fleet.predict(name, PROBES), never_stored([0]).predict(PROBES))
+        held = [[model["name"] for model in Client(server.url, TOKEN).models()] for server in servers]
+        assert all(held) and sorted(held[0] + held[1]) == sorted(names)
+        with pytest.raises(Unsupported, match="each server"):
+            fleet.models()
+        with pytest.raises(Unauthorized):
+            Client(fleet.url, "").status(names[0])
+
+        servers[0].kill()
+        for _ in range(3):
+            with pytest.raises(NotReady, match="down"):
+                fleet.create(held[0][0], SPEC)
+        assert fleet.status(held[1][0])["samples"] == 1
