@@ -5,7 +5,7 @@ Cells hold what they do not, such as cables, stiction and flexible links, near w
 """
 
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
 from cmac_service.spec.arm_products import ranked_products
@@ -39,11 +39,12 @@ def arm_terms(joints: Sequence[JointRange]) -> dict[str, Any]:
     positions = [_input(f"{j.name}.position", *j.position) | {"periodic": j.periodic} for j in joints]
     velocities = [_input(f"{j.name}.velocity", -j.velocity, j.velocity) for j in joints]
     accelerations = [_input(f"{j.name}.acceleration", -j.acceleration, j.acceleration) for j in joints]
+    neighbours = [positions[j : j + 2] for j in range(max(1, len(joints) - 1))]
     terms = [
         {"prior": PRIORS["constant"]},
         _physics(joints),
         *(_cells(pair, 4, 8, "reversal cells") for pair in zip(velocities, accelerations, strict=True)),
-        *(_cells(pair, 4, 14, "pose cells") for pair in list(pairwise(positions)) or [positions]),
+        *(_cells(pair, 4, 14, "pose cells") for pair in neighbours),
         _motion_cells(positions + velocities),
     ]
     return {

@@ -5,7 +5,7 @@ The preset's priors are physical: they do not follow the ranges, so a loose data
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import median_low
 from typing import NamedTuple
 
 BRISK_SPEED = 3.0  # rad/s
@@ -14,6 +14,7 @@ BRISK_ACCELERATION = 15.0  # rad/s²
 # A joint's extent is √(span · speed limit). In radians, arms lie between these two.
 _LEAST_EXTENT, _MOST_EXTENT = 0.05, 15.0
 _USUAL_EXTENT = 2.0
+_STILL_EXTENT = 0.5  # A joint below this may just have stood still in a log, and says nothing of the unit.
 _DEGREE = math.pi / 180
 
 
@@ -54,10 +55,10 @@ def joint_scales(joints: Sequence[JointRange]) -> list[Scales]:
 
 def _arm_unit(joints: Sequence[JointRange]) -> float:
     """Radians in one unit: the ranges look like radians, like degrees, or else like those of a usual arm."""
-    extents = [joint.extent for joint in joints if joint.extent]
-    usual, largest = median(extents or [_USUAL_EXTENT]), max(extents or [_USUAL_EXTENT])
-    if largest < _LEAST_EXTENT:
+    largest = max(joint.extent for joint in joints)
+    if 0 < largest < _LEAST_EXTENT:
         return _USUAL_EXTENT / largest
+    usual = median_low([joint.extent for joint in joints if joint.extent > _STILL_EXTENT] or [largest])
     if usual <= _MOST_EXTENT:
         return 1.0
     return _DEGREE if usual * _DEGREE <= _MOST_EXTENT else _USUAL_EXTENT / usual
