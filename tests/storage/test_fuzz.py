@@ -97,14 +97,28 @@ def spoil_meta(node, data):
         del node[key]
 
 
-@pytest.fixture(scope="module", params=["iqr-rls", "rls", "qr-rls", "lms", "averaging", "regularized-lms"])
+KINDS = ["iqr-rls", "rls", "qr-rls", "lms", "averaging", "regularized-lms"]
+VARIANTS = {kind: {"learner": {"kind": kind}} for kind in KINDS} | {
+    "recycling": {
+        "terms": [{"inputs": ["x"], "times": ["x", "v"], "layers": 2, "resolution": 40}],
+        "capacity": 20,
+    },
+    "dissected": {"terms": [{"inputs": ["x", "v"], "layers": 2, "resolution": 40}]},
+    "stepping": {
+        "outputs": [{"name": "y", "limit": 5, "rate_limit": 100}],
+        "control": {"rate_hz": 100, "kp": [100], "kd": [20], "velocities": ["v"]},
+    },
+}
+
+
+@pytest.fixture(scope="module", params=VARIANTS)
 def state(request):
-    model = Model(SPEC | {"learner": {"kind": request.param}})
-    model.update(*batch(2))
+    model = Model(SPEC | VARIANTS[request.param])
+    teach(model.network, range(0, 40, 2))
     return model.state()
 
 
-@settings(FUZZ, max_examples=60)
+@settings(FUZZ, max_examples=40)
 @given(st.data())
 def test_an_inconsistent_snapshot_is_refused_or_harmless(state, tmp_path, data):
     arrays, meta = dict(state[0]), copy.deepcopy(state[1])
@@ -118,3 +132,5 @@ def test_an_inconsistent_snapshot_is_refused_or_harmless(state, tmp_path, data):
     except BadFile:
         return
     assert_usable(model)
+    if model.spec.control:
+        assert all(np.isfinite(model.step(x, [0.1], x[1:])).all() for x in PROBES / 10)

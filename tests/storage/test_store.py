@@ -140,3 +140,9 @@ def test_each_limit_on_the_journal_brings_a_snapshot(tmp_path, monkeypatch, limi
     assert store.load("latest").network.samples == (1 if limit else 0)
     store.close()
     folder.close()
+
+
+def test_a_save_is_kept_though_the_clock_was_set_back(folder, store):
+    for number in range(10):
+        (folder.path / f"models/arm/saved-2999010{number}.safetensors").touch()
+    assert store.load(store.save().result()["name"]).network.samples == 0

@@ -97,13 +97,17 @@ class Layout:
                 found.append(self.describe(self._file(name)))
         return found
 
-    def prune(self) -> None:
-        """Delete the old automatic snapshots with their journals, and the old saves without a name."""
+    def prune_automatic(self) -> None:
         oldest_kept = self.snapshots()[-KEPT_AUTOMATIC:][0]
         old = [self.snapshot(number) for number in self.snapshots() if number < oldest_kept]
         old += [self.journal(number) for number in self.journals() if number < oldest_kept]
-        old += sorted(self.path.glob(f"saved-*{_SNAPSHOT}"))[:-KEPT_UNNAMED]
         for path in old:
+            path.unlink(missing_ok=True)
+
+    def prune_unnamed(self, newest: Path) -> None:
+        """The names tell the order, but for `newest`: the clock may have been set back."""
+        saves = sorted(self.path.glob(f"saved-*{_SNAPSHOT}"), key=lambda path: (path == newest, path))
+        for path in saves[:-KEPT_UNNAMED]:
             path.unlink(missing_ok=True)
 
     def remove_drafts(self) -> None:

@@ -157,6 +157,8 @@ class Store:
             self._snapshot()
         self._saver.shutdown()
         self._journal.close()
+        if self._gap or self._journal.failure:
+            log.error("model %r stopped with samples that could not be saved", self.name)
 
     def settle(self, damaged: dict[Path, str]) -> None:
         """After an unclean stop: save the recovered model, and only then set the damaged files aside."""
@@ -185,7 +187,7 @@ class Store:
             self._fail(self._journal.failure)
             self._gap = True
         # The journal turns first: a change of mode on another thread then lands in the copy or after it.
-        self._begin_generation(seal=True)
+        self._begin_generation(seal=not self._gap)
         self._saving = self._saver.submit(self._save, self._generation, self.model.state(), checkpoint)
         return self._saving
 
@@ -206,7 +208,7 @@ class Store:
                 self._journal.discard(str(error))
             raise
         with suppress(OSError):
-            self._files.prune()
+            self._files.prune_automatic()
         if checkpoint:
             return self._write_checkpoint(checkpoint, state)
         return self._files.describe(self._files.snapshot(generation))
@@ -220,7 +222,7 @@ class Store:
 
     def _write_checkpoint(self, path: Path, state: _State) -> SnapshotInfo:
         modelfile.write(path, *state)
-        self._files.prune()
+        self._files.prune_unnamed(newest=path)
         return self._files.describe(path)
 
     def _fail(self, why: object) -> None:
