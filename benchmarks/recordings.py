@@ -8,7 +8,6 @@ import numpy as np
 
 from benchmarks import recordings_data as data
 from benchmarks.recordings_rivals import Score, linear_rls, nmse, random_features, repeat_previous
-from cmac_client import Client
 from cmac_service import Model
 from cmac_service.cli.own_server import OwnServer
 
@@ -49,8 +48,7 @@ def print_scores(recordings, quick):
 
 
 def print_stream(recording):
-    with OwnServer() as server, Client(server.url()) as client:
-        client.wait_ready()
+    with OwnServer() as server, server.connect() as client:
         client.create("sarcos", recording.spec())
         with client.stream("sarcos") as stream:
             score, seconds = replay(stream, recording)
