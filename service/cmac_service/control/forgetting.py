@@ -19,9 +19,10 @@ def pace(arm: Record, joints: Joints, elapsed_s: float) -> tuple[float, float]:
     arm.settled_s += elapsed_s
     for j in range(len(joints)):
         joint = joints[j]
-        joint.lasting = smoothed(joint.lasting, joint.residual / joint.limit, elapsed_s, LASTING_S)
-        surprised |= joint.lasting**2 > arm.t[6] * joint.usual + arm.t[7] ** 2
-        joint.usual = smoothed(joint.usual, joint.lasting**2, elapsed_s, min(arm.settled_s, 8.0))
+        joint.lasting = smoothed(joint.lasting, joint.residual + joint.excess, elapsed_s, LASTING_S)
+        surprised |= joint.lasting**2 > arm.t[6] * joint.usual + arm.t[7] ** 2 * joint.level + (0.001 * joint.limit) ** 2
+        joint.usual = smoothed(joint.usual, joint.lasting**2, elapsed_s, min(arm.settled_s / 2, 3.0))
+        joint.level = smoothed(joint.level, joint.predicted**2, elapsed_s, min(arm.now_s, 3.0))
     arm.idle_s = arm.idle_s + elapsed_s if arm.speed < 1e-6 else 0.0
     if surprised and arm.settled_s > SETTLE_S:
         arm.surprises += 1

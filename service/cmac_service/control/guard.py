@@ -19,6 +19,7 @@ REASONS = {
 PROOF_S = 0.3  # How long the sensors must disagree, and how long a trip lasts at least.
 RUNAWAY_PROOF_S = 0.015
 RUNAWAY_PUSH = 0.3
+EXCUSE_S = 5.0  # After an overload, saturation proves nothing for so long.
 TELLING = 0.15  # A torque that no healthy mismatch of gains or noise accounts for.
 
 
@@ -28,11 +29,15 @@ def runs_away(joint: Record, before: float, change: float, elapsed_s: float) -> 
 
     No load that the joint can bear does that.
     """
-    feedback = joint.smooth_feedback
-    joint.push = joint.push + change if abs(feedback) > 0.03 * joint.limit and feedback * before > 0 else 0.0
+    feedback, sign = joint.smooth_feedback, 1.0 if joint.smooth_feedback > 0 else -1.0
+    joint.push += change
+    if abs(feedback) < 0.03 * joint.limit or feedback * before <= 0:
+        joint.push, joint.onset = 0.0, joint.output
     saturated = abs(feedback + joint.used) > joint.limit
     joint.excused_s = max(0.0, joint.excused_s - elapsed_s * (not saturated))
-    pushing = joint.push * feedback > 0 and abs(joint.push) > RUNAWAY_PUSH * joint.limit
+    if saturated and sign * joint.onset > 0.85 * joint.limit:  # The motion asks too much; catching up will be rough.
+        joint.excused_s = EXCUSE_S
+    pushing = min(sign * joint.push, sign * (joint.output - joint.onset)) > RUNAWAY_PUSH * joint.limit
     growing = abs(feedback) > abs(before) and joint.still_s == 0
     suspect = saturated and pushing and growing and joint.excused_s == 0
     joint.runaway_s = joint.runaway_s + elapsed_s if suspect else 0.0
@@ -72,6 +77,6 @@ def is_acquitted(arm: Record, joint: Record, elapsed_s: float) -> bool:
         arm.fault_s = 0.0
     overloaded = arm.fault == RUNAWAY and abs(joint.smooth_feedback) > 0.7 * joint.limit
     if overloaded and 0 < arm.fault_s - 3 * joint.kd / joint.kp <= 2 * elapsed_s:
-        joint.excused_s = 5.0
+        joint.excused_s = EXCUSE_S
         return True
     return False

@@ -173,7 +173,7 @@ class Loop:
             "trips": self._trips,
             "load_changes": int(self._arm["surprises"][0]),
             "blocked": [self._outputs[j] for j in np.flatnonzero(joints["blocked_s"])],
-            "slowed": {self._outputs[j]: float(by) for j, by in enumerate(joints["slowdown"]) if by > 1},
+            "slowdown": max(1.0, float(self._arm["slowdown"][0])),
         }
 
     def recent(self) -> tuple[Vector, Vector, Vector, Vector]:

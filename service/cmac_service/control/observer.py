@@ -15,12 +15,6 @@ MOST_JITTER = 0.3  # The share of the rate limit that sensor noise may use up.
 
 
 @inlined
-def inertia(joint: Record) -> float:
-    """M̂, the inertia for which the gains would be critically damped, raised if the joint proves heavier."""
-    return float(joint.heaviness * joint.kd**2 / (4 * joint.kp))
-
-
-@inlined
 def follow_slip(arm: Record, joint: Record, change: float, elapsed_s: float) -> None:
     """Take in the change of the velocity error. Its third difference is nearly all sensor noise."""
     joint.slip_rate = smoothed(joint.slip_rate, change / elapsed_s, elapsed_s, arm.t[2])
@@ -32,25 +26,19 @@ def follow_slip(arm: Record, joint: Record, change: float, elapsed_s: float) -> 
 @inlined
 def hand_over(joint: Record, learned: float) -> None:
     """Give up what the weights have `learned` here since the last tick. A larger change came from `update`."""
-    joint.residual -= arm_free(joint, learned)
-
-
-@inlined
-def arm_free(joint: Record, learned: float) -> float:
-    return within(learned, abs(joint.residual) + 0.01 * joint.limit)
+    joint.residual -= within(learned, abs(joint.residual) + 0.01 * joint.limit)
 
 
 @inlined
 def correction(arm: Record, joint: Record, missing: float, lead: int, elapsed_s: float) -> float:
     """How far the residual should move, when the applied torque exceeds the prediction by `missing`."""
-    mass = arm.t[1] * inertia(joint)
+    mass = joint.damping * joint.time_s
     excess = missing - joint.residual + mass * joint.slip_rate
     joint.excess = smoothed(joint.excess, excess, elapsed_s, SMOOTH_S)
     # What the rate limit holds back is already on its way: it must not be asked for again, nor taken back.
     beyond = excess + joint.withheld
     excess = min(max(0.0, min(excess, beyond)), max(excess, beyond))
-    usual_s = max(SHORTEST_S * 8 * arm.t[0], arm.t[0] * joint.kd / joint.kp, 2 * arm.dt)
     jitter = joint.noise * (joint.kd + mass / (arm.t[2] + arm.dt))
     quiet_s = arm.dt * jitter / (MOST_JITTER * joint.max_step)
-    time_s = max(usual_s * joint.slowdown, quiet_s) + 2 * lead * arm.dt
+    time_s = max(joint.time_s * arm.slowdown, quiet_s) + 2 * lead * arm.dt
     return float(excess * min(0.5, elapsed_s / time_s))

@@ -26,6 +26,9 @@ JOINT = np.dtype(
         ("top_speed", "f8"),
         ("kp", "f8"),
         ("kd", "f8"),
+        ("time_s", "f8"),  # The observer's time constant τ, before any slowdown.
+        ("inertia", "f8"),  # M̂.
+        ("damping", "f8"),  # What the observer adds to kd, before any slowdown.
         # The last tick.
         ("feedback", "f8"),
         ("velocity", "f8"),
@@ -48,10 +51,9 @@ JOINT = np.dtype(
         ("travel", "f8"),
         ("still_s", "f8"),
         ("strain", "f8"),  # What the observer has added since the joint last moved.
+        ("strained_s", "f8"),
         ("blocked_s", "f8"),  # Positive while it counts as blocked.
         # oscillation.py
-        ("slowdown", "f8"),
-        ("heaviness", "f8"),
         ("wave", "f8"),
         ("direction", "f8"),
         ("extreme", "f8"),
@@ -61,10 +63,9 @@ JOINT = np.dtype(
         ("swing", "f8"),
         ("swing_s", "f8"),
         ("swings", "i8"),
-        ("retry_s", "f8"),
-        ("patience_s", "f8"),
         # guard.py
-        ("push", "f8"),
+        ("push", "f8"),  # What the observer has added since the feedback left zero,
+        ("onset", "f8"),  # and the output at that time.
         ("runaway_s", "f8"),
         ("excused_s", "f8"),
         ("drift", "f8"),
@@ -74,6 +75,7 @@ JOINT = np.dtype(
         # forgetting.py
         ("lasting", "f8"),
         ("usual", "f8"),
+        ("level", "f8"),  # The mean square of the prediction.
     ]
 )
 
@@ -93,6 +95,10 @@ ARM = np.dtype(
         # oscillation.py
         ("speed", "f8"),  # Mean squares of the desired motion, in top speeds.
         ("acceleration", "f8"),
+        ("slowdown", "f8"),
+        ("alarm_s", "f8"),  # When ringing was last answered,
+        ("alarm_swing", "f8"),  # and how large it was.
+        ("patience_s", "f8"),
         # guard.py
         ("fault", "i8"),
         ("culprit", "i8"),
@@ -128,12 +134,16 @@ def new_records(spec: Spec, control: ControlSettings) -> tuple[Arms, Joints]:
     joints["max_step"] /= control.rate_hz
     joints["top_speed"] = [(spec.inputs[at].max - spec.inputs[at].min) / 2 for at in joints["velocity_at"]]
     joints["kp"], joints["kd"] = control.kp, control.kd
-    joints["slowdown"] = joints["heaviness"] = joints["direction"] = 1
+    ratio = joints["kd"] / joints["kp"]
+    joints["time_s"] = np.maximum(np.clip(ratio * TUNE[0], TUNE[0] * 0.09, 0.025), 2 / control.rate_hz)
+    joints["inertia"] = joints["kd"] * np.minimum(ratio / 4, TUNE[8] * joints["time_s"])
+    joints["damping"] = TUNE[1] * joints["inertia"] / joints["time_s"]
+    arm["slowdown"] = joints["direction"] = 1
     arm["t"] = TUNE
     return arm, joints
 
 
-TUNE = [0.125, 0.5, 0.004, 0.03, 1, 7, 25, 0.01, 1, 0, 0, 0]
+TUNE = [0.167, 0.5, 0.004, 0.03, 1, 7, 25, 0.04, 1.5, 0.5, 0.7, 1.5]
 
 
 @inlined

@@ -10,7 +10,6 @@ from cmac_service.jit import Vector, inlined, inner
 
 MEMORY_S = 10.0
 LEAST_S, MOST_S = -0.002, 0.02
-CATCHING_UP = 0.1  # A velocity error that calls for so much torque is no lag.
 
 
 @inlined
@@ -25,9 +24,10 @@ def estimate_lag(arm: Record, joints: Joints, desired: Vector, elapsed_s: float)
     product = square = 0.0
     for j in range(len(joints)):
         joint = joints[j]
-        if joint.acceleration_at < 0 or abs(joint.slip) * joint.kd > CATCHING_UP * joint.limit:
-            return
         acceleration = desired[joint.acceleration_at] / joint.top_speed
+        plausible = (0.01 + MOST_S / 2 * abs(acceleration)) * joint.top_speed + 5 * joint.noise
+        if joint.acceleration_at < 0 or abs(joint.slip) > plausible:  # More is the joint catching up.
+            return
         product += joint.slip / joint.top_speed * acceleration
         square += acceleration**2
     # `slip` is what the present λ leaves, so this is recursive least squares. At rest it learns and forgets nothing.

@@ -3,11 +3,11 @@
 from cmac_client.wire import Flag
 from cmac_service.control.guard import NO_FAULT, OSCILLATION, RUNAWAY, is_acquitted, is_suspect, runs_away, sensor_fault
 from cmac_service.control.lookahead import AHEAD, BEFORE, DESIRED, EARLIER
-from cmac_service.control.observer import SMOOTH_S, correction, follow_slip, hand_over, inertia
-from cmac_service.control.oscillation import follow_reference, watch_swings
+from cmac_service.control.observer import SMOOTH_S, correction, follow_slip, hand_over
+from cmac_service.control.oscillation import follow_reference, is_ringing, watch_swings
 from cmac_service.control.records import Arms, Joints, Record, smoothed, within
 from cmac_service.control.sensor_lag import estimate_lag, false_slip
-from cmac_service.control.stall import restrain, watch_motion
+from cmac_service.control.stall import futile, restrain, watch_motion
 from cmac_service.control.window import extend, write_lesson
 from cmac_service.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.spec import MAX_MAGNITUDE
@@ -113,12 +113,12 @@ def _observe(
         current = within(joint.feedback + joint.used, joint.limit)
         applied = commanded - shortfall + (current - commanded) * (gap - 1) / (2 * gap)
         slip_change = joint.slip - slip
-        window[arm.head, states.shape[1] + j] = applied + inertia(joint) * slip_change / elapsed_s
+        window[arm.head, states.shape[1] + j] = applied + joint.inertia * slip_change / elapsed_s - futile(joint)
 
         joint.smooth_feedback = smoothed(before, joint.feedback, elapsed_s, SMOOTH_S)
         joint.smooth_velocity = smoothed(joint.smooth_velocity, joint.velocity, elapsed_s, SMOOTH_S)
         follow_slip(arm, joint, slip_change, elapsed_s)
-        watch_motion(joint, elapsed_s)
+        watch_motion(joint, speaks, elapsed_s)
         fault = sensor_fault(joint, changed, elapsed_s)
         if learns:
             hand_over(joint, predicted[BEFORE, j] - joint.predicted)
@@ -130,7 +130,7 @@ def _observe(
                 fault = RUNAWAY
             if speaks and fault != NO_FAULT and not result:
                 arm.fault, arm.culprit, arm.fault_s, result = fault, j, 0.0, TRIP
-            teaches &= joint.blocked_s == 0 and fault == NO_FAULT and not is_suspect(joint)
+            teaches &= joint.blocked_s == 0 and not 0 < joint.strained_s <= 0.25 and fault == NO_FAULT and not is_suspect(joint) and not is_ringing(arm, joint)
             doubt = max(doubt, abs(joint.excess) / joint.limit, speaks * abs(joint.smooth_feedback) / joint.limit)
         else:
             joint.strain = joint.push = joint.runaway_s = joint.excess = 0.0

@@ -49,18 +49,17 @@ def write_lesson(arm: Record, joints: Joints, window: Matrix, lesson: Vector, do
         return False
     for i in range(len(lesson) - 3):
         lesson[i] = middle[i] if i < inputs else 0.0
-    row, slowdown = arm.head, 1.0
+    row = arm.head
     for age in range(ticks):
         for i in range(inputs, len(lesson) - 3):
             lesson[i] += window[age, TAPER] * window[row, i]
         row = row + 1 if row + 1 < ticks else 0
     for j in range(len(joints)):
         lesson[inputs + j] = min(max(lesson[inputs + j], -2 * joints[j].limit), 2 * joints[j].limit)
-        slowdown = max(slowdown, joints[j].slowdown)
     elapsed_s, trust = min(arm.due, 2 * arm.stride) * arm.dt, 1 / (1 + (doubt / DOUBT) ** 4)
     weight, decay = pace(arm, joints, elapsed_s)
     lesson[-3] = trust * weight * arm.t[4] * elapsed_s / 0.005
-    lesson[-2] = trust * min(0.5, elapsed_s / (arm.t[3] * slowdown))
+    lesson[-2] = trust * min(0.5, elapsed_s / (arm.t[3] * arm.slowdown ** arm.t[9]))
     lesson[-1] = decay
     arm.due = 0
     return True
