@@ -7,7 +7,7 @@ import numpy as np
 
 from arm_demo.rivals import FeedbackOnly
 from arm_demo.trajectories import cyclic, standstill
-from arm_demo.tuning import EDGY_OBSERVER, LMS, OBSERVER, PD
+from arm_demo.tuning import EDGY_LMS, EDGY_OBSERVER, LMS, OBSERVER, PD
 from benchmarks.closed_loop.setting import UNLOADED
 
 SETTLING = 20  # Cycles. The settled error is the mean of the last five of them.
@@ -41,6 +41,7 @@ def cycles(setting, curves):
         (0, EDGY_OBSERVER, 1),
         (2, PD, 50),
         (2, LMS, 4),
+        (2, EDGY_LMS, 4),
         (9, OBSERVER, 8),
         (9, EDGY_OBSERVER, 8),
     ]:
@@ -78,6 +79,9 @@ def hour(setting, curves):
     curves["hour, ten cycles of it"] = errors[:: len(errors) // 10]
     settled = np.mean(errors[SETTLING - 5 : SETTLING])
     yield Score("Worst cycle of an hour / settled error", max(errors[SETTLING:]), settled, 1.25, gain=False)
+    # The worst of 900 cycles is mostly noise; a minute's mean shows drift.
+    minutes = np.convolve(errors[SETTLING - 5 :], np.ones(15) / 15, "valid")
+    yield Score("Worst minute of an hour / settled error", minutes.max(), settled, 1.25, gain=False)
 
 
 def rest(setting, curves):

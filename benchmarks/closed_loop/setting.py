@@ -18,6 +18,7 @@ from cmac_service import Model
 CACHE = platformdirs.user_cache_path("cmac-service") / "rivals"
 UNLOADED, LOADED = 10, 20  # Cycles before and after the payload is picked up.
 TAUGHT, TESTED = 15, 5  # Cycles of a motion that never repeats, before and after freezing.
+FROZEN_LMS_RATES_PER_S = [0.1, 0.4, 1.6, 6.4, 25]
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Setting:
         return (sum(squares[TAUGHT:]) / TESTED) ** 0.5
 
     def frozen_lms_error(self):
-        """LMS at the rate that is best for this very test, which is far lower than on a cycle."""
+        """LMS at the rate that is best for this very test."""
 
         def least():
             errors = []
@@ -74,7 +75,7 @@ class Setting:
                 errors.append(self.frozen_error(tuning.classical_cmac(self.trial, Model, rate)))
                 return errors[-1]
 
-            tuning.search(cost, tuning.LMS_RATES_PER_S[:5], factors=[1.7])
+            tuning.search(cost, FROZEN_LMS_RATES_PER_S, factors=[2])
             return min(errors)
 
         return self._remembered("frozen LMS", least)

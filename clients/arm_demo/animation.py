@@ -17,10 +17,10 @@ from arm_demo.plot import LEARNING_COLOUR, PD_COLOUR, draw_error
 from arm_demo.robot import Robot
 from arm_demo.trajectories import CYCLE_S, Array
 
-MAGNIFIED = 10  # A few mrad are less than a pixel.
+DRAWN_ERROR = 0.3  # A few mrad are less than a pixel, so PD's largest error is magnified to about this.
 ROWS_A_FRAME = 5
 SHOWN_CYCLES = 2  # From the start, and again from the pickup.
-VIEW = np.array([[0.87, 0.5, 0], [-0.17, 0.3, 0.94]])  # Right and up, from 30° aside and 20° above.
+ELEVATION = np.radians(15)
 
 
 def save_animation(outcome: Outcome, path: Path) -> None:
@@ -30,15 +30,15 @@ def save_animation(outcome: Outcome, path: Path) -> None:
     cycle = rows // ROWS_A_CYCLE
     rows = rows[np.where(cycle < trial.unloaded, cycle, cycle - trial.unloaded) < SHOWN_CYCLES]
     desired = outcome.learning.series("desired")[rows]
-    reference = _skeletons(trial.robot, desired)
-    arms = [
-        _skeletons(trial.robot, desired - MAGNIFIED * record.series("error")[rows])
-        for record in (outcome.feedback_only, outcome.learning)
-    ]
+    errors = [record.series("error")[rows] for record in (outcome.feedback_only, outcome.learning)]
+    magnified = int(np.clip(DRAWN_ERROR / np.abs(errors[0]).max(), 1, 20))
+    poses = [desired, *(desired - magnified * error for error in errors)]
+    skeletons = np.array([_skeletons(trial.robot, positions) for positions in poses])
+    reference, *arms = skeletons @ _view(skeletons[0])
 
     figure = Figure(figsize=(7.2, 4.8), dpi=100, layout="constrained")
     panels = figure.subplot_mosaic([["alone", "learning"], ["error", "error"]], height_ratios=[3, 1])
-    figure.suptitle(f"The reference is grey. Joint errors are drawn {MAGNIFIED} times too large.", size=10)
+    figure.suptitle(f"The reference is grey. Joint errors are drawn at {magnified} × their size.", size=10)
     points = np.vstack([reference, *arms]).reshape(-1, 2)
     stages = [
         _stage(panels["alone"], "PD alone", PD_COLOUR, points),
@@ -82,11 +82,19 @@ def _stage(axes: Axes, title: str, colour: str, points: Array) -> list[Line2D]:
 
 
 def _skeletons(robot: Robot, positions: Array) -> Array:
-    """For each pose, where the joints and the tip appear on the screen."""
+    """For each pose, where the joints and the tip are."""
     model = robot.arm.compile()
     data, skeletons = mujoco.MjData(model), []
     for pose in positions:
         data.qpos[:] = pose
         mujoco.mj_kinematics(model, data)
-        skeletons.append(np.vstack([data.xanchor, data.body(PAYLOAD).xpos]) @ VIEW.T)
+        skeletons.append(np.vstack([data.xanchor, data.body(PAYLOAD).xpos]))
     return np.array(skeletons)
+
+
+def _view(skeletons: Array) -> Array:
+    """From space to the screen, facing the direction in which the arm reaches furthest."""
+    ground = (skeletons - skeletons[:, :1]).reshape(-1, 3)[:, :2]
+    x, y = np.linalg.eigh(ground.T @ ground).eigenvectors[:, -1]
+    tilt = np.sin(ELEVATION)
+    return np.array([[x, -y * tilt], [y, x * tilt], [0, np.cos(ELEVATION)]])

@@ -5,14 +5,21 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from arm_demo.outcome import Outcome
 from arm_demo.trajectories import CYCLE_S
 
 # Told apart with any kind of colour vision.
 PD_COLOUR, LEARNING_COLOUR = "#D55E00", "#0072B2"
-RIVAL_STYLES = [("#E69F00", "s"), ("#009E73", "^"), ("#56B4E9", "v"), ("#CC79A7", "D"), ("#777777", "x")]
+RIVAL_STYLES = [
+    ("#E69F00", "s-"),
+    ("#009E73", "^-"),
+    ("#009E73", "^:"),
+    ("#CC79A7", "D-"),
+    ("#CC79A7", "D:"),
+    ("#777777", "x-"),
+]
 
 
 def save_plot(outcome: Outcome, path: Path) -> None:
@@ -38,15 +45,15 @@ def draw_error(axes: Axes, outcome: Outcome) -> None:
 def _draw_cycles(axes: Axes, outcome: Outcome) -> None:
     cycles = np.arange(1, outcome.trial.cycles + 1)
     axes.semilogy(cycles, outcome.feedback_only.errors_mrad, "o-", color=PD_COLOUR, label="PD alone")
-    for (name, record), (colour, marker) in zip(outcome.rivals.items(), RIVAL_STYLES, strict=False):
-        axes.plot(cycles, record.errors_mrad, color=colour, marker=marker, markersize=4, lw=1, label=name)
+    for (name, record), (colour, style) in zip(outcome.rivals.items(), RIVAL_STYLES, strict=False):
+        axes.plot(cycles, record.errors_mrad, style, color=colour, markersize=4, lw=1, label=name)
     axes.plot(cycles, outcome.learning.errors_mrad, "o-", color=LEARNING_COLOUR, label="PD + learning")
     axes.set(xlabel=f"cycle ({CYCLE_S:g} s each)", ylabel="RMS tracking error (mrad)")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if outcome.rivals:
-        axes.figure.legend(loc="outside lower center", ncols=7, frameon=False, fontsize=9, columnspacing=1.2)
+        axes.figure.legend(loc="outside lower center", ncols=8, frameon=False, fontsize=9, columnspacing=1)
     else:
-        axes.legend(loc="center left", frameon=False)
+        axes.legend(frameon=False)
     pickup = outcome.trial.unloaded + 0.5
     _finish(axes, outcome, pickup)
     if outcome.payload_cycle:
@@ -71,8 +78,9 @@ def _finish(axes: Axes, outcome: Outcome, pickup: float) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="0.92")
     if axes.get_yscale() == "log":
-        low, high = np.log10(axes.get_ylim())
-        axes.set_ylim(10 ** np.floor(low), 10 ** np.ceil(high))
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, high / 20), high)  # Room for at least one labelled decade.
+        axes.yaxis.set_major_locator(LogLocator(numticks=10))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter(NullFormatter())
     if outcome.payload_cycle:

@@ -34,7 +34,9 @@ def report(outcome: Outcome, console: Console) -> None:
 
 
 def _table(outcome: Outcome) -> Table:
-    table = Table(title="RMS tracking error in mrad", box=box.SIMPLE_HEAD, collapse_padding=True)
+    table = Table(
+        title="RMS tracking error in mrad", box=box.SIMPLE_HEAD, padding=0 if outcome.rivals else (0, 1)
+    )
     for heading in ("cycle", "load kg", "PD alone", "learning", "times better", *outcome.rivals):
         words = heading.split()
         table.add_column("\n".join(words) if outcome.rivals else heading, justify="right", no_wrap=True)

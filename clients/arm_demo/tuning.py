@@ -13,13 +13,13 @@ from arm_demo.trial import Trial
 Point = tuple[float, ...]
 ModelFactory = Callable[[dict[str, Any]], Approximator]
 
-PD, LMS = "PD", "LMS CMAC"
-OBSERVER, EDGY_OBSERVER = "observer", "observer without margins"
+PD, OBSERVER, LMS = "PD", "observer", "LMS"
+EDGY_OBSERVER, EDGY_LMS = "observer, no margin", "LMS, no margin"
 
 INTEGRAL_TIMES = [0.025 * 2**k for k in range(5)]
 OBSERVER_TIMES = [0.001 * 2**k for k in range(9)]
 OBSERVER_INERTIAS = [0.25, 0.5, 1.0, 2.0]
-LMS_RATES_PER_S = [3.0**k for k in range(-1, 5)]  # One tick's rate is this over the ticks a second.
+LMS_RATES_PER_S = [3.0**k for k in range(7)]  # One tick's rate is this over the ticks a second.
 
 
 class Tuned(NamedTuple):
@@ -34,7 +34,8 @@ def tuners(new_model: ModelFactory) -> dict[str, Callable[[Trial], Tuned]]:
         "PID": tune_integral,
         OBSERVER: partial(tune_observer, margins=True),
         EDGY_OBSERVER: partial(tune_observer, margins=False),
-        LMS: partial(tune_classical_cmac, new_model=new_model),
+        LMS: partial(tune_classical_cmac, new_model=new_model, margins=True),
+        EDGY_LMS: partial(tune_classical_cmac, new_model=new_model, margins=False),
         "computed torque": tune_computed_torque,
     }
 
@@ -43,7 +44,7 @@ def search(
     cost: Callable[..., float],
     *axes: Sequence[float],
     allowed: Callable[..., bool] = lambda *_: True,
-    factors: Sequence[float] = (1.5, 1.5, 1.2, 1.1),
+    factors: Sequence[float] = (1.5, 1.2, 1.1),
 ) -> Point:
     """The cheapest point of a grid, moved by each of `factors` in turn. An allowed point beats any other."""
     cost, allowed = cache(cost), cache(allowed)
@@ -60,23 +61,19 @@ def search(
 
 
 def tune_integral(trial: Trial) -> Tuned:
-    """The least error over two cycles without the payload and one with it."""
-    short, integral = replace(trial, cycles=3, unloaded=2), partial(Integral, trial.robot, trial.conditions)
+    """The least error over two cycles without the payload and three with it."""
+    short, integral = replace(trial, cycles=5, unloaded=2), partial(Integral, trial.robot, trial.conditions)
     (time_s,) = search(lambda time_s: sum(short.errors(integral(time_s))), INTEGRAL_TIMES)
     return Tuned(integral(time_s), f"integral time {1000 * time_s:.3g} ms")
 
 
 def tune_observer(trial: Trial, *, margins: bool) -> Tuned:
-    """The least settled error; with `margins`, of the settings that stay stable in every stress case."""
-    short, observer = replace(trial, cycles=2, payload_kg=0), partial(Observer, trial.robot, trial.conditions)
-    checks = [*(short.stressed().values() if margins else []), short]
-    time_s, inertia = search(
-        lambda *point: short.errors(observer(*point))[-1],
-        OBSERVER_TIMES,
-        OBSERVER_INERTIAS,
-        allowed=lambda *point: all(check.is_stable(observer(*point)) for check in checks),
+    """The least error in the second cycle, by which it has settled."""
+    observer = partial(Observer, trial.robot, trial.conditions)
+    time_s, inertia = _least_error(
+        replace(trial, cycles=2), observer, margins, OBSERVER_TIMES, OBSERVER_INERTIAS
     )
-    return Tuned(observer(time_s, inertia), f"low-pass {1000 * time_s:.2g} ms, inertia × {inertia:.2g}")
+    return Tuned(observer(time_s, inertia), f"low-pass {1000 * time_s:.3g} ms, inertia × {inertia:.2g}")
 
 
 def tune_computed_torque(trial: Trial) -> Tuned:
@@ -86,11 +83,11 @@ def tune_computed_torque(trial: Trial) -> Tuned:
     return Tuned(ComputedTorque(trial.robot, masses), f"masses × {masses}")
 
 
-def tune_classical_cmac(trial: Trial, new_model: ModelFactory) -> Tuned:
+def tune_classical_cmac(trial: Trial, new_model: ModelFactory, *, margins: bool) -> Tuned:
     """The least error in the third cycle."""
-    short, cmac = replace(trial, cycles=3, payload_kg=0), partial(classical_cmac, trial, new_model)
-    (rate,) = search(lambda rate: short.errors(cmac(rate))[-1], LMS_RATES_PER_S, factors=(1.7, 1.3))
-    return Tuned(cmac(rate), f"rate {rate / trial.conditions.rate_hz:.2g}")
+    cmac = partial(classical_cmac, trial, new_model)
+    (rate,) = _least_error(replace(trial, cycles=3), cmac, margins, LMS_RATES_PER_S)
+    return Tuned(cmac(rate), f"rate {rate:.3g} a second")
 
 
 def classical_cmac(trial: Trial, new_model: ModelFactory, rate_per_s: float) -> ClassicalCmac:
@@ -98,3 +95,20 @@ def classical_cmac(trial: Trial, new_model: ModelFactory, rate_per_s: float) -> 
     rate_hz = trial.conditions.rate_hz
     learner = {"kind": "lms", "rate": min(rate_per_s / rate_hz, 1.9)}
     return ClassicalCmac(trial.robot, new_model({**trial.robot.spec(rate_hz), "learner": learner}))
+
+
+def _least_error(
+    trial: Trial, make: Callable[..., Feedforward], margins: bool, *axes: Sequence[float]
+) -> Point:
+    """Of the stable settings; with `margins`, of those that are stable in every stress case too.
+
+    Observer and LMS both act as extra loop gain, so their error falls until the loop oscillates.
+    Without margins the search ends at that edge, where nobody would run a real arm.
+    """
+    trial = replace(trial, payload_kg=0)
+    checks = [*(reversed(trial.stressed().values()) if margins else []), trial]
+    return search(
+        lambda *point: trial.errors(make(*point))[-1],
+        *axes,
+        allowed=lambda *point: all(check.is_stable(make(*point)) for check in checks),
+    )

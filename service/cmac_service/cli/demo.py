@@ -16,7 +16,8 @@ from rich.console import Console
 import cmac_service
 from cmac_client import Client
 from cmac_client.errors import BadInput, Unsupported
-from cmac_service.cli.own_server import START_S, OwnServer
+from cmac_service.cli.manage import find_token
+from cmac_service.cli.own_server import OwnServer
 
 if TYPE_CHECKING:
     from arm_demo.trial import Trial
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     arm("--seed", type=_within(0, 2**31, int), default=0, metavar="N", help="picks the motion and the noise")
     how = parser.add_argument_group("the run").add_argument
     how("--url", help="use this server, with the token in CMAC_TOKEN, in place of starting one")
+    how("--ca-file", type=Path, metavar="FILE", help="the authority to trust for an https:// URL")
     how("--compare", action="store_true", help="tune and run PID, observers, an LMS CMAC, computed torque")
     how("--realtime", action="store_true", help="follow the wall clock, through the client that never waits")
     how("--watch", action="store_true", help="run at the arm's own speed, and print the dashboard's address")
@@ -67,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     out = aside if args.json else Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     with ExitStack() as stack:
-        connect = _connector(args.url, stack)
+        connect = _connector(args.url, args.ca_file, stack)
         from arm_demo.animation import save_animation
         from arm_demo.demo import Demo
         from arm_demo.plot import save_plot
@@ -105,21 +107,14 @@ def _trial(args: argparse.Namespace) -> "Trial":
     return Trial(robot, conditions, trajectory, cycles, payload_kg, unloaded=(cycles + 1) // 2)
 
 
-def _connector(url: str | None, stack: ExitStack) -> Callable[[], Client]:
+def _connector(url: str | None, ca_file: Path | None, stack: ExitStack) -> Callable[[], Client]:
     """Check the user's server at once, or start ours now and leave the wait for later."""
-    if url is not None:
-        given = Client(url)
-        given.wait_ready(5)
-        given.models()  # Fails on a wrong token.
-        return lambda: given
-    server = stack.enter_context(OwnServer())
-
-    def connect() -> Client:
-        client = Client(server.url(), token="")
-        client.wait_ready(START_S)
-        return client
-
-    return connect
+    if url is None:
+        return stack.enter_context(OwnServer()).connect
+    client = Client(url, find_token(), ca_file=ca_file)
+    client.wait_ready(5)
+    client.models()  # Fails on a wrong token.
+    return lambda: client
 
 
 def _check_destination(flag: str, path: Path | None, suffixes: list[str]) -> None:

@@ -6,10 +6,13 @@ import subprocess
 import sys
 import tempfile
 import threading
-from concurrent.futures import Future
+import time
+from collections import deque
+from contextlib import suppress
 from typing import Self
 
-from cmac_client.errors import NotReady
+from cmac_client import Client
+from cmac_client.errors import NotReady, Timeout
 from cmac_service.cli.main import main
 
 START_S = 180.0  # A first start compiles, which is slow on a small or busy machine.
@@ -33,14 +36,24 @@ class OwnServer:
             errors="replace",
             start_new_session=True,  # Ctrl-C is for the caller, which still has a model to delete.
         )
-        self._url: Future[str] = Future()
-        threading.Thread(target=self._read_output, daemon=True).start()
+        self._url: str | None = None
+        self._last_words: deque[str] = deque(maxlen=20)
+        self._reader = threading.Thread(target=self._read_output, daemon=True)
+        self._reader.start()
 
-    def url(self) -> str:
-        try:
-            return self._url.result(START_S)
-        except TimeoutError:
-            raise NotReady(f"the demo's server did not start within {START_S:g} s") from None
+    def connect(self) -> Client:
+        """Wait until the server is ready, or has died."""
+        deadline = time.monotonic() + START_S
+        while self._reader.is_alive() and time.monotonic() < deadline:
+            self._reader.join(0.05)
+            if self._url:
+                client = Client(self._url, token="")
+                with suppress(Timeout):
+                    client.wait_ready(1)
+                    return client
+                client.close()
+        fault = f"was not ready within {START_S:g} s" if self._reader.is_alive() else "stopped"
+        raise NotReady(f"the demo's server {fault}. It said:\n{''.join(self._last_words)}")
 
     def __enter__(self) -> Self:
         return self
@@ -56,16 +69,11 @@ class OwnServer:
 
     def _read_output(self) -> None:
         assert self._process.stdout
-        said = []
         with self._process.stdout as lines:
             for line in lines:
-                if self._url.done():
-                    continue
-                said.append(line)
+                self._last_words.append(line)
                 if line.startswith(BANNER):
-                    self._url.set_result(line.removeprefix(BANNER).strip())
-        if not self._url.done():
-            self._url.set_exception(NotReady(f"the demo's server did not start:\n{''.join(said[-20:])}"))
+                    self._url = line.removeprefix(BANNER).strip()
 
 
 def _serve_until_stdin_closes() -> int:
