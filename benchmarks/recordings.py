@@ -77,7 +77,7 @@ def main():
         nargs="+",
         choices=("scores", "stream", "held-out"),
         default=("scores", "stream"),
-        help="held-out: the demo's arms and two more logs, to which no prior was fitted",
+        help="held-out: the demo's arms and two more logs, which the fit of the priors left out",
     )
     parser.add_argument("--quick", action="store_true", help="one set of ranges, and no random features")
     args = parser.parse_args()
