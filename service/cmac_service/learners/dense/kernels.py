@@ -1,4 +1,4 @@
-"""What standard RLS and QR-RLS share: the rows that a sample gives, forgetting with a floor, and recycling."""
+"""What RLS and QR-RLS share: the rows that a sample gives, forgetting with a floor, and recycling."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cmac_service.features.layout import PANEL
 from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
 from cmac_service.features.table import Table, begin_write, end_write
-from cmac_service.jit import Indices, Matrix, Vector, inlined, inner, kernel
+from cmac_service.jit import Indices, Matrix, Vector, expanded, inlined, inner, kernel
 from cmac_service.learners.dense.covariance import downdate, project
 from cmac_service.learners.dense.givens import back_substitute, rotate_in, solved_norm
 from cmac_service.learners.dense.triangle import clear, row_length, row_start
@@ -71,7 +71,7 @@ def release_slots(dense: Dense, table: Table, slots: Indices) -> None:
         dense.progress[ALIVE] -= 1
 
 
-@inlined
+@expanded
 def _learn_sample(
     dense: Dense, table: Table, rows: Rows, row: int, target: Vector, weight: float, cap: float
 ) -> None:
@@ -118,7 +118,7 @@ def _fold(dense: Dense, table: Table, noise: float, error: Vector) -> None:
     clear(x)
 
 
-@inlined
+@expanded
 def _pin(dense: Dense, table: Table, slot: int, noise: float) -> None:
     dense.x[slot] = 1.0
     _fold(dense, table, noise, dense.error[:0])
@@ -130,7 +130,7 @@ def _spread(dense: Dense, rows: Rows, row: int) -> None:
         dense.x[rows.slots[k]] += rows.values[k]
 
 
-@inlined
+@expanded
 def _variance(dense: Dense) -> float:
     if dense.is_qr:
         return solved_norm(dense.triangle, dense.x, dense.gain)
@@ -159,7 +159,7 @@ def _decay(dense: Dense, decay: float) -> None:
         progress[GROWTH] = 1.0
 
 
-@inlined
+@expanded
 def _top_up(dense: Dense, table: Table) -> None:
     """Give the next weight in rotation what its prior has lost, centred on its present value."""
     progress = dense.progress

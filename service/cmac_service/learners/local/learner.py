@@ -1,4 +1,4 @@
-"""`lms`, `averaging` and `regularized-lms`. They keep no matrix, so they suit models of millions of weights."""
+"""`lms`, `averaging` and `regularized-lms`. They keep no matrix, so they suit millions of weights."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -75,8 +75,8 @@ def _check_averageable(spec: Spec) -> None:
     for number, term in enumerate(spec.terms):
         if term.times or not term.inputs:
             raise BadSpec(
-                f"terms.{number} has {'`times`' if term.times else 'no inputs'}, and 'averaging' can only share "
-                "a target out among plain cells; choose 'regularized-lms'"
+                f"terms.{number} has {'`times`' if term.times else 'no inputs'}, and 'averaging' can only "
+                "share a target out among plain cells; choose 'regularized-lms'"
             )
         if term.priors != spec.terms[0].priors:
             raise BadSpec(

@@ -1,0 +1,1 @@
+"""The two papers' figures and numbers, computed with the product's own learners."""
