@@ -4,20 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from cmac_service.analysis.logs.general_spec import MARGIN, bounds, input_ranges, rounded_up, separate_terms
+from cmac_service.analysis.logs.general_spec import bounds, input_ranges, rounded_up, separate_terms
 from cmac_service.analysis.logs.roles import role_of
 from cmac_service.analysis.logs.samples import Samples
 from cmac_service.analysis.logs.source import Floats
 from cmac_service.spec.arm_terms import JointRange, arm_terms
 
-_TORQUE_MARGIN = 1.5
+# The preset's physical terms hold well past the logged motion, where a tight range would clamp them.
+_POSITION_MARGIN = 0.35  # Of the logged span, at each end.
+_PEAK_MARGIN = 1.6  # Times the largest logged speed, acceleration or torque.
 
 
 def arm_spec(samples: Samples) -> dict[str, Any]:
     """The short form where it can say everything, since the user then need only add gains to it."""
     count, x, y = samples.joints, samples.x[: samples.split], samples.y[: samples.split]
     joints = [
-        JointRange(name, bounds(x[:, n]), _peak(x[:, count + n]), _peak(x[:, 2 * count + n]))
+        JointRange(
+            name, bounds(x[:, n], _POSITION_MARGIN), _peak(x[:, count + n]), _peak(x[:, 2 * count + n])
+        )
         for n, name in enumerate(_joint_names(samples.inputs[:count]))
     ]
     if len(samples.inputs) == 3 * count and len(samples.outputs) == count:
@@ -27,7 +31,7 @@ def arm_spec(samples: Samples) -> dict[str, Any]:
                 "position": list(joint.position),
                 "velocity": joint.velocity,
                 "acceleration": joint.acceleration,
-                "torque": _peak(torque, _TORQUE_MARGIN),
+                "torque": _peak(torque),
             }
             for joint, torque in zip(joints, y.T, strict=True)
         ]
@@ -46,6 +50,6 @@ def _joint_names(positions: list[str]) -> list[str]:
     return [key if key[:1].isalpha() else f"joint{key}" for key in keys]
 
 
-def _peak(values: Floats, margin: float = 1 + 2 * MARGIN) -> float:
+def _peak(values: Floats) -> float:
     peak = float(np.abs(values).max())
-    return rounded_up(margin * peak, peak) if peak > 1e-9 else 1.0
+    return rounded_up(_PEAK_MARGIN * peak, peak) if peak > 1e-9 else 1.0

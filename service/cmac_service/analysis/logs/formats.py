@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cmac_client.errors import BadFile, Unsupported
-from cmac_service.analysis.logs.arrays import open_arrays
 from cmac_service.analysis.logs.parquet import open_parquet
 from cmac_service.analysis.logs.source import Observer, Source
 from cmac_service.analysis.logs.text import open_text_log
@@ -39,6 +38,8 @@ def _open(path: Path, observer: Observer, variable: str | None, decimal: str | N
     if suffix in _WORKBOOKS:
         raise BadFile(f"{path.name} is a workbook; save its sheet as CSV")
     if suffix in (".npy", ".npz", ".mat"):
+        from cmac_service.analysis.logs.arrays import open_arrays  # Imports SciPy.
+
         return [open_arrays(path, observer, variable)]
     if suffix in (".parquet", ".pq"):
         return [open_parquet(path)]

@@ -13,9 +13,10 @@ from cmac_service.analysis.logs.source import Floats
 
 Json = dict[str, Any]
 
-MARGIN = 0.15  # Of a range, added at each end: later rows outside it are clamped.
+_MARGIN = 0.15  # Of a range, added at each end: later rows outside it are clamped.
 _WEIGHTS = 1200  # About the most in the richest part of a candidate.
 _WAVES = 600
+_PAIRS = 6
 
 
 def rounded_up(value: float, scale: float) -> float:
@@ -24,9 +25,9 @@ def rounded_up(value: float, scale: float) -> float:
     return round(ceil(value * 10.0**digits) / 10.0**digits, digits)
 
 
-def bounds(values: Floats) -> tuple[float, float]:
+def bounds(values: Floats, share: float = _MARGIN) -> tuple[float, float]:
     low, high = float(values.min()), float(values.max())
-    margin = max(1.0, abs(high) / 100) if is_constant(values) else MARGIN * (high - low)
+    margin = max(1.0, abs(high) / 100) if is_constant(values) else share * (high - low)
     return -rounded_up(margin - low, margin), rounded_up(high + margin, margin)
 
 
@@ -41,7 +42,7 @@ def separate_terms(names: list[str], tiles: int, prior: float = 1.0) -> list[Jso
 
 
 def general_specs(samples: Samples) -> Iterator[Json]:
-    """Every candidate has a constant, a linear part and a function of each input alone."""
+    """A linear model, then functions of single inputs, then of several."""
     x = samples.x[: samples.split]
     inputs = input_ranges(samples.inputs, x)
     varying = [column for column, constant in zip(inputs, is_constant(x), strict=True) if not constant]
@@ -59,6 +60,7 @@ def general_specs(samples: Samples) -> Iterator[Json]:
             "learner": {"regularization": 0},
         }
 
+    yield spec([])
     coarse = separate_terms(names, max(1, min(4, _WEIGHTS // (4 * count))), 0.3)
     yield spec(coarse)
     if count <= 30:
@@ -71,14 +73,32 @@ def general_specs(samples: Samples) -> Iterator[Json]:
     if 2 <= count <= 3:
         for tiles in ((3, 10), (4, 16)) if count == 2 else ((2, 5),):
             yield spec([*coarse, _tents(names, 8, tiles[0], 1.0), _tents(names, 8, tiles[1], 0.3)])
-    elif 4 <= count <= 10:
-        tiles_each = max(1, int((_WEIGHTS / (2 * count * (count - 1))) ** 0.5) - 1)
-        yield spec(coarse + [_tents(list(pair), 4, tiles_each, 0.3) for pair in combinations(names, 2)])
+    elif 4 <= count <= 64:
+        pairs = _interacting(x[:, ~is_constant(x)], samples.y[: samples.split])
+        yield spec(coarse + [_tents([names[a], names[b]], 4, 5, 0.3) for a, b in pairs])
     if count <= 64:
         for turns in (1.5, 4.0, 10.0)[: 3 if count <= 6 else 2]:
             waves = _waves(varying, turns / count**0.25)
             times = {"times": [wave["name"] for wave in waves], "prior": 5 / _WAVES**0.5}
             yield spec([*coarse, times], waves)
+
+
+def _interacting(x: Floats, y: Floats) -> list[tuple[int, int]]:
+    """The pairs of inputs whose joint quartiles best explain what cubics in single inputs leave."""
+    every = max(1, len(x) // 5000)
+    x, y = x[::every], y[::every]
+    ranks = x.argsort(axis=0).argsort(axis=0) / len(x)
+    scaled = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
+    basis = np.column_stack([np.ones(len(x)), scaled, scaled**2, scaled**3])
+    left = (y - basis @ np.linalg.lstsq(basis, y)[0]) / (y.std(axis=0) + 1e-12)
+    quartiles = (4 * ranks).astype(int)
+
+    def explained(pair: tuple[int, int]) -> float:
+        cell = 4 * quartiles[:, pair[0]] + quartiles[:, pair[1]]
+        counts = np.maximum(1, np.bincount(cell))
+        return float(sum((np.bincount(cell, column) ** 2 / counts).sum() for column in left.T))
+
+    return sorted(combinations(range(x.shape[1]), 2), key=explained, reverse=True)[:_PAIRS]
 
 
 def _tents(names: list[str], layers: int, tiles: int, prior: float) -> Json:

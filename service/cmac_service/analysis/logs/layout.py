@@ -58,7 +58,7 @@ def find_layout(label: str, lines: list[str], decimal: str | None) -> Layout:
     if not records:
         raise BadFile(f"{label} has no rows of numbers with a common layout")
     header = _find_header(
-        lines, [n for n in filled if n < records[:4][-1] and n not in records], separator, sample
+        lines, [n for n in filled if n < records[:2][-1] and n not in records], separator, sample
     )
     start = records[0] if header is None else header[0] + 1
     if header is None:
@@ -123,7 +123,11 @@ def _find_header(
             fitting = [row for row in readings if len(row) == width]
         for row in fitting[:1]:
             names = len({cell for cell in row if is_word(cell) or _counts_columns(row)})
-            if 2 * names >= width and names >= max(most, min(2, width)) and not (best and _are_units(row)):
+            if (
+                2 * names >= width
+                and names >= max(most, min(2, width))
+                and not (best and (_are_units(row) or row == best[1]))
+            ):
                 best, most = (number, row), names
     return best
 

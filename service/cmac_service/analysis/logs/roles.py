@@ -42,6 +42,7 @@ def role_of(name: str) -> tuple[int | None, str]:
     words = " ".join(re.findall(r"[^\W\d_]+|\d+", name))
     words = re.sub(r"\b(rad|deg|mm?)( ?s( ?2)?)?$|\bnm$", "", words).strip() or words
     words = " ".join(re.sub(r"\bjoints?", "", words).split())
+    words = re.sub(r"(\d+) (d?dot|dot ?dot)\b", r"\2 \1", words)  # q1_dot is q_dot1.
     for role, pattern in _WORDS.items():
         rest, found = re.subn(rf"\b({pattern})\b", "", words)
         if found:

@@ -7,7 +7,6 @@ import numpy as np
 from cmac_client.errors import BadFile, BadInput
 from cmac_service.analysis.logs import roles
 from cmac_service.analysis.logs.clock import UNITS, usual_step
-from cmac_service.analysis.logs.derivatives import choose_cutoff, derivative, unwrapped
 from cmac_service.analysis.logs.joining import Table
 from cmac_service.analysis.logs.loading import Log, load
 from cmac_service.analysis.logs.matching import in_spec_order, motion_of
@@ -129,6 +128,9 @@ def _derive(
     table: Table, motion: Motion, split: int, cutoff: float | None, observer: Observer
 ) -> tuple[Motion, float, int]:
     """Add the missing columns. The filter takes the split for a gap, so held-out rows stay out."""
+    # SciPy's filters take half a second to import, and many logs need none.
+    from cmac_service.analysis.logs.derivatives import choose_cutoff, derivative, unwrapped
+
     time = table.time
     assert time is not None
     if cutoff is None:

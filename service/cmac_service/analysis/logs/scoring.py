@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from cmac_service.analysis.logs.source import Floats, Observer
 from cmac_service.model import Model
 
-BATCH = 65_536  # Rows learned at once: enough to spread the cost of one factorisation.
-ONLINE_ROWS = 10_000  # The most rows learned one at a time.
-WINDOWS = 5
+BATCH = 200_000  # Rows learned at once: enough to spread the cost of one factorisation.
+ONLINE_ROWS = 5000  # The most rows learned one at a time.
+WINDOWS = 4
 
 
 @dataclass

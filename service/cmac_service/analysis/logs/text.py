@@ -3,6 +3,7 @@
 import csv
 import re
 import zlib
+from array import array
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,7 @@ from cmac_service.textfile import open_text
 _HEAD_LINES = 600
 _MAX_LINE = 1 << 20  # Characters.
 _PIECE = 1 << 22
+_TOTAL = r"(?i)^\s*(grand |sub)?(total|sum|mean|average|avg|min|max|std)"
 
 
 def open_text_log(path: Path, observer: Observer, decimal: str | None) -> Source:
@@ -43,12 +45,12 @@ class _Reader:
         self.skipped: list[int] = []  # Lines of words among the rows.
 
     def read(self, numbers: Sequence[int]) -> list[Floats]:
-        pieces: list[list[Floats]] = [[] for _ in numbers]
+        columns = [array("d") for _ in numbers]  # These grow in place.
         line = self.layout.start + 1
         try:
             for text in self._pieces():
-                for column, values in zip(pieces, self._parse(text, numbers, line), strict=True):
-                    column.append(values)
+                for column, values in zip(columns, self._parse(text, numbers, line), strict=True):
+                    column.frombytes(values.tobytes())
                 line += text.count("\n")
                 self.observer.progress(f"Reading {self.path.name}", line)
         except (EOFError, zlib.error, UnicodeError, pl.exceptions.PolarsError) as error:
@@ -61,7 +63,7 @@ class _Reader:
                 f"{self.path.name}: skipped {len(self.skipped)} lines of words among the rows, "
                 f"the first at line {self.skipped[0]}"
             )
-        return [np.concatenate(pieces.pop(0)) for _ in numbers]
+        return [np.frombuffer(column) for column in columns]
 
     def _pieces(self) -> Iterator[str]:
         with open_text(self.path) as file:
@@ -69,14 +71,14 @@ class _Reader:
                 file.readline()
             while text := file.read(_PIECE) + file.readline():
                 for _ in range(100):  # A quoted cell may span lines.
-                    if text.count('"') % 2 == 0:
+                    if '"' not in text or text.count('"') % 2 == 0:
                         break
                     text += file.readline()
                 yield text
 
     def _split(self, text: str, numbers: list[int]) -> pl.DataFrame:
         """One row for each line, blank ones too, so that a fault's line number is known."""
-        if any(mark in text for mark in COMMENT):
+        if any(mark[0] in text for mark in COMMENT):
             text = re.sub(r"(?m)^[ \t]*(#(?!N/A|[A-Z/0]+!)|%|//).*", "", text)
         if self.layout.separator == SPACES:
             text = text.replace("\t", " ")
@@ -96,44 +98,37 @@ class _Reader:
             extra_columns="ignore",
         )
 
-    def _parse(self, text: str, numbers: Sequence[int], line: int) -> list[Floats]:
+    def _parse(self, text: str, numbers: Sequence[int], line: int) -> Floats:
+        """A row of the result for each column in `numbers`. `line` is the number of the first line."""
         width = len(self.layout.names)
-        watched = list(
-            dict.fromkeys([*numbers, *self.layout.numeric[:1]])
-        )  # The first one shows a total's label.
+        # The first numeric column, wanted or not, is where a spreadsheet labels its totals.
+        watched = list(dict.fromkeys([*numbers, *self.layout.numeric[:1]]))
         cells = self._split(text, sorted({*watched, width - 1, width}))
         parsed = [to_numbers(cells[str(number)], self.layout.decimal) for number in watched]
         values, faulty = np.array([pair[0] for pair in parsed]), np.array([pair[1] for pair in parsed])
         has_number = ~np.isnan(values).all(axis=0)
-        labelled = self._is_summary(cells[str(min(watched))])
-        words = (faulty.any(axis=0) & ~has_number) | labelled
+        is_total = cells[str(min(watched))].str.contains(_TOTAL).fill_null(False).to_numpy()
+        words = (faulty.any(axis=0) & ~has_number) | is_total
         self.skipped += (line + np.flatnonzero(words)).tolist()
-        for number, wrong in zip(numbers, faulty & ~words, strict=False):
+        records = has_number & ~words
+        for number, wrong in zip(numbers, faulty & records, strict=False):
             if wrong.any():
                 row = int(wrong.argmax())
                 raise BadFile(self._describe(line + row, cells[str(number)][row], number))
-        extra = (cells[str(width)].str.strip_chars().fill_null("") != "").to_numpy() & has_number & ~words
+        extra = (cells[str(width)].str.strip_chars().fill_null("") != "").to_numpy() & records
         if extra.any():
-            raise BadFile(
-                f"{self.path.name}, line {line + extra.argmax()}: more cells than the {width} columns"
-            )
-        short = cells[str(width - 1)].is_null().to_numpy(writable=True)
-        if (
-            self.layout.separator != SPACES
-        ):  # Between spaces an empty cell shifts the rest; elsewhere it is plain.
-            last = text.rpartition("\n")[2]
-            short[:-1] = False
-            short[-1] &= (
-                bool(last) and last.count(self.layout.separator) < width - 1
-            )  # Cut off as it was written.
-        values[:, short] = np.nan
-        return [column[has_number & ~words] for column in values[: len(numbers)]]
+            raise BadFile(f"{self.path.name}, line {line + extra.argmax()}: more cells than {width} columns")
+        values[:, self._cut_short(text, cells[str(width - 1)])] = np.nan
+        return values[: len(numbers)] if records.all() else values[: len(numbers), records]
 
-    @staticmethod
-    def _is_summary(cells: pl.Series) -> NDArray[np.bool_]:
-        """A spreadsheet's row of totals."""
-        labels = r"(?i)^\s*(grand |sub)?(total|sum|mean|average|avg|min|max|std)"
-        return cells.str.contains(labels).fill_null(False).to_numpy()
+    def _cut_short(self, text: str, last_column: pl.Series) -> NDArray[np.bool_]:
+        """The rows whose cells cannot be trusted because some are missing."""
+        if self.layout.separator == SPACES:  # A missing cell shifts all after it.
+            return last_column.is_null().to_numpy()
+        unfinished = text[text.rfind("\n") + 1 :]  # The recorder may have stopped within a number.
+        short = np.zeros(len(last_column), dtype=np.bool_)
+        short[-1] = bool(unfinished) and unfinished.count(self.layout.separator) < len(self.layout.names) - 1
+        return short
 
     def _describe(self, line: int, cell: str, number: int) -> str:
         fault = f"{self.path.name}, line {line}: {cell[:60]!r} in column {self.layout.names[number]!r}"

@@ -1,5 +1,7 @@
 """Choose a spec by validation inside the learned rows. The held-out rows take no part."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,10 @@ from cmac_service.spec.arm import MAX_JOINTS
 
 Json = dict[str, Any]
 
-_ROWS = 12_000  # The most that a trial uses, spread evenly over the log.
-_BLOCKS, _CHECKED = 12, (3, 7, 11)  # Whole blocks are checked: in a fast log a row's neighbour gives it away.
+_ROWS = 6000  # The most that a trial uses, spread evenly over the log.
+_DELTAS = (3.0, 50.0)  # For noisy data and for clean data.
 _STEP = 4.0  # Between the values of delta that are tried.
-_GAIN = 0.97  # A trial must cut the error at least so far to be preferred to a simpler one.
+_GAIN = 0.92  # A trial must cut the error at least so far to replace a simpler or more usual one.
 
 
 def derive_spec(samples: Samples, observer: Observer) -> Json:
@@ -29,13 +31,22 @@ def derive_spec(samples: Samples, observer: Observer) -> Json:
         best, delta = preset, parse_spec(preset).learner.delta
         error = trial.error(best, delta)
     else:
-        candidates = general_specs(samples)
+        candidates = _candidates(samples)
         best = next(candidates)
-        delta, error = trial.search(best, 30.0, trial.error(best, 30.0))
+        delta, error = _DELTAS[-1], trial.error(best, _DELTAS[-1])
         for candidate in candidates:
-            if (other := trial.error(candidate, max(delta, 5.0))) < _GAIN * error:
-                best, error, delta = candidate, other, max(delta, 5.0)
+            least, suited = min((trial.error(candidate, each), each) for each in _DELTAS)
+            if least < _GAIN * error:
+                best, delta, error = candidate, suited, least
     return _with_delta(best, trial.search(best, delta, error)[0])
+
+
+def _candidates(samples: Samples) -> Iterator[Json]:
+    """Rows that are unnamed and out of order may still be an arm's, so the preset gets a trial too."""
+    yield from general_specs(samples)
+    joints = len(samples.outputs)
+    if len(samples.inputs) == 3 * joints and 2 <= joints <= MAX_JOINTS:
+        yield arm_spec(replace(samples, joints=joints))
 
 
 def _with_delta(spec: Json, delta: float) -> Json:
@@ -43,20 +54,29 @@ def _with_delta(spec: Json, delta: float) -> Json:
 
 
 class _Trials:
+    """Two checks: on the last quarter, as new motion, and on three twelfths within, as more of the same.
+
+    Whole spans are checked, since in a fast log a row's neighbours give it away.
+    """
+
     def __init__(self, samples: Samples, observer: Observer) -> None:
         rows = np.linspace(0, samples.split - 1, min(_ROWS, samples.split)).astype(int)
-        checked = np.isin(np.arange(1, len(rows) + 1) * _BLOCKS // (len(rows) + 1), _CHECKED)
-        x, y = samples.x[rows], samples.y[rows]
-        self.learned, self.checked = (x[~checked], y[~checked]), (x[checked], y[checked])
-        self.variance = np.where(is_constant(y), np.inf, y.var(axis=0))
+        twelfth = np.arange(len(rows)) * 12 // len(rows)
+        self.checks = twelfth >= 9, np.isin(twelfth, (1, 4, 7))
+        self.x, self.y = samples.x[rows], samples.y[rows]
+        self.variance = np.where(is_constant(self.y), np.inf, self.y.var(axis=0))
         self.observer, self.count = observer, 0
 
     def error(self, spec: Json, delta: float) -> float:
+        """The geometric mean of the checks' nMSE."""
         self.observer.progress("Trying specs", self.count)
         self.count += 1
-        model = Model(_with_delta(spec, delta))
-        model.update(*self.learned)
-        return float(np.mean(mse(model.predict(self.checked[0]), self.checked[1]) / self.variance))
+        model, product = Model(_with_delta(spec, delta)), 1.0
+        for checked in self.checks:
+            model.reset()
+            model.update(self.x[~checked], self.y[~checked])
+            product *= np.mean(mse(model.predict(self.x[checked]), self.y[checked]) / self.variance)
+        return float(np.sqrt(product))
 
     def search(self, spec: Json, delta: float, error: float) -> tuple[float, float]:
         """Move delta down, or else up, while the error falls."""

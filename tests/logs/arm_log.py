@@ -1,0 +1,35 @@
+"""Logs of a made-up planar arm, whose torques follow from Newton's laws alone."""
+
+import numpy as np
+
+
+def arm_motion(time, joints):
+    """Positions, velocities and accelerations: three sines a joint, which never repeat together."""
+    rng = np.random.default_rng(joints)
+    omega, phase = rng.uniform(0.7, 5, (3, 1, joints)), rng.uniform(0, 6, (3, 1, joints))
+    angle = omega * time[:, None] + phase
+    waves = np.sin(angle), omega * np.cos(angle), -(omega**2) * np.sin(angle)
+    return [0.3 * wave.sum(axis=0) for wave in waves]
+
+
+def arm_torque(q, qd, qdd):
+    """Links of 0.3 m with 1 kg at each tip, under gravity, with viscous and dry friction."""
+    link = 0.3 * np.exp(1j * q.cumsum(axis=1))
+    force = (link * (1j * qdd.cumsum(axis=1) - qd.cumsum(axis=1) ** 2)).cumsum(axis=1) + 9.81j
+    carried = force[:, ::-1].cumsum(axis=1)[:, ::-1]
+    return (link.conj() * carried).imag[:, ::-1].cumsum(axis=1)[:, ::-1] + 0.5 * qd + 0.3 * np.tanh(20 * qd)
+
+
+def arm_columns(rows, joints=2, rate=50.0, first=0):
+    """Name → values, for t, q0…, qd0…, qdd0… and tau0…"""
+    time = np.arange(first, first + rows) / rate
+    motion = arm_motion(time, joints)
+    torque = arm_torque(*motion) + np.random.default_rng(first).normal(0, 0.02, (rows, joints))
+    blocks = zip(("q", "qd", "qdd", "tau"), (*motion, torque), strict=True)
+    return {"t": time} | {f"{stem}{n}": block[:, n] for stem, block in blocks for n in range(joints)}
+
+
+def write_csv(path, columns, header=True):
+    names = ",".join(columns) if header else ""
+    np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=names, comments="")
+    return path

@@ -1,0 +1,201 @@
+"""`fit` and `evaluate`, from the command line to the model."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cmac_client import Client
+from cmac_service import Model
+from cmac_service.analysis.logs import scoring
+from cmac_service.cli.main import main
+from tests.logs.arm_log import arm_columns, arm_motion, arm_torque, write_csv
+
+ARM = ["--inputs", "q*", "--outputs", "tau*"]
+
+
+def matrices(columns):
+    table = np.column_stack(list(columns.values()))
+    return table[:, 1:7], table[:, 7:]
+
+
+def nmse(predicted, measured):
+    return np.mean(np.mean((predicted - measured) ** 2, axis=0) / measured.var(axis=0))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder, on log.csv if columns are given, and return its JSON."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(words, columns=None, header=True):
+        if columns is not None:
+            write_csv(tmp_path / "log.csv", columns, header)
+        status, printed = main([*words, "--json"]), capsys.readouterr()
+        return printed.err if status else json.loads(printed.out)
+
+    return command
+
+
+def test_stdout_is_only_json_and_the_base_install_suffices(tmp_path):
+    log = write_csv(tmp_path / "log.csv", arm_columns(1500))
+    program = "import sys; sys.modules.update(matplotlib=None, rosbags=None, pyarrow=None); "
+    program += "from cmac_service.cli.main import main; sys.exit(main())"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "fit", log, *ARM, "--json"], capture_output=True, check=True
+    )
+    report = json.loads(done.stdout)
+    assert report["holdout_nmse"] < 0.01 < report["linear_nmse"]
+    assert b"Learning" in done.stderr
+
+
+@pytest.mark.parametrize("online_rows", [5000, 40])
+def test_scores_and_model_equal_those_of_streaming_the_rows(run, monkeypatch, online_rows):
+    monkeypatch.setattr(scoring, "ONLINE_ROWS", online_rows)
+    columns = arm_columns(2500)
+    report = run(["fit", "log.csv", *ARM, "--save", "arm.model", "--save-spec", "arm.json"], columns)
+    (x, y), streamed, online = matrices(columns), Model("arm.json"), []
+    for row in range(2500):
+        if row == 2000:
+            frozen = streamed.predict(x[2000:])
+        online.append(streamed.predict(x[row]))
+        streamed.update(x[row], y[row])
+    rows = np.concatenate([np.arange(*window) for window in report["online_rows"]])
+    affine = np.column_stack([x, np.ones(2500)])
+    linear = affine[2000:] @ np.linalg.lstsq(affine[:2000], y[:2000])[0]
+    assert len(rows) == min(500, online_rows)
+    assert report["holdout_nmse"] == pytest.approx(nmse(frozen, y[2000:]), rel=1e-5)
+    assert report["linear_nmse"] == pytest.approx(nmse(linear, y[2000:]))
+    assert report["online_nmse"] == pytest.approx(nmse(np.array(online)[rows], y[rows]), rel=1e-5)
+    assert report["previous_nmse"] == pytest.approx(nmse(y[rows - 1], y[rows]))
+    fitted = Model.load("arm.model")
+    for model in (fitted, streamed):
+        model.update(x[:50], y[:50] + 1)
+    assert_allclose(fitted.predict(x), streamed.predict(x), atol=1e-6)
+
+
+def test_the_last_fifth_has_no_effect_on_the_derived_spec(run, tmp_path):
+    columns = arm_columns(500)
+    run(["fit", "log.csv", *ARM, "--save-spec", "before.json"], columns)
+    for name in list(columns)[1:]:
+        columns[name][400:] *= 5
+    report = run(["fit", "log.csv", *ARM, "--save-spec", "after.json"], columns)
+    assert (tmp_path / "before.json").read_text() == (tmp_path / "after.json").read_text()
+    assert "clamped" in " ".join(report["notes"])
+
+
+def test_a_log_with_no_names_and_fewer_outputs_gets_the_arm_preset(run):
+    report = run(["fit", "log.csv", "--inputs", "1-6", "--outputs", "7"], arm_columns(1500), header=False)
+    assert report["arm_joints"] == 2
+    assert report["holdout_nmse"] < 0.01
+
+
+def test_an_arm_may_have_further_inputs(run):
+    columns = arm_columns(1500)
+    columns["load"] = np.random.default_rng(0).uniform(0, 2, 1500)
+    columns["tau0"] += 3 * columns["load"]
+    report = run(["fit", "log.csv", "--inputs", "load", *ARM], columns)
+    assert (report["arm_joints"], report["inputs"][-1]) == (2, "load")
+    assert report["holdout_nmse"] < 0.01
+
+
+def test_other_functions_are_learned_in_any_units(run):
+    a, b = np.random.default_rng(0).uniform(-1, 1, (2, 600))
+    columns = {"a": 5e4 + 1e3 * a, "b": 1e-4 * b, "z": 7 + 1e-3 * np.sin(3 * a) * np.cos(2 * b)}
+    assert run(["fit", "log.csv", "--inputs", "a", "b", "--outputs", "z"], columns)["holdout_nmse"] < 0.005
+
+
+def test_constant_columns_are_named_and_stay_out_of_the_mean(run):
+    columns = {"x": np.sin(np.arange(100)), "level": np.ones(100), "idle": np.zeros(100)}
+    columns["y"] = columns["x"] ** 2
+    report = run(["fit", "log.csv", "--inputs", "x", "level", "--outputs", "y", "idle"], columns)
+    assert [each["holdout_nmse"] for each in report["outputs"]] == [report["holdout_nmse"], None]
+    assert all(name in " ".join(report["notes"]) for name in ("'level'", "'idle'"))
+    assert "every output is constant" in run(["fit", "log.csv", "--inputs", "x", "--outputs", "idle"])
+    assert "every input is constant" in run(["fit", "log.csv", "--inputs", "level", "--outputs", "y"])
+
+
+def arm_spec(path):
+    joint = {"position": [-1.5, 1.5], "velocity": 5, "acceleration": 20, "torque": 60, "kp": 200, "kd": 10}
+    joints = [{"name": name, **joint} for name in ("shoulder", "elbow")]
+    path.write_text(json.dumps({"arm": {"rate_hz": 500, "joints": joints}}))
+    return str(path)
+
+
+def test_a_model_fitted_with_gains_goes_on_to_step(run, tmp_path):
+    positions = {name: v for name, v in arm_columns(2000).items() if not name.startswith("qd")}
+    run(["fit", "log.csv", *ARM, "--spec", arm_spec(tmp_path / "arm.json"), "--save", "arm.model"], positions)
+    model, motion = Model.load("arm.model"), arm_motion(50 + np.arange(500) / 500, 2)
+    ticks = zip(np.hstack(motion), motion[1], strict=True)
+    torques = np.array([model.step(desired, [0, 0], velocity, learn=False) for desired, velocity in ticks])
+    assert_allclose(torques[-100:], arm_torque(*motion)[-100:], atol=0.3)
+
+
+def test_columns_named_after_the_specs_joints_are_matched_by_name(run, tmp_path):
+    fields = {"q": "position", "qd": "velocity", "tau": "effort"}
+    columns = arm_columns(200)
+    joints = {1: "elbow", 0: "shoulder"}
+    named = {
+        f"{j}.{field}": columns[f"{stem}{n}"] for n, j in joints.items() for stem, field in fields.items()
+    }
+    command = ["fit", "log.csv", "--spec", arm_spec(tmp_path / "arm.json")]
+    for choice in ([], ["--inputs", "*position", "*velocity", "--outputs", "*effort"]):
+        report = run(command + choice, named | {"time": columns["t"]})
+        assert report["inputs"][1::2] == ["elbow.position", "elbow.velocity", "d(elbow.velocity)/dt"]
+        assert [each["name"] for each in report["outputs"]] == ["shoulder.effort", "elbow.effort"]
+    assert "the model has 2 outputs" in run([*command, "--outputs", "elbow.effort"])
+
+
+def test_evaluate_scores_another_log_and_changes_nothing(run, tmp_path):
+    run(["fit", "log.csv", *ARM, "--save", "arm.model"], arm_columns(1000))
+    saved, later = (tmp_path / "arm.model").read_bytes(), arm_columns(300, first=5000)
+    report = run(["evaluate", "arm.model", "log.csv"], dict(reversed(later.items())))
+    x, y = matrices(later)
+    assert report["nmse"] == pytest.approx(nmse(Model.load("arm.model").predict(x), y))
+    assert (tmp_path / "arm.model").read_bytes() == saved
+
+
+def test_the_table_and_the_plot_keep_names_as_text(tmp_path, capsys):
+    x = np.sin(np.arange(100))
+    log = write_csv(tmp_path / "log.csv", {"x": x, "[/b]$\\oops$": x**2})
+    assert (
+        main(["fit", str(log), "--inputs", "0", "--outputs", "1", "--plot", str(tmp_path / "fit.png")]) == 0
+    )
+    assert "[/b]$\\oops$" in capsys.readouterr().out
+    assert imread(tmp_path / "fit.png")[..., :3].std() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--plot", "fit.png"], "cmac-service[plot]"),
+        (["--save", "nowhere/arm.model"], "its folder does not exist"),
+        (["--save", "log.csv"], "is one of the logs"),
+        (["--spec", "absent.toml"], "cannot read the spec"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_the_work(run, monkeypatch, options, cause):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    message = run(["fit", "log.csv", *ARM, *options], arm_columns(100))
+    assert cause in message
+    assert "Reading" not in message
+
+
+def test_upload_never_replaces_a_model_that_has_learned(run, server, tmp_path):
+    spec, columns = arm_spec(tmp_path / "arm.json"), arm_columns(300)
+    command = ["fit", "log.csv", *ARM, "--spec", spec, "--save", "arm.model", "--url", server.url, "--upload"]
+    x = matrices(columns)[0][:20]
+    with Client(server.url) as client:
+        client.create("fit-blank", json.loads((tmp_path / "arm.json").read_text()))
+        for name in ("fit-new", "fit-blank"):
+            run([*command, name], columns)
+            first = client.predict(name, x)
+            assert_allclose(first, Model.load("arm.model").predict(x))
+        run([*command, "fit-blank"], columns | {"tau0": -columns["tau0"]})
+        assert_array_equal(client.predict("fit-blank", x), first)
+        client.restore("fit-blank", "fitted")
+        assert_allclose(client.predict("fit-blank", x), Model.load("arm.model").predict(x))
