@@ -17,6 +17,7 @@ from cmac_client.errors import BadFile
 BUILT_IN = {name: Path(__file__).parent / "arms" / f"{name}.xml" for name in ("two", "six", "seven")}
 BANDWIDTH = 20.0  # Of the PD loop, in rad/s.
 MOST_LAG = 0.65  # Radians of phase that the loop's latency may cost its fastest mode.
+STRONG = 500.0  # Nm. A motion that needs more cannot be followed at the default 1,000 Nm/s.
 LIGHTEST_KG = 1e-3
 HINGE_REACH, SLIDE_REACH = 0.8, 0.15  # In radians and metres.
 
@@ -28,6 +29,8 @@ class Robot:
     arm: mujoco.MjSpec
     space: Workspace
     torque: Array
+    torque_rate: dict[str, float]
+    """For the joints so strong that a spec's default would hold their feedforward back."""
     inertia: Array
     """The mass matrix's diagonal, averaged over the workspace."""
     kp: Array
@@ -49,6 +52,7 @@ class Robot:
                 "torque": float(self.torque[j]),
                 "kp": float(self.kp[j]),
                 "kd": float(self.kd[j]),
+                **({"torque_rate": self.torque_rate[name]} if name in self.torque_rate else {}),
             }
             for j, name in enumerate(self.joints)
         ]
@@ -89,8 +93,11 @@ def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
             f"torque limit missing or too low for the motion, so set to three times the need: {listed}"
         )
         torque[unfit] = 3 * needed[unfit]
+    rates = {name: float(20 * need) for name, need in zip(names, needed, strict=True) if need > STRONG}
+    if rates:
+        notes.append(f"the spec raises torque_rate above its default for: {', '.join(rates)}")
     kp, kd = inertia * bandwidth**2, 2 * inertia * bandwidth
-    return Robot(path.stem, names, arm, space, torque, inertia, kp, kd, payload_kg, notes)
+    return Robot(path.stem, names, arm, space, torque, rates, inertia, kp, kd, payload_kg, notes)
 
 
 def _workspace(model: mujoco.MjModel, joints: list[int]) -> Workspace:

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.sax.saxutils import quoteattr
 
 import mujoco
 import numpy as np
@@ -40,7 +41,10 @@ def _parse(path: Path) -> mujoco.MjSpec:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     if root.tag == "mujoco":
-        return mujoco.MjSpec.from_file(str(path))
+        if path.suffix == ".xml":  # The only suffix by which `from_file` knows MJCF.
+            return mujoco.MjSpec.from_file(str(path))
+        wrapper = f"<mujoco><include file={quoteattr(str(path.absolute()))}/></mujoco>"
+        return mujoco.MjSpec.from_string(wrapper)
     if root.tag != "robot":
         raise BadFile(f"{path} starts with <{root.tag}>; expected <mujoco> (MJCF) or <robot> (URDF)")
     root[:] = [element for element in root if element.tag in ("link", "joint", "mujoco")]

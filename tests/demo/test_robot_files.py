@@ -94,10 +94,11 @@ def test_urdf_without_its_meshes_keeps_every_mass_and_locks_the_fingers(tmp_path
     assert_pd_tracks(robot)
 
 
-def test_mjcf_scene_gives_its_arm_with_its_home_and_its_drives_limits(tmp_path):
-    (tmp_path / "scene.xml").write_text(SCENE)
+@pytest.mark.parametrize("name", ["scene.xml", "scene.mjcf"])
+def test_mjcf_scene_gives_its_arm_with_its_home_and_its_drives_limits(tmp_path, name):
+    (tmp_path / name).write_text(SCENE)
     (tmp_path / "parts.xml").write_text(PARTS)
-    robot = load_robot(tmp_path / "scene.xml")
+    robot = load_robot(tmp_path / name)
     assert robot.joints == ["shoulder", "elbow"]
     assert_allclose(robot.space.home, [0.3, -0.5])
     assert_allclose(robot.torque, [70, 40])
@@ -118,6 +119,13 @@ def test_massless_links_impossible_inertias_and_sliding_joints_are_driven(tmp_pa
     robot = load_robot(path)
     assert len(robot.joints) == 3
     assert_pd_tracks(robot)
+
+
+def test_only_a_joint_that_needs_it_gets_more_than_the_default_torque_rate(tmp_path):
+    parts = link("boom", 900), link("tool"), joint("base", "boom"), joint("boom", "tool")
+    boom, tool = load_robot(urdf(tmp_path, *parts)).spec(1000)["arm"]["joints"]
+    assert boom["torque_rate"] > 10 * 900 * 9.81 * 0.1
+    assert "torque_rate" not in tool
 
 
 def test_link_without_an_inertial_is_weighed_by_its_mesh_in_the_package(tmp_path):

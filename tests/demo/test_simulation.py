@@ -65,6 +65,7 @@ def test_pd_alone_is_stable_in_every_stress_case(name):
     robot = load_robot(name)
     trial = Trial(robot, Conditions(250), cyclic(robot.space, 0), 2, robot.payload_kg, 1)
     assert len(trial.stressed()) == 4
+    assert robot.notes == []
 
 
 def test_far_too_much_delay_is_seen_as_unstable():
