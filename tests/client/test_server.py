@@ -169,3 +169,11 @@ def test_cpp_example_learns(client, create, cpp_build):
     eventually(lambda: client.status(name)["samples"] > 0)
     shoulder, elbow = client.predict(name, [0.3, 0.3, 1.9, 1.9, 0, 0])
     assert shoulder > elbow > 0  # Gravity and friction ask about 15 and 5 Nm here.
+
+
+def test_a_forgotten_handle_gives_up_its_claim(client, create):
+    name = create(ARM)
+    model = client.realtime(name)
+    assert client.status(name)["stepping"]
+    del model
+    eventually(lambda: not client.status(name)["stepping"])

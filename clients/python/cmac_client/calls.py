@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from cmac_client import wire
@@ -84,20 +85,21 @@ class Calls:
         ahead: ArrayLike | None,
         lead: int,
     ) -> bytes:
+        vector, inputs, outputs = self._vector, self._inputs, self._outputs
         body = (
-            self._vector(desired, "desired", self._inputs)
-            + self._vector(feedback, "feedback", self._outputs)
-            + self._vector(velocity, "velocity", self._outputs)
+            vector(desired, "desired", inputs)
+            + vector(feedback, "feedback", outputs)
+            + vector(velocity, "velocity", outputs)
         )
         if applied is not None:
             options |= wire.APPLIED
-            body += self._vector(applied, "applied", self._outputs)
+            body += vector(applied, "applied", outputs)
         if used is not None:
             options |= wire.USED
             body += used.tobytes()
         if ahead is not None:
             options |= wire.AHEAD
-            body += self._vector(ahead, "ahead", self._inputs)
+            body += vector(ahead, "ahead", inputs)
         if not 0 <= lead <= wire.MAX_LEAD:
             raise BadInput(f"lead is a number of ticks from 0 to {wire.MAX_LEAD}; got {lead}")
         return HEADER.pack(wire.STEP, options, lead, 1, number) + body
@@ -107,7 +109,7 @@ class Calls:
         return HEADER.pack(wire.CLAIM, 0, 0, 0, caller)
 
     def _vector(self, given: ArrayLike, what: str, shape: tuple[int]) -> bytes:
-        array = numbers(given, what)
+        array = given if type(given) is ndarray and given.dtype is FLOAT else numbers(given, what)
         if array.shape != shape:
             names = self._model.inputs if shape is self._inputs else self._model.outputs
             raise self._wrong_shape(what, names, array)

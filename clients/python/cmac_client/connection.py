@@ -43,6 +43,7 @@ class Connection:
         self._received = bytearray()
         self._fragments: list[Frame] = []
         self._ended = False
+        self._masks = framing.masks()
         self.messages: deque[bytes | str] = deque()  # Received, and not yet taken.
         self.socket = socket.create_connection((endpoint.host, endpoint.port), _until(deadline))
         try:
@@ -70,7 +71,7 @@ class Connection:
             raise decode_error(reply)
 
     def send(self, request: bytes) -> None:
-        self.socket.sendall(framing.wrap(request))
+        self.socket.sendall(framing.wrap(request, next(self._masks)))
 
     def receive(self, deadline: float) -> bytes | str:
         while not self.messages:
@@ -88,9 +89,13 @@ class Connection:
             return 0
         if not data:
             raise self._closed()
-        self._received += data
-        self._split()
-        return len(data)
+        size = len(data)
+        if not self._received and data[0] == framing.WHOLE_BINARY and 2 < size < 128 and data[1] == size - 2:
+            self.messages.append(data[2:])  # The usual case: just one short reply.
+        else:
+            self._received += data
+            self._split()
+        return size
 
     def is_open(self) -> bool:
         """Whether an idle connection is still there, as far as can be told without waiting."""

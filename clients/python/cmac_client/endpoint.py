@@ -1,6 +1,5 @@
 """Where a server is, and how to be let in."""
 
-import math
 import re
 import ssl
 from os import PathLike
@@ -18,8 +17,6 @@ class Endpoint:
             raise BadInput("a server's URL takes no credentials, query or fragment; pass a token as `token=`")
         if parts.scheme not in _SECURE or not re.fullmatch(r"([^:]+|\[.+\])(:\d{1,5})?", parts.netloc):
             raise BadInput(f"expected a URL such as 'http://127.0.0.1:8000', got {url!r}")
-        if not 0 < timeout < math.inf:
-            raise BadInput(f"timeout is a positive, finite number of seconds; got {timeout}")
         if token and not re.fullmatch(r"[!-~]+", token):
             raise BadInput("a token is printable ASCII without spaces; check for a trailing newline")
         secure = _SECURE[parts.scheme]
@@ -29,7 +26,7 @@ class Endpoint:
         self.host = str(parts.hostname)
         self.port = parts.port or (443 if secure else 80)
         self.prefix = parts.path.rstrip("/")  # Where a proxy has mounted the server.
-        self.timeout = timeout
+        self.timeout = checked_timeout(timeout)
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.tls = ssl.create_default_context(cafile=ca_file) if secure else None
 
@@ -44,6 +41,12 @@ class Endpoint:
                 f"{self.url} is not trusted: {cause.verify_message}; pass its authority as `ca_file=`"
             )
         return ConnectionLost(f"no connection to {self.url}: {cause}; check that the server is running")
+
+
+def checked_timeout(timeout: float) -> float:
+    if not 0 < timeout <= 1e6:
+        raise BadInput(f"timeout is a number of seconds, above 0 and at most 1e6; got {timeout}")
+    return timeout
 
 
 def model_path(name: str, *rest: str) -> str:

@@ -6,6 +6,7 @@ and writer would take a quarter of a real-time step.
 
 import os
 import struct
+from collections.abc import Iterator
 
 from websockets.frames import apply_mask  # type: ignore[attr-defined]
 
@@ -14,9 +15,15 @@ _MASKED = 0x80
 _MEDIUM, _LONG = 126, 127  # In place of a length: it follows in 2 bytes, or in 8.
 
 
-def wrap(payload: bytes) -> bytes:
+def masks() -> Iterator[bytes]:
+    """Unpredictable masking keys, at one system call for many."""
+    while True:
+        yield from struct.unpack("4s" * 256, os.urandom(1024))
+
+
+def wrap(payload: bytes, mask: bytes) -> bytes:
     """The frame in which a client sends `payload`."""
-    size, mask = len(payload), os.urandom(4)
+    size = len(payload)
     if size < _MEDIUM:
         head = struct.pack("!BB4s", WHOLE_BINARY, _MASKED | size, mask)
     elif size < 2**16:

@@ -38,16 +38,14 @@ class Link:
         self.error = reason
         self._dead.put(connection)
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Have the thread hang up and end."""
         self._closing.set()
         self._dead.put(None)
-        self._thread.join(_ATTEMPT_S)
-        self._hang_up()
 
-    def _hang_up(self) -> None:
-        connection, self.connection = self.connection, None
-        if connection is not None:
-            connection.close()
+    def close(self) -> None:
+        self.stop()
+        self._thread.join(2 * _ATTEMPT_S)
 
     def _claimed(self, connection: Connection, deadline: float) -> Connection:
         try:
@@ -68,7 +66,9 @@ class Link:
                 if self._reconnect():
                     break
                 pause = min(2 * pause, _LONGEST_RETRY_S)
-        self._hang_up()
+        connection, self.connection = self.connection, None
+        if connection is not None:
+            connection.close()
 
     def _reconnect(self) -> bool:
         deadline = monotonic() + _ATTEMPT_S

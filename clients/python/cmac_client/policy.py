@@ -5,7 +5,9 @@ clients/cpp/include/cmac/policy.hpp is the same rule, and one file of cases test
 
 from collections import deque
 from collections.abc import Sequence
-from math import inf, isfinite
+from math import floor, inf, isfinite
+
+from cmac_client.wire import MAX_LEAD
 
 HOLD_S = 0.05  # A reply is used at full strength until it is this late.
 FADE_S = 0.2  # From full strength to zero, and back.
@@ -36,9 +38,11 @@ class Policy:
         # Everything below counts ticks. A slow loop still gets one tick of holding.
         self._hold = max(1, int(hold_s * rate_hz + 0.5))
         self._fade = max(1, int(fade_s * rate_hz + 0.5))
-        self._most_lead = max(1, int(MAX_AUTOMATIC_LEAD_S * rate_hz + 0.5))
+        self._most_lead = min(MAX_LEAD, max(1, int(MAX_AUTOMATIC_LEAD_S * rate_hz + 0.5)))
         self._delay = 1.0
         self._early: deque[tuple[int, Sequence[float]]] = deque()
+        self.lead = 1
+        """How far ahead to ask for replies to come on time: their usual delay."""
         self.tick = 0
         self.restart()
 
@@ -47,28 +51,22 @@ class Policy:
         self._early.clear()
         self._first = self.tick + 1
         self._due: int | None = None  # The tick that `_value` is for.
+        self.age: int | None = None
+        """Ticks since the one that the reply in use was for; None before the first."""
         self._value: Sequence[float] = [0.0] * len(self._limit)
         self._strength = 0.0  # From 0 to `_fade`.
         self.output = [0.0] * len(self._limit)
 
     @property
-    def age(self) -> int | None:
-        """Ticks since the one that the reply in use was for; None before the first."""
-        return None if self._due is None else self.tick - self._due
-
-    @property
     def gain(self) -> float:
         return self._strength / self._fade
-
-    @property
-    def lead(self) -> int:
-        """How far ahead to ask for replies to come on time: their usual delay."""
-        return int(self._delay + 0.5)
 
     def offer(self, asked: int, lead: int, values: Sequence[float]) -> None:
         """Take the reply to the request of tick `asked`, during the current tick."""
         delay = self.tick - asked
-        self._delay += (max(1, min(delay, self._most_lead)) - self._delay) * _DELAY_SMOOTHING
+        counted = 1 if delay < 1 else self._most_lead if delay > self._most_lead else delay
+        self._delay += (counted - self._delay) * _DELAY_SMOOTHING
+        self.lead = floor(self._delay + 0.5)
         if asked >= self._first and 0 <= delay <= lead + self._hold and isfinite(sum(values)):
             self._early.append((asked + lead, values))
 
@@ -81,7 +79,8 @@ class Policy:
         tick, early, fade = self.tick, self._early, self._fade
         while early and early[0][0] <= tick:
             self._due, self._value = early.popleft()
-        fresh = self._due is not None and tick - self._due <= self._hold
+        age = self.age = None if self._due is None else tick - self._due
+        fresh = age is not None and age <= self._hold
         strength = self._strength
         if silence > self._hold or not fresh or strength < fade:
             strength = min(strength + (1 if fresh else -1), fade, fade + self._hold - silence)

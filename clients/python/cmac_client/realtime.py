@@ -2,6 +2,7 @@
 
 import math
 import struct
+import weakref
 from collections.abc import Sequence
 from operator import index
 from time import monotonic
@@ -76,6 +77,7 @@ class Realtime:
             self._link = Link(endpoint, connection, deadline)
         except OSError as error:
             raise endpoint.failure(error) from None
+        weakref.finalize(self, self._link.stop)  # A forgotten handle must not keep its claim.
         self._rate_hz = model.rate_hz
         self._calls = Calls(model)
         self._reply = struct.Struct(f"{wire.HEADER.format}{len(model.outputs)}d")
@@ -104,7 +106,7 @@ class Realtime:
         Bad arguments are counted in `status()`, and cost the tick its reply.
         """
         policy, link, now = self._policy, self._link, monotonic()
-        policy.tick += _ticks(elapsed)
+        policy.tick += 1 if type(elapsed) is int and elapsed == 1 else _ticks(elapsed)
         self._ticks += 1
         connection = link.connection
         if connection is not None and self._in_flight:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from cmac_client import wire
 from cmac_client.calls import Calls, Prediction
 from cmac_client.connection import Connection, new_caller
-from cmac_client.endpoint import Endpoint
+from cmac_client.endpoint import Endpoint, checked_timeout
 from cmac_client.errors import ConnectionLost, MalformedFrame
 from cmac_client.messages import decode_error
 from cmac_client.wire import FLOAT, HEADER, Array, Flag
@@ -27,7 +27,7 @@ class Stream:
 
     def __init__(self, endpoint: Endpoint, name: str, timeout: float):
         self._endpoint = endpoint
-        self.timeout = timeout
+        self.timeout = checked_timeout(timeout)
         """Seconds that a call may take."""
         self._lock = Lock()
         self._caller = new_caller()

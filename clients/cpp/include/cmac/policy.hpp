@@ -23,7 +23,7 @@ class Policy {
         most_change_(std::move(rate_limit)),
         hold_(ticks(hold_s, rate_hz)),
         fade_(ticks(fade_s, rate_hz)),
-        most_lead_(ticks(kMaxAutomaticLeadS, rate_hz)),
+        most_lead_(std::min<std::int64_t>(ticks(kMaxAutomaticLeadS, rate_hz), wire::kMaxLead)),
         early_ticks_(kMostEarly),
         early_values_(kMostEarly * limit_.size()),
         value_(limit_.size()),
@@ -46,7 +46,7 @@ class Policy {
   std::int64_t age() const noexcept { return due_ < 0 ? -1 : tick - due_; }
   double gain() const noexcept { return strength_ / fade_; }
   // How far ahead to ask for replies to come on time: their usual delay.
-  int lead() const noexcept { return std::min(int(delay_ + 0.5), wire::kMaxLead); }
+  int lead() const noexcept { return int(delay_ + 0.5); }
 
   // Take the reply to the request of tick `asked`, during the current tick.
   void offer(std::int64_t asked, int lead, const double* values) noexcept {
