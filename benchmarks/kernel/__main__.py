@@ -80,7 +80,7 @@ def sinc(rounds, regularization=0.0):
         ratios = [f"{times[name].median / times['ours'].median:.1f}×" for name in ("paper", "BLAS RLS")]
         return [f"{size:,}", *times.values(), *ratios]
 
-    title = f"Two-input sinc, 10 layers, λ = {regularization}; the paper's is Algorithm {'II' if regularization else 'I'}"
+    title = f"Two-input sinc, λ = {regularization}, against Algorithm {'II' if regularization else 'I'}"
     print_table(
         title, ["Weights", "ours", *makers, "paper / ours", "BLAS / ours"], map(row, (500, 1000, 2890))
     )

@@ -92,6 +92,17 @@ def _sum(builder: Any, lanes: Any) -> Any:
     return _call(builder, name, _DOUBLE, _DOUBLE(-0.0), lanes, fastmath=("reassoc",))
 
 
+def _pair_sums(builder: Any, first: Any, second: Any) -> Any:
+    width = first.type.count
+    picks = (ir.Constant(ir.VectorType(_INT, width), list(range(start, 2 * width, 2))) for start in (0, 1))
+    return builder.fadd(*(builder.shuffle_vector(first, second, pick) for pick in picks))
+
+
+def _put(builder: Any, data: Any, position: Any, value: Any) -> Any:
+    narrow = value.type != _DOUBLE and data.type.pointee == _INT
+    return builder.store(builder.trunc(value, _INT) if narrow else value, builder.gep(data, [position]))
+
+
 def _prefetch(builder: Any, data: Any, position: Any) -> Any:
     address = _address(builder, data, position, ir.IntType(8))
     return _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
@@ -122,8 +133,12 @@ load8, load16 = _load(8), _load(16)  # (array, position) -> lanes
 zeros8, zeros16 = _zeros(8), _zeros(16)
 store = _instruction(_nothing, lambda b, data, i, v: b.store(v, _address(b, data, i, v.type), align=8))
 at = _instruction(lambda array, _: array.dtype, lambda b, data, i: b.load(b.gep(data, [i])))
+put = _instruction(_nothing, _put)
 add_product = _instruction(lambda total, *_: total, _add_product)  # total + (scalar or lanes) · lanes
 lane_sum = _instruction(lambda _: types.float64, _sum)
+pair_sums = _instruction(
+    lambda lanes, _: lanes, _pair_sums
+)  # Neighbours added: the first's, then the second's
 prefetch = _instruction(_nothing, _prefetch)
 
 # Uninitialised arrays that live until the calling function returns.

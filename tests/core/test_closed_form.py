@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from cmac_service import Model
-from cmac_service.learners.inverse_qr import bulk, learner
+from cmac_service.learners.inverse_qr import bulk, crew, learner
 from tests.oracle import ClosedForm, paper_spec, wave_samples
 
 RESOLUTIONS = {1: 300, 2: 48, 4: 8}
@@ -16,8 +16,8 @@ RESOLUTIONS = {1: 300, 2: 48, 4: 8}
 @pytest.fixture
 def eager_pool(monkeypatch):
     """Share even the smallest pass among threads."""
-    monkeypatch.setattr(learner, "_POOL_PASS", 0)
-    monkeypatch.setattr(learner, "_POOL_CALL", 0)
+    monkeypatch.setattr(crew, "_LEAST_PASS", 0)
+    monkeypatch.setattr(crew, "_LEAST_CALL", 0)
 
 
 @pytest.fixture
@@ -62,13 +62,13 @@ def test_the_oracle_solves_the_papers_normal_equations():
     assert_allclose(ClosedForm(spec, x, y).predict(x), expected, atol=1e-12)
 
 
-def test_the_number_of_threads_changes_no_bit():
+def test_the_number_of_threads_changes_only_rounding():
     spec = paper_spec(3, layers=8, resolution=48)
     x, y = wave_samples(spec, 250)
     alone, pooled = Model(spec, threads=1), Model(spec, threads=2)
     for model in alone, pooled:
         model.update(x, y)
-    assert_array_equal(alone.predict(x), pooled.predict(x))
+    assert_allclose(alone.predict(x), pooled.predict(x), rtol=0, atol=1e-12)
 
 
 @st.composite

@@ -98,7 +98,7 @@ def test_a_saved_model_goes_on_exactly_as_one_that_never_stopped(extra, tmp_path
 
 
 def test_a_reader_never_sees_half_an_update():
-    """The two outputs are always taught opposite values, so any mix of old and new weights shows in their sum."""
+    """Half a write would show between four equal rows, or between two outputs taught opposite values."""
     spec = paper_spec(2, resolution=40, outputs=2, memory=50) | {"capacity": 300}
     x, y = wave_samples(spec, 1500)
     model, sums = Model(spec), []

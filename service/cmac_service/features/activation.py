@@ -78,8 +78,8 @@ def _multiply_out(tiling: Tiling, factors: Vector, products: Vector) -> None:
         factors[len(tiling.inputs) + s] = value
     factors[len(factors) - 1] = 1.0
     for p in range(len(products)):
-        value = 1.0
-        for k in range(MAX_FACTORS):
+        value = at(factors, at(tiling.products, MAX_FACTORS * p))
+        for k in range(1, MAX_FACTORS):
             value *= at(factors, at(tiling.products, MAX_FACTORS * p + k))
         products[p] = value
 

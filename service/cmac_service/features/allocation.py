@@ -92,8 +92,8 @@ def _create_cell(
 ) -> int:
     term, tally = tiling.terms[t], stock.tally[0]
     place = locate(table, table_key(tiling, t, key))
-    if table.index[place] >= 0:  # Another layer of this row hashed to the same bucket.
-        return int(table.index[place])
+    if table.lookup[place] >= 0:  # Another layer of this row hashed to the same bucket.
+        return int(table.lookup[place])
     box = 1 if term["buckets"] else _box_of(tiling, stock.cuts, t, layer, units)
     begin_write(table)
     first = last = -1
@@ -104,7 +104,7 @@ def _create_cell(
             tally["panels"] += 1
         slot = stock.free[box]
         stock.free[box] = table.following[slot]
-        table.slots[slot]["prior"] = tiling.entries[entry]["prior"]
+        table.slots[slot]["prior"] = tiling.entry_priors[entry]
         table.following[slot] = slot
         if last >= 0:
             table.following[last] = slot
@@ -118,7 +118,7 @@ def _create_cell(
         key,
         tally["samples"],
     )
-    table.index[place] = first
+    table.lookup[place] = first
     end_write(table)
     tally["cells"] += 1
     tally["weights"] += term["width"]

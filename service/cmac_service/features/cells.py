@@ -51,7 +51,7 @@ class Cells:
         return int(self.stock.tally["weights"][0]) + lacking > self.stock.capacity
 
     def make_room(self, lacking: int) -> Indices:
-        """Recycle cells if `lacking` more weights do not fit the capacity, else grow. Return the freed slots."""
+        """Recycle cells if `lacking` more weights would pass the capacity, else grow. Return freed slots."""
         table, stock, used = self.table, self.stock, self.slots
         tally, slots, weights = stock.tally.copy(), table.slots[:used], table.weights[:used]
         excess = int(tally["weights"][0]) + lacking - stock.capacity

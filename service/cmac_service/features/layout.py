@@ -64,7 +64,7 @@ def _term_weights(spec: Spec, term: Term) -> float:
 
 
 def _dissect(spec: Spec) -> Layout:
-    """Cut, at each depth, the input that leaves most weights uncut, and keep the depth with the least work."""
+    """Cut, at each depth, the input that leaves most weights uncut, and keep the depth of least work."""
     terms = [(term, _term_weights(spec, term)) for term in spec.terms if term.hash_size is None]
     names = [column.name for column in spec.inputs]
     cuts: list[str] = []

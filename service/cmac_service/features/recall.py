@@ -13,6 +13,7 @@ from cmac_service.lanes import (
     atomic_read,
     finish_reads,
     load8,
+    put,
     stack_floats,
     stack_ints,
     store,
@@ -29,7 +30,7 @@ _PATIENCE = 100_000  # Looks at the version before a reader steps aside for a wr
 def table_key(tiling: Tiling, t: int, key: int) -> int:
     """A cell's key, or under hash addressing that of its bucket."""
     term = tiling.terms[t]
-    return term["seed"] + mix(key) % term["buckets"] if term["buckets"] else key  # type: ignore[no-any-return]
+    return term["seed"] + mix(key) % term["buckets"] if term["buckets"] else key
 
 
 @inner
@@ -39,7 +40,7 @@ def find_cells(tiling: Tiling, table: Table, active: Activation, heads: Ints) ->
     for t in range(len(tiling.terms)):
         for _ in range(tiling.terms[t]["layers"]):
             place = locate(table, table_key(tiling, t, at(active.keys, cell)))
-            heads[cell] = at(table.index, place) if at(active.amounts, cell) > 0 else -1
+            heads[cell] = at(table.lookup, place) if at(active.amounts, cell) > 0 else -1
             cell += 1
 
 
@@ -50,10 +51,11 @@ def write_row(tiling: Tiling, table: Table, active: Activation, heads: Ints, row
         term = tiling.terms[t]
         for _ in range(term["layers"]):
             slot, amount = heads[cell], active.amounts[cell]
+            pull = amount * term["plain"]
             for entry in range(term["first_entry"], term["first_entry"] + term["width"] * (slot >= 0)):
-                rows.slots[k] = slot
-                rows.values[k] = amount * at(active.products, tiling.entries[entry]["product"])
-                rows.pulls[k] = amount * term["plain"]
+                put(rows.slots, k, slot)
+                put(rows.values, k, amount * at(active.products, at(tiling.entry_products, entry)))
+                put(rows.pulls, k, pull)
                 slot = at(table.following, slot)
                 k += 1
             cell += 1
@@ -91,7 +93,7 @@ def _sum_weights(
                 if slot >= 0:
                     part = zeros8()
                     for entry in range(term["first_entry"], term["first_entry"] + term["width"]):
-                        product = at(active.products, tiling.entries[entry]["product"])
+                        product = at(active.products, at(tiling.entry_products, entry))
                         part = add_product(part, product, load8(table.weights, slot * outputs + first))
                         slot = max(0, at(table.following, slot))
                     total = add_product(total, at(active.amounts, cell), part)
@@ -147,7 +149,7 @@ def survey_rows(
                     known += amount * (1 - math.exp(-table.slots[heads[cell]]["visits"]))
                 else:
                     for e in range(term["first_entry"], term["first_entry"] + term["width"]):
-                        value = amount * active.products[tiling.entries[e]["product"]]
-                        unseen[row] += tiling.entries[e]["prior"] * value * value
+                        value = amount * active.products[tiling.entry_products[e]]
+                        unseen[row] += tiling.entry_priors[e] * value * value
                 cell += 1
             familiar[row] = min(familiar[row], known / term["layers"])

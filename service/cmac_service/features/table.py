@@ -37,7 +37,7 @@ _MIXER = -0x40A7B892E31B1A47
 
 class Table(NamedTuple):
     version: Ints
-    index: Indices  # Open addressing, at most half full: the first slot of a cell, or -1.
+    lookup: Indices  # Open addressing, at most half full: the first slot of a cell, or -1.
     slots: Annotated[NDArray[Any], array_of(SLOT)]
     following: Indices  # The next slot of the same cell, or of the same box's free list.
     weights: Matrix  # Slots × outputs. The last panel stays unused, so a vector load may overrun a row.
@@ -70,9 +70,9 @@ def mix(key: int) -> int:
 @inlined
 def locate(table: Table, key: int) -> int:
     """The place in the index that holds `key`, or where it belongs."""
-    mask = len(table.index) - 1
+    mask = len(table.lookup) - 1
     place = mix(key) & mask
-    while at(table.index, place) >= 0 and table.slots[at(table.index, place)]["key"] != key:
+    while at(table.lookup, place) >= 0 and table.slots[at(table.lookup, place)]["key"] != key:
         place = (place + 1) & mask
     return place
 
@@ -97,7 +97,7 @@ def rebuild(table: Table, stock: Stock) -> None:
     for slot in range(tally["panels"] * PANEL):
         tally["weights"] += table.slots[slot]["prior"] > 0
         if table.slots[slot]["term"] >= 0:
-            table.index[locate(table, table.slots[slot]["key"])] = slot
+            table.lookup[locate(table, table.slots[slot]["key"])] = slot
             tally["cells"] += 1
 
 

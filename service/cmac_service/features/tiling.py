@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cmac_service.jit import Ints, array_of
+from cmac_service.jit import Ints, Vector, array_of
 from cmac_service.spec import Spec, Term
 from cmac_service.spec.parts import MAX_FACTORS
 
@@ -24,7 +24,6 @@ _SIGNAL = _record("function first last", "offset")  # first … last is its rang
 _SUMMAND = _record("input", "coefficient")
 _TERM = _record("first_axis last_axis first_entry width layers tent plain buckets seed")
 _AXIS = _record("input resolution first_offset multiplier")
-_ENTRY = _record("product", "prior")  # One for each weight of a term's cell; the prior is a variance.
 
 
 class Tiling(NamedTuple):
@@ -35,7 +34,8 @@ class Tiling(NamedTuple):
     terms: Annotated[NDArray[Any], array_of(_TERM)]
     axes: Annotated[NDArray[Any], array_of(_AXIS)]
     offsets: Ints  # For each axis, the shift of each layer.
-    entries: Annotated[NDArray[Any], array_of(_ENTRY)]
+    entry_products: Ints  # For each weight of each term's cell: its product,
+    entry_priors: Vector  # and its prior variance.
     cells: int  # Active at once, over all terms.
 
 
@@ -80,7 +80,8 @@ def build_tiling(spec: Spec) -> Tiling:
         np.array(terms, _TERM),
         np.array(axes, _AXIS),
         np.array(offsets, np.int64),
-        np.array(entries, _ENTRY),
+        np.array([product for product, _ in entries], np.int64),
+        np.array([prior for _, prior in entries], np.float64),
         sum(term.active_cells for term in spec.terms),
     )
 

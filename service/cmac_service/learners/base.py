@@ -44,7 +44,7 @@ class Learner(ABC):
 
     @abstractmethod
     def release(self, slots: Indices) -> None:
-        """Forget recycled slots, so that other cells can start afresh in them. Other weights stay as they are."""
+        """Forget recycled slots, so that other cells can start afresh in them. No other weight moves."""
 
     def variance(self, rows: Rows, count: int) -> Vector:
         """xᵀPx for the first `count` rows."""

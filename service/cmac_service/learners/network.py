@@ -1,7 +1,6 @@
 """A cell table and its learner: the function that a model computes, and the one path by which it changes."""
 
 import math
-import os
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,11 +15,13 @@ from cmac_service.features.layout import plan_layout
 from cmac_service.features.recall import REFUSED, WRITER_BUSY, are_sane, predict_rows, survey_rows
 from cmac_service.features.rows import empty_rows
 from cmac_service.jit import Matrix, Vector
+from cmac_service.learners.pool import pool, usable_cores
 from cmac_service.learners.registry import LEARNERS
 from cmac_service.learners.samples import as_floats, as_rows, refuse_values
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 
 _CHUNK_ROWS, _CHUNK_ENTRIES = 1024, 2**18  # Samples are encoded, then learned, at most so many at a time.
+_SHARED_ENTRIES = 200_000  # Predictions that read more weights, about a millisecond's worth, use the pool.
 
 
 class Network:
@@ -30,13 +31,14 @@ class Network:
         if threads is not None and threads < 1:
             raise BadInput(f"threads must be at least 1, got {threads}")
         self.spec = spec
-        self.threads = threads or _usable_cores()
+        self.threads = threads or usable_cores()
         self._inputs = [column.name for column in spec.inputs]
         self._outputs = [column.name for column in spec.outputs]
         self._layout = plan_layout(spec)
         self._exact = np.array([[1.0, math.inf, 1 / (spec.learner.memory or math.inf)]])
         chunk = min(_CHUNK_ROWS, _CHUNK_ENTRIES // spec.active_weights)
         self._rows = empty_rows(chunk, chunk * spec.active_weights)
+        self._shared_rows = _SHARED_ENTRIES // (spec.active_weights + 20)
         self.reset()
 
     @staticmethod
@@ -78,9 +80,9 @@ class Network:
         given = as_floats(x, "x")
         rows = as_rows(given, "x", self._inputs)
         y = np.empty((len(rows), len(self._outputs)))
-        cells = self.cells
-        while (clamped := predict_rows(cells.tiling, cells.table, rows, y)) == WRITER_BUSY:
-            time.sleep(2e-5)
+        clamped = (
+            self._predict_into(rows, y) if len(rows) < self._shared_rows else self._share_predict(rows, y)
+        )
         if clamped == REFUSED:
             refuse_values((rows, "x", self._inputs))
         return (y if given.ndim == 2 else y[0]), clamped
@@ -126,6 +128,18 @@ class Network:
         self._panels = self.cells.panels
         self.learner.load({name[8:]: array for name, array in arrays.items() if name.startswith("learner.")})
 
+    def _predict_into(self, x: Matrix, y: Matrix) -> int:
+        cells = self.cells
+        while (clamped := predict_rows(cells.tiling, cells.table, x, y)) == WRITER_BUSY:
+            time.sleep(2e-5)
+        return clamped
+
+    def _share_predict(self, x: Matrix, y: Matrix) -> int:
+        own, *others = zip(np.array_split(x, self.threads), np.array_split(y, self.threads), strict=True)
+        futures = [pool().submit(self._predict_into, *part) for part in others]
+        counts = [self._predict_into(*own), *(future.result() for future in futures)]
+        return REFUSED if REFUSED in counts else sum(counts)
+
     def _learn(self, x: Matrix, y: Matrix, manners: Matrix) -> int:
         cells, learner, clamped = self.cells, self.learner, 0
         while True:
@@ -155,8 +169,3 @@ class Network:
     def _chunks(self, rows: int) -> Iterator[slice]:
         size = len(self._rows.starts) - 1
         return (slice(first, first + size) for first in range(0, rows, size))
-
-
-def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 8)  # Past that, a pass over the factor waits for memory.

@@ -63,7 +63,7 @@ class Term(Part):
 
     inputs: Annotated[list[Name], Field(max_length=MAX_COLUMNS)] = []
     times: Annotated[list[Name | Product], Field(max_length=MAX_PRODUCTS)] = []
-    """Each cell holds one weight per entry, multiplied by that input, signal, or product of a list of them."""
+    """Each cell holds one weight per entry, multiplied by that input or signal, or by a list of them."""
     layers: Annotated[int, Field(ge=1, le=MAX_LAYERS)] = 10
     """Cells active at once, and a cell's width in levels. More layers generalize further."""
     resolution: Levels | list[Levels] = 100
@@ -71,9 +71,9 @@ class Term(Part):
     basis: Literal["binary", "tent"] = "binary"
     """`binary` is the papers' and gives a staircase. `tent` gives a continuous output."""
     offsets: Literal["diagonal", "spread"] = "diagonal"
-    """`spread` shifts the layers by a different stride on each axis, which covers several inputs more evenly."""
+    """`spread` shifts the layers by a different stride on each axis, to cover several more evenly."""
     prior: Positive | list[Positive] = 1.0
-    """The expected size of a weight, as a multiple of `learner.delta`: one number, or one for each of `times`."""
+    """The expected size of a weight, as a multiple of `learner.delta`: one, or one for each of `times`."""
     hash_size: Annotated[int, Field(ge=1, le=2**27)] | None = None
     """Hash this term's cells into so many weights. Cells then collide, and the model's status counts them."""
 

@@ -13,25 +13,32 @@ from numpy.typing import NDArray
 from cmac_service.features.layout import PANEL
 from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
 from cmac_service.features.table import Table
-from cmac_service.jit import IntMatrix, Ints, Matrix, Vector, array_of, inlined, inner
-from cmac_service.lanes import at, store, zeros16
+from cmac_service.jit import Ints, Matrix, Vector, array_of, inlined, inner
+from cmac_service.lanes import at, put, store, zeros16
 from cmac_service.learners.inverse_qr.factor import TILE, Factor, aligned_zeros
+from cmac_service.learners.top_ups import MOST_DECAY, top_ups_due
 
 BLOCK = PANEL  # Rows in a block: their projections on a panel then fill one tile.
 SAMPLE, PULL, PIN = range(3)  # A pin observes a weight's own value: it adds certainty and moves nothing.
 
-_MOST_DECAY = math.log(100)  # No prior decays further before it is topped up, so P stays below 100 priors.
-
 PROGRESS = np.dtype(
-    [(name, "i8") for name in ("rows", "seats", "sample", "entry", "turn", "cursor", "alive")]
+    [(name, "i8") for name in ("rows", "seats", "parts", "sample", "entry", "turn", "cursor", "alive")]
     + [
         (name, "f8")
         for name in ("regularization", "threshold", "growth", "damping", "share", "decay", "owed")
     ]
 )
 # `noise` is a variance, in the scale that D has at the start of the block. `leaf` is the row's deepest panel.
-_ROW = np.dtype([("kind", "i8"), ("panels", "i8"), ("leaf", "i8"), ("noise", "f8"), ("gain_cap", "f8")])
-_SEAT = np.dtype([("panel", "i8"), ("visitors", "i8"), ("movers", "i8"), ("rows", "i8", (BLOCK,))])
+_ROW = np.dtype([("kind", "i8"), ("leaf", "i8"), ("noise", "f8"), ("gain_cap", "f8")])
+_SEAT = np.dtype(
+    [
+        ("panel", "i8"),
+        ("holders", "i8"),  # A bit for each row that is not zero in the panel.
+        ("visitors", "i8"),  # How many rows' paths cross it,
+        ("movers", "i8"),  # how many of them rotate it,
+        ("rows", "i8", (BLOCK,)),  # and which.
+    ]
+)
 
 
 class Block(NamedTuple):
@@ -39,34 +46,33 @@ class Block(NamedTuple):
 
     progress: Annotated[NDArray[Any], array_of(PROGRESS)]
     rows: Annotated[NDArray[Any], array_of(_ROW)]
-    panels: IntMatrix  # For each row, the panels where it is not zero,
-    values: Matrix  # and its values there.
     errors: Matrix  # For each row and output the error, and after the rotations the error over α.
-    seats: Annotated[
-        NDArray[Any], array_of(_SEAT)
-    ]  # A bit for each row that visits; a list of those that move it.
+    seats: Annotated[NDArray[Any], array_of(_SEAT)]
     seat_of: Ints  # For each panel, or -1.
-    marks: Ints  # For each panel: its place in the row being written, and later its deepest seated ancestor.
-    work: Ints  # Running sums of work, by which a pass is split among threads.
-    projections: Vector  # For each seat, a tile of a = L x: weights down, rows across.
+    entrances: Ints  # For each panel, the deepest seated one among itself and its ancestors, or -1.
+    work: Ints  # The running sum of the columns' work, by which they are split among threads.
+    values: Vector  # For each seat and row, sixteen of x.
+    partial_sums: Matrix  # For each part, seat and row, sixteen of a = L x.
+    projections: Vector  # For each seat, a tile of a: weights down, rows across.
     rotations: Vector  # For each seat and row, sixteen of −a/α, then sixteen of D·a.
     changes: Vector  # For each panel and output, what to add to sixteen weights.
 
 
-def new_block(progress: NDArray[Any], panels: int, longest_path: int, outputs: int) -> Block:
-    seats = min(panels, BLOCK * longest_path)
+def new_block(progress: NDArray[Any], panels: int, outputs: int, threads: int) -> Block:
+    """Seats are taken from the front, so those that a sparse factor never needs take no memory."""
+    progress["seats"] = 0
     return Block(
         progress,
         np.zeros(BLOCK, _ROW),
-        np.empty((BLOCK, longest_path), np.int64),
-        aligned_zeros(BLOCK * longest_path * PANEL).reshape(BLOCK, longest_path * PANEL),
         np.empty((BLOCK, outputs)),
-        np.zeros(seats, _SEAT),
+        np.zeros(panels, _SEAT),
         np.full(panels, -1),
         np.zeros(panels, np.int64),
         np.zeros(panels + 1, np.int64),
-        aligned_zeros(seats * TILE),
-        aligned_zeros(seats * 2 * TILE),
+        aligned_zeros(panels * TILE),
+        aligned_zeros(threads * panels * TILE).reshape(threads, panels * TILE),
+        aligned_zeros(panels * TILE),
+        aligned_zeros(panels * 2 * TILE),
         aligned_zeros(panels * outputs * PANEL),
     )
 
@@ -117,16 +123,12 @@ def fill_block(
 
 @inlined
 def _decay(block: Block, decay: float) -> None:
-    """Grow the covariance, and owe enough top-ups to reach every weight before its prior has faded.
-
-    Slow forgetting lets a prior fade to 1/e. Fast forgetting lets it fade further, to stay at two top-ups a sample.
-    """
-    progress, decay = block.progress[0], min(decay, _MOST_DECAY)
+    """Grow the covariance, and owe the top-ups that keep it bounded."""
+    progress, decay = block.progress[0], min(decay, MOST_DECAY)
     if decay > 0:
         progress["growth"] *= math.exp(decay)
         progress["decay"] += decay
-        faded = progress["alive"] * decay
-        progress["owed"] += faded / min(max(faded / 2, 1.0), _MOST_DECAY)
+        progress["owed"] += top_ups_due(progress["alive"], decay)
 
 
 @inlined
@@ -158,20 +160,19 @@ def _welcome(factor: Factor, block: Block, table: Table, rows: Rows, first: int,
 def add_row(factor: Factor, block: Block, rows: Rows, first: int, last: int, kind: int, noise: float) -> None:
     j = _open_row(block, kind, noise)
     panel = place = -1
-    values = block.values[j]
     for k in range(first, last):
         slot = at(rows.slots, k)
         if slot // PANEL != panel:
             panel = slot // PANEL
             place = _place_of(factor, block, j, panel)
-        values[place + slot % PANEL] += at(rows.values, k)
+        put(block.values, place + slot % PANEL, at(block.values, place + slot % PANEL) + at(rows.values, k))
     _close_row(factor, block, j)
 
 
 @inner
 def add_unit_row(factor: Factor, block: Block, slot: int, kind: int, noise: float) -> None:
     j = _open_row(block, kind, noise)
-    block.values[j, _place_of(factor, block, j, slot // PANEL) + slot % PANEL] = 1.0
+    block.values[_place_of(factor, block, j, slot // PANEL) + slot % PANEL] = 1.0
     _close_row(factor, block, j)
 
 
@@ -180,34 +181,33 @@ def _open_row(block: Block, kind: int, noise: float) -> int:
     j: int = block.progress[0]["rows"]
     block.progress[0]["rows"] += 1
     row = block.rows[j]
-    row["kind"], row["noise"], row["gain_cap"], row["panels"], row["leaf"] = kind, noise, math.inf, 0, -1
+    row["kind"], row["noise"], row["gain_cap"], row["leaf"] = kind, noise, math.inf, -1
     return j
 
 
 @inlined
 def _place_of(factor: Factor, block: Block, j: int, panel: int) -> int:
-    """Where row j keeps its values for a panel. A stale mark fails the check, so marks need no clearing."""
-    row, place = block.rows[j], block.marks[panel]
-    if not (0 <= place < row["panels"] and block.panels[j, place] == panel):
-        # A row's panels lie on one path. The bound keeps a forged file, in which they don't, inside the buffer.
-        place = block.marks[panel] = min(row["panels"], block.panels.shape[1] - 1)
-        row["panels"] = place + 1
-        block.panels[j, place] = panel
-        store(block.values[j], PANEL * place, zeros16())
+    """Where row j keeps its values for a panel, which is seated with all its ancestors."""
+    progress, row, above = block.progress[0], block.rows[j], panel
+    while above >= 0 and block.seat_of[above] < 0:
+        seat = block.seats[progress["seats"]]
+        seat["panel"], seat["holders"], seat["visitors"], seat["movers"] = above, 0, 0, 0
+        block.seat_of[above] = progress["seats"]
+        progress["seats"] += 1
+        above = factor.parent[above]
+    seat, place = block.seats[block.seat_of[panel]], TILE * block.seat_of[panel] + PANEL * j
+    if not seat["holders"] >> j & 1:
+        seat["holders"] |= 1 << j
+        store(block.values, place, zeros16())
         if row["leaf"] < 0 or factor.depth[panel] > factor.depth[row["leaf"]]:
             row["leaf"] = panel
-    return int(PANEL * place)
+    return int(place)
 
 
 @inlined
 def _close_row(factor: Factor, block: Block, j: int) -> None:
-    """Seat the row's path. L x is zero everywhere else: the paper's "first active address", for a tree."""
-    progress, panel = block.progress[0], block.rows[j]["leaf"]
+    """L x is zero off the path from the row's leaf: the paper's "first active address", for a tree."""
+    panel = block.rows[j]["leaf"]
     while panel >= 0:
-        if block.seat_of[panel] < 0:
-            seat = block.seats[progress["seats"]]
-            seat["panel"], seat["visitors"], seat["movers"] = panel, 0, 0
-            block.seat_of[panel] = progress["seats"]
-            progress["seats"] += 1
-        block.seats[block.seat_of[panel]]["visitors"] |= 1 << j
+        block.seats[block.seat_of[panel]]["visitors"] += 1
         panel = factor.parent[panel]

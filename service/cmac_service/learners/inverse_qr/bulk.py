@@ -4,14 +4,18 @@ With S = √D·L and the batch's Gram matrix G, the new covariance is Sᵀ(I + S
 factor of I + S G Sᵀ, then C⁻¹S is the new S: still triangular, and zero in the same tiles.
 """
 
+from collections import deque
+from concurrent.futures import Future
+
 import numpy as np
 
 from cmac_service.features.layout import PANEL
 from cmac_service.features.rows import Rows, row_error, total_pull
 from cmac_service.features.table import Table, add_to_weights
 from cmac_service.jit import IntMatrix, Ints, Matrix, kernel
-from cmac_service.lanes import at
+from cmac_service.lanes import at, put
 from cmac_service.learners.inverse_qr.factor import Factor, as_tiles
+from cmac_service.learners.pool import pool
 
 MOST_SLOTS = 4352  # Four dense matrices of this side take 600 MB.
 # Rounding in G is about 1e-16 of Σ prior·x², and must stay far below the prior's own information.
@@ -20,31 +24,46 @@ _DENSE_ADVANTAGE = 24  # How many multiply-adds a matrix product does in the tim
 
 
 class NormalEquations:
-    def __init__(self, outputs: int, most_slots: int) -> None:
+    """A batch's sums. The pool multiplies chunks while the caller encodes the next; they add in order."""
+
+    def __init__(self, outputs: int, most_slots: int, threads: int) -> None:
         self.most_slots = most_slots
         self.evidence = 0.0
-        self._gram = np.zeros((most_slots, most_slots))  # Pages that no slot reaches are never touched.
+        self._gram = np.zeros((most_slots, most_slots))  # The lower triangle. Unreached pages take no memory.
         self._moments = np.zeros((most_slots, outputs))  # Xᵀ(y − Xw), and the same for the pulls.
+        self._products: deque[tuple[Future[Matrix], Ints]] = deque()
+        self._helpers = threads - 1
         self._slots = 0
 
     def add(self, table: Table, slots: int, rows: Rows, targets: Matrix, regularization: float) -> None:
         self._slots, count = slots, len(targets)
-        errors, columns, used = np.empty_like(targets), np.full(slots, -1), np.empty(slots, np.int64)
-        width, evidence = _survey(
-            table, rows, targets, regularization, self._gram, self._moments, errors, columns, used
+        errors, columns = np.empty_like(targets), np.zeros(slots, np.int64)
+        self.evidence += _survey(
+            table, rows, targets, regularization, self._gram, self._moments, errors, columns
         )
-        self.evidence += evidence
-        if count * width > _DENSE_ADVANTAGE**0.5 * rows.starts[count]:
+        used = np.flatnonzero(columns)
+        if count * len(used) > _DENSE_ADVANTAGE**0.5 * rows.starts[count]:
             _add_sparse(rows, errors, self._gram, self._moments)
             return
         # Rows of a trajectory share their cells, so over the columns that they use they are nearly dense.
-        dense = np.zeros((count, width))
-        _densify(rows, columns, dense)
-        _add_dense(dense.T @ dense, used, self._gram)
-        self._moments[used[:width]] += dense.T @ errors
+        dense = np.empty((count, len(used) + errors.shape[1]))
+        _densify(rows, errors, np.cumsum(columns) - 1, dense)
+        if sum(not product.done() for product, _ in self._products) < 2 * self._helpers:
+            product = pool().submit(np.matmul, dense.T, dense)
+        else:
+            product = Future()
+            product.set_result(dense.T @ dense)
+        self._products.append((product, used))
+        self._collect(4 * self._helpers)
+
+    def _collect(self, left: int) -> None:
+        while len(self._products) > left:
+            product, used = self._products.popleft()
+            _add_dense(product.result(), used, self._gram, self._moments)
 
     def solve(self, factor: Factor, owners: IntMatrix, table: Table) -> int:
         """Fold all that was added into the factor and the weights. Return how many weights were new."""
+        self._collect(0)
         panels, size = self._slots // PANEL, self._slots
         new = np.flatnonzero((factor.diagonal[:size] == 0) & (np.diag(self._gram)[:size] > 0))
         factor.diagonal[new] = table.slots["prior"][new]
@@ -52,7 +71,9 @@ class NormalEquations:
         slots = (PANEL * order[:, None] + np.arange(PANEL)).ravel()
         kept = np.flatnonzero(owners.max(axis=1) < panels)
         down, across = np.argsort(order)[owners[kept]].T
-        gram = self._gram[np.ix_(slots, slots)]
+        gram = self._gram[:size, :size]
+        gram += np.tril(gram, -1).T
+        gram = gram[np.ix_(slots, slots)]
         del self._gram
 
         alive = factor.diagonal[slots] > 0
@@ -93,28 +114,24 @@ def _survey(
     gram: Matrix,
     moments: Matrix,
     errors: Matrix,
-    columns: Ints,
     used: Ints,
-) -> tuple[int, float]:
-    """Find the errors, add the pulls, and number the slots in use. Return their count and Σ prior·x²."""
-    width, evidence = 0, 0.0
+) -> float:
+    """Find the errors, add the pulls, and mark the slots in use. Return about Σ prior·x²."""
+    evidence = 0.0
     for row in range(len(targets)):
         row_error(rows, row, table.weights, targets[row], errors[row])
-        share = 1 / total_pull(rows, row) if regularization > 0 else 0.0
-        for k in range(rows.starts[row], rows.starts[row + 1]):
-            slot, pull = at(rows.slots, k), regularization * at(rows.pulls, k)
-            if at(columns, slot) < 0:
-                columns[slot], used[width] = width, slot
-                width += 1
-            if row % 16 == 0:
-                evidence += 16 * table.slots[slot]["prior"] * rows.values[k] ** 2
-            if pull > 0:
-                gram[slot, slot] += pull
-                for output in range(targets.shape[1]):
-                    moments[slot, output] += pull * (
-                        share * targets[row, output] - table.weights[slot, output]
-                    )
-    return width, evidence
+        first, last = rows.starts[row], rows.starts[row + 1]
+        for k in range(first, last):
+            put(used, at(rows.slots, k), 1)
+        for k in range(first, last * (row % 16 == 0)):
+            evidence += 16 * table.slots[rows.slots[k]]["prior"] * rows.values[k] ** 2
+        total = total_pull(rows, row) if regularization > 0 else 0.0
+        for k in range(first, last * (total > 0)):
+            slot, pull = rows.slots[k], regularization * rows.pulls[k]
+            gram[slot, slot] += pull
+            for output in range(targets.shape[1]):
+                moments[slot, output] += pull * (targets[row, output] / total - table.weights[slot, output])
+    return evidence
 
 
 @kernel
@@ -123,20 +140,30 @@ def _add_sparse(rows: Rows, errors: Matrix, gram: Matrix, moments: Matrix) -> No
         for k in range(rows.starts[row], rows.starts[row + 1]):
             slot, value = rows.slots[k], rows.values[k]
             for other in range(rows.starts[row], rows.starts[row + 1]):
-                gram[slot, at(rows.slots, other)] += value * at(rows.values, other)
+                if at(rows.slots, other) <= slot:
+                    gram[slot, at(rows.slots, other)] += value * at(rows.values, other)
             for output in range(errors.shape[1]):
                 moments[slot, output] += value * errors[row, output]
 
 
 @kernel
-def _densify(rows: Rows, columns: Ints, dense: Matrix) -> None:
+def _densify(rows: Rows, errors: Matrix, columns: Ints, dense: Matrix) -> None:
+    """Each row over the columns in use, then its errors."""
     for row in range(len(dense)):
+        values = dense[row]
+        for column in range(len(values)):
+            values[column] = 0.0
         for k in range(rows.starts[row], rows.starts[row + 1]):
-            dense[row, at(columns, at(rows.slots, k))] += at(rows.values, k)
+            column = at(columns, at(rows.slots, k))
+            put(values, column, at(values, column) + at(rows.values, k))
+        for output in range(errors.shape[1]):
+            values[len(values) - errors.shape[1] + output] = errors[row, output]
 
 
 @kernel
-def _add_dense(part: Matrix, used: Ints, gram: Matrix) -> None:
-    for i in range(len(part)):
-        for j in range(len(part)):
-            gram[used[i], used[j]] += part[i, j]
+def _add_dense(product: Matrix, used: Ints, gram: Matrix, moments: Matrix) -> None:
+    for i in range(len(used)):
+        for j in range(i + 1):
+            gram[used[i], at(used, j)] += product[i, j]
+        for output in range(moments.shape[1]):
+            moments[used[i], output] += product[i, len(used) + output]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from cmac_service.features.layout import PANEL
 from cmac_service.jit import Indices, IntMatrix, Ints, Vector, inlined, kernel
-from cmac_service.lanes import at
+from cmac_service.lanes import at, prefetch
 
 TILE = PANEL * PANEL
 
@@ -31,6 +31,13 @@ class Factor(NamedTuple):
 @inlined
 def tile_at(factor: Factor, p: int, q: int) -> int:
     return at(factor.places, at(factor.column, q) - at(factor.depth, p))  # type: ignore[no-any-return]
+
+
+@inlined
+def fetch_row(tiles: Vector, tile: int, i: int) -> None:
+    """Ask for a row of a tile that will be needed next."""
+    prefetch(tiles, tile + PANEL * i)
+    prefetch(tiles, tile + PANEL * i + 8)
 
 
 def aligned_zeros(size: int) -> Vector:

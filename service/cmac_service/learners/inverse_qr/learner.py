@@ -1,10 +1,7 @@
 """The default learner: it owns the factor, and chooses between one thread, the pool and normal equations."""
 
 import math
-import os
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,30 +11,20 @@ from cmac_client.errors import BadFile
 from cmac_service.features.cells import Cells
 from cmac_service.features.layout import PANEL, TILE_BYTES, Layout
 from cmac_service.features.rows import Rows, empty_rows
-from cmac_service.jit import Indices, Ints, Matrix, Vector
+from cmac_service.jit import Indices, Matrix, Vector
 from cmac_service.learners.base import Learner
 from cmac_service.learners.inverse_qr.block import BLOCK, PROGRESS, new_block
 from cmac_service.learners.inverse_qr.bulk import MOST_EVIDENCE, MOST_SLOTS, NormalEquations
+from cmac_service.learners.inverse_qr.crew import Crew
 from cmac_service.learners.inverse_qr.factor import TILE, as_tiles, count_tiles, detach, empty_factor, extend
-from cmac_service.learners.inverse_qr.passes import BOARD_SIZE, PARTS, assist, find_variances, run_rows
+from cmac_service.learners.inverse_qr.passes import find_variances, run_rows
 from cmac_service.spec import Spec
 from cmac_service.stored import stored_array
 
 _NEGLIGIBLE = 1e-20  # The least ρ. Such a rotation changes nothing in double precision, and breeds denormals.
-_POOL_PASS = 1000  # Tiles in a pass below which threads lose more at its two meetings than they gain,
-_POOL_CALL = 8000  # and tiles in a call below which they lose more by waking.
 _BULK_ROWS = 3  # Normal equations win from about so many dense rows for each weight.
 _NO_SLOTS = np.empty(0, np.int32)
 _EXACT = [1.0, math.inf, 0.0]
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_name_prefix="cmac-columns")
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 class InverseQR(Learner):
@@ -50,14 +37,13 @@ class InverseQR(Learner):
         self._progress = np.zeros(1, PROGRESS)
         self._progress["regularization"] = self.settings.regularization
         self._progress["threshold"] = max(self.settings.threshold, _NEGLIGIBLE)
-        self._alone = _new_board(1)
         self._bulk: NormalEquations | None = None
-        self._room = -1, -1
+        self._block = new_block(self._progress, 0, self._outputs, threads)
         self.grow()
 
     @staticmethod
     def memory_needed(spec: Spec, layout: Layout) -> int:
-        scratch = 4 * TILE_BYTES + 8 * PANEL * len(spec.outputs)
+        scratch = 6 * TILE_BYTES + 8 * PANEL * len(spec.outputs)
         return (
             int(layout.tiles * (1.25 if layout.cuts else 1) * (TILE_BYTES + 24)) + 2 * layout.panels * scratch
         )
@@ -71,17 +57,15 @@ class InverseQR(Learner):
         self._factor, self._owners = extend(
             self._factor, self._owners, self.cells.stock.boxes[:panels], layout.tiles
         )
-        self._pass_tiles = len(self._owners) * layout.work / layout.tiles
-        path = int(self._factor.depth.max(initial=0)) + 1
-        if panels > self._room[0] or path > self._room[1]:
-            self._room = 2 * panels, 2 * path
-            self._progress["seats"] = 0
-            self._block = new_block(self._progress, *self._room, self._outputs)
+        if panels > len(self._block.seat_of):
+            self._block = new_block(self._progress, 2 * panels, self._outputs, self.threads)
+        pass_tiles = len(self._owners) * layout.work / layout.tiles
+        self._crew = Crew(self._factor, self._block, self.threads, pass_tiles)
 
     def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
         if (to_come or self._bulk) and self._gather(rows, targets, manners, to_come):
             return
-        board = self._board(len(targets) * self._rows_per_sample)
+        board = self._crew.board(len(targets) * self._rows_per_sample)
         run_rows(self._factor, self._block, self.cells.table, rows, targets, manners, _NO_SLOTS, board)
 
     def finish(self) -> None:
@@ -90,9 +74,9 @@ class InverseQR(Learner):
             self._progress["alive"] += bulk.solve(self._factor, self._owners, self.cells.table)
 
     def release(self, slots: Indices) -> None:
-        """Condition on the weights' present values, which leaves the others where they are, and cut them out."""
+        """Condition on the weights' present values, which moves no other weight, and cut them out."""
         slots = slots[self._factor.diagonal[slots] > 0]
-        nothing, board = np.empty((0, self._outputs)), self._board(len(slots))
+        nothing, board = np.empty((0, self._outputs)), self._crew.board(len(slots))
         run_rows(
             self._factor, self._block, self.cells.table, empty_rows(0, 0), nothing, nothing, slots, board
         )
@@ -104,7 +88,7 @@ class InverseQR(Learner):
 
     def variance(self, rows: Rows, count: int) -> Vector:
         variances = np.empty(count)
-        find_variances(self._factor, self._block, rows, variances, self._board(count // 2))
+        find_variances(self._factor, self._block, rows, variances, self._crew.board(count // 2))
         return variances
 
     def state(self) -> dict[str, NDArray[Any]]:
@@ -135,15 +119,6 @@ class InverseQR(Learner):
         progress["decay"], progress["owed"], progress["cursor"] = decay, owed, cursor
         progress["alive"] = np.count_nonzero(factor.diagonal)
 
-    def _board(self, rows: int) -> Ints:
-        """A board for one call, with helpers on their way if it is worth waking them."""
-        if self._pass_tiles < _POOL_PASS or self._pass_tiles * (rows + 1) < _POOL_CALL or self.threads == 1:
-            return self._alone
-        board = _new_board(self.threads)
-        for _ in range(self.threads - 1):
-            _pool().submit(assist, self._factor, self._block, board)
-        return board
-
     def _gather(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> bool:
         """Add the rows to normal equations, if they weigh alike and enough are to come to pay for solving."""
         cells = self.cells
@@ -159,12 +134,7 @@ class InverseQR(Learner):
             most_slots = int(min(count * self._rows_per_sample * sparsity / _BULK_ROWS, MOST_SLOTS))
             if count < 16 * BLOCK or cells.slots > most_slots:
                 return False
-            self._bulk = NormalEquations(self._outputs, min(most_slots, 2 * PANEL * cells.layout.panels))
+            most_slots = min(most_slots, max(cells.slots, 2 * PANEL * cells.layout.panels))
+            self._bulk = NormalEquations(self._outputs, most_slots, self.threads)
         self._bulk.add(cells.table, cells.slots, rows, targets, self.settings.regularization)
         return True
-
-
-def _new_board(parts: int) -> Ints:
-    board = np.zeros(BOARD_SIZE, np.int64)
-    board[PARTS] = parts
-    return board

@@ -1,8 +1,12 @@
 """The kernels that Python calls, and how a pool of threads shares their passes.
 
-The caller runs the whole update. It offers each heavy pass as parts of equal work, and takes parts itself;
-helpers take the others. So it never waits for a helper that has not started, and one thread runs the same code.
+The caller runs the whole update, and offers each pass as groups of columns of equal work. Each helper takes
+its own group, and the caller takes the first and any that is left. So it never waits for a helper that has
+not started, and one thread runs the same code. Waking a thread costs as much as a small update, so a helper
+lingers a moment for the next call.
 """
+
+import numpy as np
 
 from cmac_service.features.rows import Rows
 from cmac_service.features.table import Table
@@ -19,14 +23,19 @@ from cmac_service.learners.inverse_qr.block import (
     fill_block,
 )
 from cmac_service.learners.inverse_qr.factor import Factor
-from cmac_service.learners.inverse_qr.rotations import find_rotations, project, row_variance
-from cmac_service.learners.inverse_qr.sweep import commit, plan_sweep, sweep
+from cmac_service.learners.inverse_qr.projection import gather_projections, project
+from cmac_service.learners.inverse_qr.rotations import find_rotations, row_variance
+from cmac_service.learners.inverse_qr.sweep import commit, plan_passes, sweep
 
-# The words of a board, which the threads of one call share.
-PARTS, DISMISSED, _PASS, _UNCLAIMED, _FINISHED = range(5)
-BOARD_SIZE = 5
+# The words of a board, which the threads that work on one factor share.
+_IN_CALL, _PASS, _FINISHED, _OFFERS = range(4)  # One offer for each part follows.
+_LINGER = 400  # Looks at an idle board before a helper leaves: about a tenth of a millisecond.
 _PROJECT, _SWEEP = range(2)
 _CERTAIN = 1e-30  # The noise, over the weight's own variance, of a pin that fixes a weight for good.
+
+
+def new_board(parts: int) -> Ints:
+    return np.zeros(_OFFERS + parts, np.int64)
 
 
 @kernel
@@ -39,10 +48,11 @@ def run_rows(
     manners: Matrix,
     doomed: Indices,
     board: Ints,
-) -> int:
-    """Fix the `doomed` weights at their values, then learn the rows. Return the last pass's work in tiles."""
+) -> None:
+    """Fix the `doomed` weights at their values, then learn the rows."""
     progress, fixed = block.progress[0], 0
     progress["sample"], progress["entry"] = 0, -1
+    atomic_write(board, _IN_CALL, 1)
     while fixed < len(doomed) or progress["sample"] < len(targets):
         clear_block(block)
         while fixed < len(doomed) and progress["rows"] < BLOCK:
@@ -51,15 +61,14 @@ def run_rows(
         fill_block(factor, block, table, rows, targets, manners)
         _project_block(factor, block, board)
         find_rotations(factor, block)
-        plan_sweep(factor, block)
         _share_out(factor, block, board, _SWEEP)
         commit(factor, block, table)
-    atomic_write(board, DISMISSED, 1)
-    return int(block.work[len(factor.parent)])
+    atomic_write(board, _IN_CALL, 0)
 
 
 @kernel
 def find_variances(factor: Factor, block: Block, rows: Rows, variances: Vector, board: Ints) -> None:
+    atomic_write(board, _IN_CALL, 1)
     for first in range(0, len(variances), BLOCK):
         clear_block(block)
         count = min(BLOCK, len(variances) - first)
@@ -68,60 +77,56 @@ def find_variances(factor: Factor, block: Block, rows: Rows, variances: Vector, 
         _project_block(factor, block, board)
         for j in range(count):
             variances[first + j] = row_variance(factor, block, j)
-    atomic_write(board, DISMISSED, 1)
+    atomic_write(board, _IN_CALL, 0)
 
 
 @kernel
-def assist(factor: Factor, block: Block, board: Ints) -> None:
-    """Take parts until the call that owns the board ends."""
-    while not atomic_read(board, DISMISSED):
-        _take_parts(factor, block, board)
+def assist(factor: Factor, block: Block, board: Ints, part: int) -> None:
+    """Take one part of every pass, until no call has used the board for a moment."""
+    idle = 0
+    while idle < _LINGER:
+        _take_part(factor, block, board, part)
+        idle = 0 if atomic_read(board, _IN_CALL) else idle + 1
         yield_core()
 
 
-@inlined
+@inner
 def _project_block(factor: Factor, block: Block, board: Ints) -> None:
-    # A seat reads a tile for each active panel below it, so its work grows with its distance from the leaf.
-    deepest, seats = 0, block.progress[0]["seats"]
-    for seat in range(seats):
-        deepest = max(deepest, factor.depth[block.seats[seat]["panel"]])
-    for seat in range(seats):
-        block.work[seat + 1] = block.work[seat] + deepest + 1 - factor.depth[block.seats[seat]["panel"]]
+    plan_passes(factor, block)
     _share_out(factor, block, board, _PROJECT)
+    gather_projections(block)
 
 
 @inner
 def _share_out(factor: Factor, block: Block, board: Ints, which: int) -> None:
+    parts = block.progress[0]["parts"]
     board[_PASS], board[_FINISHED] = which, 0
-    atomic_write(board, _UNCLAIMED, board[PARTS])
-    _take_parts(factor, block, board)
-    while atomic_read(board, _FINISHED) < board[PARTS]:
+    for part in range(parts):
+        atomic_write(board, _OFFERS + part, 1)
+    for part in range(parts):
+        _take_part(factor, block, board, part)
+    while atomic_read(board, _FINISHED) < parts:
         yield_core()
 
 
 @inner
-def _take_parts(factor: Factor, block: Block, board: Ints) -> None:
-    while atomic_read(board, _UNCLAIMED) > 0:
-        part = atomic_add(board, _UNCLAIMED, -1) - 1
-        if part >= 0:
-            items = block.progress[0]["seats"] if board[_PASS] == _PROJECT else len(factor.parent)
-            first, last = (
-                _boundary(block.work, items, part, board[PARTS]),
-                _boundary(block.work, items, part + 1, board[PARTS]),
-            )
-            if board[_PASS] == _PROJECT:
-                project(factor, block, first, last)
-            else:
-                sweep(factor, block, first, last)
-            atomic_add(board, _FINISHED, 1)
+def _take_part(factor: Factor, block: Block, board: Ints, part: int) -> None:
+    """Do a part, if it is on offer and no other thread gets it first."""
+    if atomic_read(board, _OFFERS + part) == 1 and atomic_add(board, _OFFERS + part, -1) == 1:
+        first, last = _boundary(factor, block, part), _boundary(factor, block, part + 1)
+        if board[_PASS] == _PROJECT:
+            project(factor, block, first, last, part)
+        else:
+            sweep(factor, block, first, last)
+        atomic_add(board, _FINISHED, 1)
 
 
 @inlined
-def _boundary(work: Ints, items: int, part: int, parts: int) -> int:
-    """The first item of a part, when each part has the same share of `work`, a running sum."""
+def _boundary(factor: Factor, block: Block, part: int) -> int:
+    """The first column of a part, when all parts have the same share of the work."""
+    parts, columns, column = block.progress[0]["parts"], len(factor.parent), 0
     if part == parts:
-        return items
-    item = 0
-    while work[item] * parts < work[items] * part:
-        item += 1
-    return item
+        return columns
+    while block.work[column] * parts < block.work[columns] * part:
+        column += 1
+    return column

@@ -1,43 +1,11 @@
-"""The first half of an update: project a block's rows on the factor, and find their rotations."""
+"""Between the two passes of an update: from a block's projections to its rotations, on one thread."""
 
 from cmac_service.features.layout import PANEL
 from cmac_service.jit import Vector, inlined, inner
-from cmac_service.lanes import add_product, at, lane_sum, load16, stack_floats, store, zeros16
+from cmac_service.lanes import at, stack_floats, store, zeros16
 from cmac_service.learners.inverse_qr.block import BLOCK, PIN, PULL, SAMPLE, Block
-from cmac_service.learners.inverse_qr.factor import TILE, Factor, tile_at
+from cmac_service.learners.inverse_qr.factor import TILE, Factor
 from cmac_service.learners.inverse_qr.sweep import rotate_tile
-
-
-@inner
-def project(factor: Factor, block: Block, first_seat: int, last_seat: int) -> None:
-    """a = L x at some seats, reading only the tiles under which x is not zero: the paper's sparse product."""
-    tiles, a = factor.tiles, block.projections
-    for seat in range(first_seat, last_seat):
-        p, visitors = block.seats[seat]["panel"], block.seats[seat]["visitors"]
-        for i in range(PANEL):
-            store(a, TILE * seat + BLOCK * i, zeros16())
-        for i in range(0, PANEL, 8):
-            for j in range(block.progress[0]["rows"]):
-                if not visitors >> j & 1:
-                    continue
-                panels, values = block.panels[j], block.values[j]
-                s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zeros16()
-                for k in range(block.rows[j]["panels"]):
-                    q = at(panels, k)
-                    if at(factor.depth, q) >= at(factor.depth, p):
-                        x, row = load16(values, PANEL * k), tile_at(factor, p, q) + PANEL * i
-                        s0 = add_product(s0, x, load16(tiles, row))
-                        s1 = add_product(s1, x, load16(tiles, row + PANEL))
-                        s2 = add_product(s2, x, load16(tiles, row + 2 * PANEL))
-                        s3 = add_product(s3, x, load16(tiles, row + 3 * PANEL))
-                        s4 = add_product(s4, x, load16(tiles, row + 4 * PANEL))
-                        s5 = add_product(s5, x, load16(tiles, row + 5 * PANEL))
-                        s6 = add_product(s6, x, load16(tiles, row + 6 * PANEL))
-                        s7 = add_product(s7, x, load16(tiles, row + 7 * PANEL))
-                out = a[TILE * seat + BLOCK * i + j :]
-                out[0], out[BLOCK], out[2 * BLOCK] = lane_sum(s0), lane_sum(s1), lane_sum(s2)
-                out[3 * BLOCK], out[4 * BLOCK], out[5 * BLOCK] = lane_sum(s3), lane_sum(s4), lane_sum(s5)
-                out[6 * BLOCK], out[7 * BLOCK] = lane_sum(s6), lane_sum(s7)
 
 
 @inner
@@ -58,8 +26,8 @@ def row_variance(factor: Factor, block: Block, j: int) -> float:
 def find_rotations(factor: Factor, block: Block) -> None:
     """Update D, and leave each row's rotations and its error over α, in O(path) a row.
 
-    With α₀ the row's noise and αᵢ = αᵢ₋₁ + Dᵢaᵢ², Dᵢ becomes Dᵢ·αᵢ₋₁/αᵢ, which stays positive. The later rows'
-    projections are rotated like one more column of L, which also gives their overlap xᵀPx′ with this row.
+    With α₀ the row's noise and αᵢ = αᵢ₋₁ + Dᵢaᵢ², Dᵢ becomes Dᵢ·αᵢ₋₁/αᵢ, which stays positive. The later
+    rows' projections are rotated like one more column of L, which gives their overlap xᵀPx′ with it.
     """
     progress, overlaps = block.progress[0], stack_floats(BLOCK)
     for j in range(progress["rows"]):

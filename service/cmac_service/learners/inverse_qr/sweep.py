@@ -1,4 +1,4 @@
-"""The second half of an update: one pass down each column of L applies all of a block's rotations.
+"""The second pass of an update: going down each column of L once, it applies all of a block's rotations.
 
 For a row with rotations (b, c), and u starting at zero, each row l of the column becomes l + b·u while u
 becomes u + c·l. That is two multiply-adds an element, and u ends as P x. Columns are independent.
@@ -9,9 +9,9 @@ from typing import Any
 from cmac_service.features.layout import PANEL
 from cmac_service.features.table import Table, begin_write, end_write
 from cmac_service.jit import Vector, inlined, inner
-from cmac_service.lanes import add_product, at, load16, prefetch, stack_floats, store, zeros16
+from cmac_service.lanes import add_product, at, load16, stack_floats, store, zeros16
 from cmac_service.learners.inverse_qr.block import BLOCK, Block
-from cmac_service.learners.inverse_qr.factor import TILE, Factor, tile_at
+from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, tile_at
 
 
 @inlined
@@ -23,16 +23,10 @@ def _rotate_row(row: Any, u: Any, rotations: Vector, place: int) -> tuple[Any, A
 def rotate_tile(tiles: Vector, tile: int, rotations: Vector, place: int, u: Any, following: int) -> Any:
     """Apply one row's rotations to a tile, and fetch the tile that comes next."""
     for i in range(PANEL):
-        _fetch_row(tiles, following, i)
+        fetch_row(tiles, following, i)
         row, u = _rotate_row(load16(tiles, tile + PANEL * i), u, rotations, place + i)
         store(tiles, tile + PANEL * i, row)
     return u
-
-
-@inlined
-def _fetch_row(tiles: Vector, tile: int, i: int) -> None:
-    prefetch(tiles, tile + PANEL * i)
-    prefetch(tiles, tile + PANEL * i + 8)
 
 
 @inlined
@@ -48,7 +42,7 @@ def _rotate_tile_by_four(
     k0, k1, k2, k3 = places
     u0, u1, u2, u3 = load16(gains, k0), load16(gains, k1), load16(gains, k2), load16(gains, k3)
     for i in range(PANEL):
-        _fetch_row(tiles, following, i)
+        fetch_row(tiles, following, i)
         row, u0 = _rotate_row(load16(tiles, tile + PANEL * i), u0, rotations, 2 * k0 + i)
         row, u1 = _rotate_row(row, u1, rotations, 2 * k1 + i)
         row, u2 = _rotate_row(row, u2, rotations, 2 * k2 + i)
@@ -61,13 +55,18 @@ def _rotate_tile_by_four(
 
 
 @inner
-def plan_sweep(factor: Factor, block: Block) -> None:
+def plan_passes(factor: Factor, block: Block) -> None:
     """Find where each column meets the block's paths, and the running sum of the columns' work."""
+    progress, held = block.progress[0], 0
+    for seat in range(progress["seats"]):
+        held += block.seats[seat]["holders"] > 0
+    # A sweep starts on the tiles that are still in the cache: where the last one ended, or a long projection.
+    progress["turn"] = 0 if 2 * held > len(factor.parent) else 1 - progress["turn"]
     for i in range(len(factor.top_down)):
         q = at(factor.top_down, i)
         above, seat = at(factor.parent, q), at(block.seat_of, q)
-        block.marks[q] = q if seat >= 0 else (at(block.marks, above) if above >= 0 else -1)
-        own = block.seats[seat]["movers"] + 1 if seat >= 0 else 0
+        block.entrances[q] = q if seat >= 0 else (at(block.entrances, above) if above >= 0 else -1)
+        own = block.seats[seat]["visitors"] + 1 if seat >= 0 else 0
         block.work[q + 1] = own + (at(block.work, above + 1) if above >= 0 else 0)
     for q in range(len(factor.parent)):
         block.work[q + 1] += at(block.work, q)
@@ -78,20 +77,21 @@ def sweep(factor: Factor, block: Block, first: int, last: int) -> None:
     """Rotate some columns, and leave the change of their weights: Σ u·error/α over the rows."""
     progress, tiles, gains = block.progress[0], factor.tiles, stack_floats(BLOCK * PANEL)
     rows, outputs = progress["rows"], block.errors.shape[1]
-    # Turning back at every pass starts it on the tiles that are still in the cache.
     start, step = (last - 1, -1) if progress["turn"] else (first, 1)
     for n in range(last - first):
         q = start + step * n
         for j in range(rows):
             store(gains, PANEL * j, zeros16())
-        p, beside = at(block.marks, q), q + step if n + 1 < last - first else q
+        p, beside = at(block.entrances, q), q + step if n + 1 < last - first else q
         while p >= 0:
             above, tile = at(factor.parent, p), tile_at(factor, p, q)
             if above >= 0:
                 following = tile_at(factor, above, q)
             else:
                 following = (
-                    tile_at(factor, at(block.marks, beside), beside) if at(block.marks, beside) >= 0 else tile
+                    tile_at(factor, at(block.entrances, beside), beside)
+                    if at(block.entrances, beside) >= 0
+                    else tile
                 )
             seat = block.seats[at(block.seat_of, p)]
             movers, count = seat["rows"], seat["movers"]
@@ -141,4 +141,3 @@ def commit(factor: Factor, block: Block, table: Table) -> None:
     if growth != 1:
         for slot in range(len(factor.diagonal)):
             factor.diagonal[slot] *= growth
-    progress["turn"] ^= 1

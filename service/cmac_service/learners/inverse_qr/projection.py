@@ -1,0 +1,78 @@
+"""The first pass of an update: a = L x for each row of a block.
+
+It reads only the columns under which x is not zero, the paper's sparse product. Each thread takes the same
+columns as in the sweep, so that tiles stay in its cache, and leaves partial sums.
+"""
+
+from typing import Any
+
+from cmac_service.features.layout import PANEL
+from cmac_service.jit import Vector, inlined, inner
+from cmac_service.lanes import (
+    add_product,
+    at,
+    load8,
+    load16,
+    pair_sums,
+    put,
+    stack_floats,
+    store,
+    zeros8,
+    zeros16,
+)
+from cmac_service.learners.inverse_qr.block import BLOCK, Block
+from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, tile_at
+
+
+@inner
+def project(factor: Factor, block: Block, first: int, last: int, part: int) -> None:
+    progress, sums = block.progress[0], block.partial_sums[part]
+    for seat in range(progress["seats"]):
+        for j in range(progress["rows"]):
+            store(sums, TILE * seat + PANEL * j, zeros16())
+    for q in range(last - 1, first - 1, -1):
+        own = at(block.seat_of, q)
+        holders = block.seats[own]["holders"] if own >= 0 else 0
+        p = q if holders else -1
+        while p >= 0:
+            tile, above, place = tile_at(factor, p, q), at(factor.parent, p), TILE * at(block.seat_of, p)
+            for i in range(PANEL):
+                fetch_row(factor.tiles, tile_at(factor, above, q) if above >= 0 else tile, i)
+            for j in range(progress["rows"]):
+                if holders >> j & 1:
+                    x = (
+                        load8(block.values, TILE * own + PANEL * j),
+                        load8(block.values, TILE * own + PANEL * j + 8),
+                    )
+                    _add_eight(factor.tiles, tile, x, sums, place + PANEL * j)
+                    _add_eight(factor.tiles, tile + 8 * PANEL, x, sums, place + PANEL * j + 8)
+            p = above
+
+
+@inlined
+def _add_eight(tiles: Vector, row: int, x: Any, sums: Vector, place: int) -> None:
+    """Add the products of eight rows of a tile with x, which comes as two halves."""
+    upper = pair_sums(_two_rows(tiles, row, x), _two_rows(tiles, row + 2 * PANEL, x))
+    lower = pair_sums(_two_rows(tiles, row + 4 * PANEL, x), _two_rows(tiles, row + 6 * PANEL, x))
+    store(sums, place, add_product(load8(sums, place), 1.0, pair_sums(upper, lower)))
+
+
+@inlined
+def _two_rows(tiles: Vector, row: int, x: Any) -> Any:
+    one = add_product(add_product(zeros8(), x[0], load8(tiles, row)), x[1], load8(tiles, row + 8))
+    two = add_product(add_product(zeros8(), x[0], load8(tiles, row + 16)), x[1], load8(tiles, row + 24))
+    return pair_sums(one, two)
+
+
+@inner
+def gather_projections(block: Block) -> None:
+    """Add up the parts, and turn each seat's tile so that a weight's values for all rows are side by side."""
+    progress, column = block.progress[0], stack_floats(PANEL)
+    for seat in range(progress["seats"]):
+        for j in range(progress["rows"]):
+            total = zeros16()
+            for part in range(progress["parts"]):
+                total = add_product(total, 1.0, load16(block.partial_sums[part], TILE * seat + PANEL * j))
+            store(column, 0, total)
+            for i in range(PANEL):
+                put(block.projections, TILE * seat + BLOCK * i + j, column[i])
