@@ -12,13 +12,13 @@ from cmac_client import Client
 class Server:
     """Ready when made. `flags` may repeat `--port`, and `ca_file` is for one that has TLS."""
 
-    def __init__(self, data, *flags, env=None, ca_file=None, wait=True, **popen):
+    def __init__(self, data, *flags, env=None, ca_file=None, wait=True, launcher=(), **popen):
         self.data = data
         self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115 - it lives as long as the server.
         inherited = {key: value for key, value in os.environ.items() if not key.startswith("CMAC_")}
         command = [sys.executable, "-m", "cmac_service", "serve", "--port", "0", "--data", data, *flags]
         self.process = subprocess.Popen(
-            list(map(str, command)),
+            list(map(str, [*launcher, *command])),
             env=inherited | (env or {}),
             stdout=subprocess.PIPE,
             stderr=self._log,

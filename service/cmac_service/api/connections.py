@@ -3,12 +3,12 @@
 import asyncio
 import socket
 import sys
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 DEAD_PEER_S = 10  # A peer that has lost its power or its cable is dropped after this long.
-HEAD_S = 10.0
+STALL_S = 15.0  # For a request's whole head, and for each silence within its body.
 MAX_HEAD_BYTES = 65536
 
 
@@ -34,7 +34,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def bounded_connection(max_connections: int) -> type[asyncio.Protocol]:
-    """uvicorn's protocol with the bounds that it lacks, on connections and on a request's head."""
+    """uvicorn's protocol with the bounds that it lacks, on connections and on unfinished requests."""
     return type("Connection", (_Connection,), {"limit": max_connections})
 
 
@@ -43,35 +43,42 @@ class _Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._head_bytes: int | None = 0  # None within a body.
-        self._deadline: asyncio.TimerHandle | None = self.loop.call_later(HEAD_S, transport.close)
+        self._reading: Literal["head", "body"] | None = "head"
+        self._head_bytes = 0
+        self._advanced = False
+        self._watch: asyncio.TimerHandle | None = self.loop.call_later(STALL_S, self._close_if_stalled)
         if len(self.connections) > self.limit:
             self.app_state = {**self.app_state, "crowded": True}  # The guard says so in its refusal.
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._lift_deadline()
-        super().connection_lost(exc)
-
     def data_received(self, data: bytes) -> None:
-        self._head_ended = False
+        self._reading = self._reading or "head"
         super().data_received(data)
-        if self._head_bytes is None or self._head_ended:
+        if self._reading is None:
+            return
+        self._watch = self._watch or self.loop.call_later(STALL_S, self._close_if_stalled)
+        if self._reading == "body":
+            self._advanced = True
             return
         self._head_bytes += len(data)
-        self._deadline = self._deadline or self.loop.call_later(HEAD_S, self.transport.close)
         if self._head_bytes > MAX_HEAD_BYTES:
             self.send_400_response(f"a request's head has at most {MAX_HEAD_BYTES} bytes")
 
     def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        self._lift_deadline()
+        self._reading, self._head_bytes = "body", 0
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
-        self._head_bytes, self._head_ended = 0, True
+        self._reading = None
+        if self._watch:
+            self._watch.cancel()
+            self._watch = None
         super().on_message_complete()
 
-    def _lift_deadline(self) -> None:
-        if self._deadline:
-            self._deadline.cancel()
-            self._deadline = None
+    def _close_if_stalled(self) -> None:
+        if self not in self.connections:  # It is closed, or has become a websocket.
+            return
+        if self._advanced or self.flow.read_paused:  # While it is paused, the silence is the server's.
+            self._advanced = self.flow.read_paused
+            self._watch = self.loop.call_later(STALL_S, self._close_if_stalled)
+        else:
+            self.transport.close()

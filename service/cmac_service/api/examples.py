@@ -5,7 +5,7 @@ from typing import Any
 _JOINT = {"name": "elbow", "position": [-1.5, 1.5], "velocity": 3, "acceleration": 12, "torque": 50}
 _GENERAL = {"inputs": [{"name": "x", "min": -4, "max": 4}], "outputs": [{"name": "z"}]}
 _SNAPSHOT = {"name": "before-payload", "samples": 52000, "time": 1798761600.0, "bytes": 81920}
-_STATUS = {
+_STATUS: dict[str, Any] = {
     "name": "arm",
     "mode": "learning",
     "reason": None,

@@ -29,6 +29,9 @@ _OPENING = re.compile(rb'"([xy])"\s*+:\s*+\[\s*+(?!\])')
 _ROW = rb"\[[^\]]{0,32768}+\]"
 _SOME_ROWS = re.compile(_ROW + rb"(?:\s{0,999}+,\s{0,999}+" + _ROW + rb"){0,47}+")
 _SOME_NUMBERS = re.compile(rb"[^,\]]{1,999}+(?:,[^,\]]{1,999}+){0,1023}+")
+_BARE_NOT_FINITE = re.compile(
+    rb"[\[,]\s*+([-+]?(?:nan|inf|infinity))\s*+[,\]]", re.IGNORECASE
+)  # From printf.
 _SEPARATOR = re.compile(rb"\s{0,999}+([,\]])\s{0,999}+")
 
 
@@ -83,6 +86,8 @@ def _validate(kind: TypeAdapter[T], text: bytes, malformed: type[BadInput], key:
     except ValidationError as error:
         # A value that fits neither a row nor rows has a fault for each; the deepest says most.
         fault = max(error.errors(include_url=False), key=_depth)
+        if fault["type"] == "json_invalid" and (word := _BARE_NOT_FINITE.search(text)):
+            raise NotFinite(f"only finite numbers are taken, got {word[1].decode()}") from None
         raise _explain(fault, key, malformed) from None
 
 

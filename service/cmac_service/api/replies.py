@@ -17,7 +17,7 @@ def dumps(content: Any) -> bytes:
 
 def dumps_in_pieces(content: dict[str, Any]) -> bytes:
     """`dumps` for a thread beside the event loop: it hands the GIL over between the parts of an array."""
-    parts = []
+    parts: list[bytes] = []
     for key, value in content.items():
         parts += [b"," if parts else b"{", dumps(key), b":"]
         if isinstance(value, np.ndarray) and value.size > PIECE:

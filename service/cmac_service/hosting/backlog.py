@@ -9,7 +9,7 @@ from cmac_client.wire import Array
 
 MAX_AGE_S = 0.25  # Of the loop's own time. Older lessons are shed: the newest say most about the robot now.
 MIN_AGE_TICKS = 32
-BLOCK = 64  # The most ticks folded into one pass over the factor.
+BLOCK = 64  # The most lessons folded into one pass over the factor.
 
 
 class Backlog:

@@ -13,7 +13,7 @@ from cmac_service.hosting.host import Host
 from cmac_service.hosting.hosted import Hosted
 from cmac_service.model import Model
 from cmac_service.spec import parse_spec
-from cmac_service.storage.layout import LATEST, SnapshotInfo
+from cmac_service.storage.layout import LATEST, Layout, SnapshotInfo
 from cmac_service.storage.names import check_name
 
 log = logging.getLogger(__name__)
@@ -64,10 +64,10 @@ async def download(host: Host, name: str, snapshot: str) -> BinaryIO:
 async def upload(host: Host, name: str, snapshot: str, content: AsyncIterator[bytes]) -> SnapshotInfo:
     """Keep a model file as a checkpoint. If there is no model of this name, it starts from the file."""
     check_name(name)
-    check_name(snapshot, "snapshot")
     cleanup = ExitStack()
     try:
-        path = await asyncio.to_thread(cleanup.enter_context, host.folder.scratch()) / "upload"
+        scratch = await asyncio.to_thread(cleanup.enter_context, host.folder.scratch())
+        path = await asyncio.to_thread(Layout(scratch).checkpoint, snapshot)  # Refuses a bad name early.
         file = cleanup.enter_context(await asyncio.to_thread(path.open, "wb"))
         async for chunk in content:
             await asyncio.to_thread(file.write, chunk)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from time import perf_counter
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+from starlette.types import Message
 
 from cmac_client import wire
 from cmac_client.errors import CmacError, MalformedFrame
@@ -70,7 +71,7 @@ class Session:
             try:
                 if binary is None:
                     verb, text = await self._answer_text(message["text"])
-                    answer = {"type": "websocket.send", "text": text.decode()}
+                    answer: Message = {"type": "websocket.send", "text": text.decode()}
                 else:
                     verb, data = await self._answer_binary(binary)
                     answer = {"type": "websocket.send", "bytes": data}

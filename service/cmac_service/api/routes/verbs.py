@@ -1,21 +1,31 @@
 """predict, update and step over HTTP."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from time import perf_counter
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
 from cmac_client.errors import CmacError
 from cmac_service.api import answers, calls, schemas
 from cmac_service.api.bodies import read_body
 from cmac_service.api.openapi import described
-from cmac_service.api.parsing import SMALL_BYTES, C, parse
+from cmac_service.api.parsing import C, parse
 from cmac_service.api.replies import reply
 from cmac_service.api.routes import host_of, model_of
 from cmac_service.hosting.hosted import Hosted
 
-router = APIRouter(prefix="/v1/models/{name}", tags=["verbs"])
+
+class _DirectRoute(APIRoute):
+    """These endpoints take a request and give a response, so they skip FastAPI's search for arguments."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+router = APIRouter(prefix="/v1/models/{name}", tags=["verbs"], route_class=_DirectRoute)
 
 
 @router.post("/predict", openapi_extra=described(schemas.Prediction, calls.PredictCall))
@@ -41,9 +51,8 @@ async def _serve(
 ) -> Response:
     start = perf_counter()
     hosted = model_of(request)
-    small = int(request.headers.get("content-length", SMALL_BYTES + 1)) <= SMALL_BYTES
     try:
-        body = await read_body(request, host_of(request).limits.max_body, None if small else hosted.bulk)
+        body = await read_body(request, host_of(request).limits.max_body, hosted.bulk)
         content = await answer(hosted, await parse(kind, body))
     except CmacError:
         hosted.refused += 1

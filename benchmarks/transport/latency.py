@@ -1,0 +1,103 @@
+"""One call's round trip. Contenders take turns in short rounds, so that they share the machine's moods."""
+
+import socket
+import time
+from collections import defaultdict
+
+import numpy as np
+import orjson
+from websockets.sync.client import connect
+
+from benchmarks.transport.rig import beside, latency_table, paced_steps, served, ticks, warm_arm
+from tests.server.plant import Plant
+
+RIVALS = "benchmarks.transport.rivals"
+
+
+def step(quick):
+    with served() as (server, client), beside(RIVALS, "echo") as port:
+        weights = warm_arm(client, "binary")
+        warm_arm(client, "text")
+        with (
+            connect(f"ws://127.0.0.1:{int(port)}", compression=None, proxy=None) as echo,
+            connect(f"ws://127.0.0.1:{server.port}/v1/models/text/stream", proxy=None) as text,
+            client.stream("binary") as stream,
+        ):
+            text.recv()
+            frame, nothing = bytes(16 + 8 * 35), np.zeros(7)
+
+            def echo_step(*_):
+                echo.send(frame)
+                echo.recv()
+                return nothing
+
+            def text_step(desired, feedback, velocity):
+                call = {"op": "step", "desired": desired, "feedback": feedback, "velocity": velocity}
+                text.send(orjson.dumps(call, option=orjson.OPT_SERIALIZE_NUMPY), text=True)
+                return np.array(orjson.loads(text.recv())["y"])
+
+            contenders = {
+                "Stock `websockets` echo": (echo_step, Plant()),
+                f"`stream.step`, {weights} weights": (stream.step, Plant()),
+                "JSON frames, stock client": (text_step, Plant()),
+            }
+            rounds = defaultdict(list)
+            for _ in range(8 if quick else 24):
+                for name, (call, plant) in contenders.items():
+                    rounds[name].append(paced_steps(call, plant, 500))
+        status = client.status("binary")
+        assert status["mode"] == "learning" and status["samples"] > 3000 and not status["shed"], status
+    latency_table("At 1 kHz", rounds)
+
+
+def http(quick):
+    """The client is a bare socket: a library's own time would hide the difference between the servers."""
+    body = orjson.dumps({"x": np.random.default_rng(0).uniform(-1, 1, 21).tolist()})
+    with served() as (server, client), beside(RIVALS, "empty") as port:
+        warm_arm(client, "arm")
+        contenders = {
+            "Empty FastAPI route": _poster(int(port), "/empty", body),
+            "`predict`, seven joints": _poster(server.port, "/v1/models/arm/predict", body),
+        }
+        for title, turns in (("HTTP, back to back", range), ("HTTP at 1 kHz", ticks)):
+            rounds = defaultdict(list)
+            for _ in range(6 if quick else 18):
+                for name, post in contenders.items():
+                    rounds[name].append([post() for _ in turns(500)])
+            latency_table(title, rounds)
+
+
+def neighbour(quick):
+    """A loop's round trip while another process keeps another model as busy as it can."""
+    with served() as (server, client):
+        warm_arm(client, "arm")
+        warm_arm(client, "other")
+        with client.stream("arm") as stream:
+            plant, rounds = Plant(), defaultdict(list)
+            for _ in range(1 if quick else 3):
+                rounds["Alone"].append(paced_steps(stream.step, plant, 3000))
+                for verb in ("predict", "update"):
+                    with beside("benchmarks.transport.flood", server.url, "other", verb):
+                        name = f"Beside JSON `{verb}` of 10,000 rows, without pause"
+                        rounds[name].append(paced_steps(stream.step, plant, 3000))
+        shed = client.status("arm")["shed"]
+    latency_table(f"`step` at 1 kHz ({shed} shed)", rounds)
+
+
+def _poster(port, path, body):
+    connection = socket.create_connection(("127.0.0.1", port))
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    head = f"POST {path} HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-type: application/json\r\n"
+    request = f"{head}content-length: {len(body)}\r\n\r\n".encode() + body
+
+    def post():
+        start = time.perf_counter()
+        connection.sendall(request)
+        reply = connection.recv(65536)
+        while not reply.endswith((b"}", b"null")):
+            reply += connection.recv(65536)
+        spent = time.perf_counter() - start
+        assert reply.startswith(b"HTTP/1.1 200"), reply
+        return 1e6 * spent
+
+    return post

@@ -1,0 +1,70 @@
+"""One stream steps a model, and any number may predict."""
+
+import json
+
+import pytest
+from websockets.exceptions import ConnectionClosed
+
+from cmac_client.errors import Busy, Unsupported
+from tests.oracle import paper_spec
+from tests.server.plant import Plant, arm_spec
+from tests.server.sockets import CLAIM, STEP, ask, code_of, frame, open_stream
+
+TICK = [0.1, 0, 0], [1], [0]
+
+
+def test_an_arm_learns_through_a_stream(client, create):
+    name, plant = create(arm_spec(2)), Plant(2)
+    with client.stream(name) as stream:
+        plant.run(stream.step, 2000)
+        assert plant.run(stream.step, 1000) < Plant(2).run(lambda *_: 0, 3000) / 10
+
+
+def test_a_second_stepping_caller_is_refused_until_the_first_has_left(client, create):
+    name = create(arm_spec(1))
+    with client.stream(name) as second:
+        with client.stream(name) as first:
+            first.step(*TICK)
+            with pytest.raises(Busy, match="one loop at a time"):
+                second.step(*TICK)
+            with pytest.raises(Busy):
+                client.step(name, *TICK)
+            assert second.predict([0, 0, 0]).shape == (1,)
+        assert second.step(*TICK).shape == (1,)
+    assert client.step(name, *TICK).shape == (1,)
+
+
+def test_a_caller_that_reconnects_takes_over_from_its_old_connection(server, create):
+    name = create(arm_spec(1))
+    with open_stream(server, name) as old, open_stream(server, name) as new:
+        assert isinstance(ask(old, frame(CLAIM, rows=0, number=41)), bytes)
+        assert code_of(ask(new, {"op": "claim", "caller": 42})) == "busy"
+        assert ask(new, {"op": "claim", "caller": 41, "id": 1}) == {"id": 1}
+        assert code_of(json.loads(old.recv(60))) == "busy"
+        with pytest.raises(ConnectionClosed):
+            old.recv(60)
+        assert isinstance(ask(new, frame(STEP, [0, 0, 0, 0, 0])), bytes)
+
+
+def test_frames_sent_without_waiting_are_answered_in_order(server, create):
+    with open_stream(server, create(paper_spec(1, regularization=0))) as socket:
+        for number in range(0, 60, 2):
+            socket.send(json.dumps({"op": "update", "id": number, "x": [0], "y": [number]}))
+            socket.send(json.dumps({"op": "predict", "id": number + 1, "x": [0]}))
+        replies = [json.loads(socket.recv(60)) for _ in range(60)]
+    assert [reply["id"] for reply in replies] == list(range(60))
+    assert [reply["y"][0] for reply in replies[1::2]] == pytest.approx(range(30), abs=0.01)  # Running means.
+
+
+def test_deleting_a_model_ends_its_streams_with_the_reason(server, client, create):
+    name = create(arm_spec(1))
+    with open_stream(server, name) as socket:
+        client.delete(name)
+        assert code_of(json.loads(socket.recv(60))) == "unknown_model"
+        with pytest.raises(ConnectionClosed):
+            socket.recv(60)
+
+
+def test_step_names_what_a_general_model_lacks(client, create):
+    with pytest.raises(Unsupported, match=r"control\.kp"):
+        client.step(create(paper_spec(1)), [0], [0], [0])
