@@ -11,7 +11,7 @@ from cmac_service.features.layout import count_weights
 from cmac_service.spec import Spec, Term
 from cmac_service.spec.parts import MAX_LAYERS
 
-WORTHWHILE = 0.1  # Other layers are advised if they remove this share of the worst case,
+WORTHWHILE = 0.1  # Other layers are advised if they remove this share of the error,
 NOTICEABLE = 0.01  # and this much of the largest target,
 MOST_GROWTH = 4  # with at most so many times the weights.
 
@@ -64,12 +64,16 @@ def better_choice(spec: Spec, term: Term, points: Floats, now: Choice) -> Choice
     tried = [
         judge(spec, other, points) for other in others if weights_of(spec, other) <= MOST_GROWTH * now.weights
     ]
-    tried = [choice for choice in tried if choice.constant <= now.constant + NOTICEABLE]
-    best = min((choice.worst_case for choice in tried), default=math.inf)
-    if best > now.worst_case - max(NOTICEABLE, WORTHWHILE * now.worst_case):
+    best = min(map(_score, tried), default=math.inf)
+    if best > _score(now) - max(NOTICEABLE, WORTHWHILE * _score(now)):
         return None
-    good = [choice for choice in tried if choice.worst_case <= best + NOTICEABLE]
+    good = [choice for choice in tried if _score(choice) <= best + NOTICEABLE]
     return min(good, key=lambda choice: abs(math.log(choice.layers / term.layers)))
+
+
+def _score(choice: Choice) -> float:
+    """The worst case alone would flatter cells too narrow to reach: an output of zero scores 1."""
+    return choice.worst_case + choice.constant
 
 
 def _candidates(spec: Spec, term: Term, points: Floats) -> list[int]:

@@ -35,15 +35,14 @@ def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, manners: M
         weight = manner_of(manners, row, WEIGHT)
         # Least squares with xᵀPx at the cap would remove this share of the error, and no rule here does more.
         most = 1 / (1 + 1 / manner_of(manners, row, GAIN_CAP))
-        capped = most < 1
         rate, pull = rule.rate * min(weight, 1.0), rule.pull * min(weight, 1.0)
-        if capped and rate + pull > most:
+        if most < 1 and rate + pull > most:
             rate, pull = rate * most / (rate + pull), pull * most / (rate + pull)
         row_error(rows, row, table.weights, targets[row], error)
         energy = _energy(rule, table, rows, row)
         begin_write(table)
         if pull > 0:
-            _pull(rule, table, rows, row, targets[row], weight, pull)
+            _pull(rule, table, rows, row, targets[row], weight, pull, pull if most < 1 else 1.0)
         if rate > 0 and energy > 1e-200:
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 slot = rows.slots[k]
@@ -69,13 +68,16 @@ def _energy(rule: Rule, table: Table, rows: Rows, row: int) -> float:
 
 
 @inlined
-def _pull(rule: Rule, table: Table, rows: Rows, row: int, target: Vector, weight: float, pull: float) -> None:
+def _pull(
+    rule: Rule, table: Table, rows: Rows, row: int, target: Vector, weight: float, pull: float, ceiling: float
+) -> None:
+    """A tent's activation can pass 1, so a weight's gain is held to `ceiling`."""
     share = 1 / total_pull(rows, row)
     for k in range(rows.starts[row], rows.starts[row + 1]):
         slot, amount = rows.slots[k], rows.pulls[k]
         if weight * amount == 0:
             continue
-        weights, gain = table.weights[slot], min(pull * amount, 1.0)  # A tent's activation can pass 1.
+        weights, gain = table.weights[slot], min(pull * amount, ceiling)
         if len(rule.averages) == 0:
             for output in range(len(target)):
                 weights[output] += gain * (share * target[output] - weights[output])
