@@ -1,6 +1,7 @@
 """`fit` and `evaluate`, from the command line to the model."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -151,9 +152,12 @@ def test_columns_named_after_the_specs_joints_are_matched_by_name(run, tmp_path)
 
 
 def test_evaluate_scores_another_log_and_changes_nothing(run, tmp_path):
-    run(["fit", "log.csv", *ARM, "--save", "arm.model"], arm_columns(1000))
+    def renamed(columns):
+        return {re.sub(r"(.+)(\d)", r"\1_arm_\2", name): values for name, values in columns.items()}
+
+    run(["fit", "log.csv", *ARM, "--save", "arm.model"], renamed(arm_columns(1000)))
     saved, later = (tmp_path / "arm.model").read_bytes(), arm_columns(300, first=5000)
-    report = run(["evaluate", "arm.model", "log.csv"], dict(reversed(later.items())))
+    report = run(["evaluate", "arm.model", "log.csv"], renamed(dict(reversed(later.items()))))
     x, y = matrices(later)
     assert report["nmse"] == pytest.approx(nmse(Model.load("arm.model").predict(x), y))
     assert (tmp_path / "arm.model").read_bytes() == saved

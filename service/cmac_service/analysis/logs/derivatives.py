@@ -17,25 +17,24 @@ def derivative(time: Floats, values: Floats, order: int, cutoff_hz: float) -> Fl
     step = _step(time)
     if not 0 < cutoff_hz < 0.5 / step:
         raise BadInput(f"--cutoff {cutoff_hz:g} must lie between 0 and half the rate, {0.5 / step:.4g} Hz")
-    sections = butter(_ORDER, cutoff_hz, fs=1 / step, output="sos")
     result = np.full(len(time), np.nan)
     for rows in stretches(time):
         since = time[rows] - time[rows.start]
         if len(since) >= _SHORTEST and since[-1] >= step * _SHORTEST / 2:
             grid, even = _resample(since, values[rows], step)
-            reach = min(len(grid), round(1 / (cutoff_hz * step)) + 4)
+            hertz = max(cutoff_hz, 1 / since[-1])  # A slower filter would not settle in a short stretch.
+            sections = butter(_ORDER, hertz, fs=1 / step, output="sos")
+            reach = min(len(grid), round(1 / (hertz * step)) + 4)
             padded = np.concatenate(
                 [_continuation(even, reach)[::-1], even, _continuation(even[::-1], reach)]
             )
             smooth = sosfiltfilt(sections, padded, padtype=None)
-            for _ in range(order):
-                smooth = np.gradient(smooth, grid[1])
-            result[rows] = np.interp(since, grid, smooth[3 * reach : -3 * reach])
+            result[rows] = CubicSpline(grid, smooth[3 * reach : -3 * reach])(since, order)
     return result
 
 
 def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
-    """Three times the frequency below which the motion has 95% of its speed's power above the noise."""
+    """Twice the frequency below which lies 95% of the accelerations' power that stands out of the noise."""
     step = _step(time)
     rows = max(stretches(time), key=lambda span: span.stop - span.start)
     rows = slice(rows.start, min(rows.stop, rows.start + 200_000))
@@ -44,9 +43,10 @@ def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
     even = np.array([_resample(time[rows] - time[rows.start], values[rows], step)[1] for values in columns])
     hertz, power = welch(even, 1 / step, nperseg=min(even.shape[1] // 2, 8192), detrend=detrend)
     noise = np.median(power[:, len(hertz) // 2 :], axis=1, keepdims=True)
-    speed = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**2).sum(axis=0))
-    band = hertz[np.searchsorted(speed, 0.95 * speed[-1])]
-    return float(np.clip(3 * band, min(2, 0.2 / step), 0.2 / step))
+    pushes = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**4).sum(axis=0))
+    band = hertz[np.searchsorted(pushes, 0.95 * pushes[-1])]
+    highest = max(0.2 / step, min(5.0, 0.4 / step))  # A slow log needs nearly all of its band.
+    return float(min(max(2 * band, 2.0), highest))
 
 
 def _step(time: Floats) -> float:
@@ -64,7 +64,7 @@ def _resample(since: Floats, values: Floats, step: float) -> tuple[Floats, Float
 
 def _continuation(values: Floats, reach: int) -> Floats:
     """The samples before `values[0]`, nearest first: a reflection that keeps slope and curvature."""
-    fit = np.polynomial.Polynomial.fit(np.arange(reach), values[:reach], 3).convert().coef
+    fit = np.polynomial.Polynomial.fit(np.arange(reach), values[:reach], 4).convert().coef
     start, curvature = fit[0], fit[2] if len(fit) > 2 else 0.0
     back = np.arange(1, 3 * reach + 1)
     return np.asarray(2 * start + 2 * curvature * back**2 - values[np.minimum(back, len(values) - 1)])

@@ -57,7 +57,7 @@ def summarise(result: Result) -> Json:
 
 def show(summary: Json, console: Console) -> None:
     def say(text: str) -> None:
-        console.print(Text(text))  # Names are never read as markup.
+        console.print(Text(text), soft_wrap=True)  # Names are never read as markup.
 
     kind = f" of a {summary['arm_joints']}-joint arm" if summary["arm_joints"] else ""
     say(f"{summary['rows']:,} rows, {len(summary['inputs'])} inputs{kind}, {summary['weights']:,} weights.")

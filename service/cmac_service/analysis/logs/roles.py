@@ -48,7 +48,7 @@ def role_of(name: str) -> tuple[int | None, str]:
         if found:
             return role, " ".join(rest.split())
     letter, _, rest = words.partition(" ")
-    return (_LETTERS.get(letter), rest) if rest.isdigit() else (None, words)
+    return (_LETTERS[letter], rest) if letter in _LETTERS and rest.isdigit() else (None, words)
 
 
 def by_name(names: Sequence[str]) -> Motion | None:

@@ -94,7 +94,9 @@ def _must_derive(log: Log, motion: Motion, request: Request, spec: Spec | None) 
     if spec is not None:
         return len(log.inputs) - len(motion.names) + 3 * len(motion.positions) == len(spec.inputs)
     measured = {roles.role_of(name)[0] for name in log.outputs}
-    return measured == {roles.EFFORT} or (bool(motion.velocities) and measured <= {roles.EFFORT, None})
+    if motion.velocities or motion.accelerations:
+        return measured <= {roles.EFFORT, None}
+    return measured == {roles.EFFORT} and motion.positions == log.inputs
 
 
 def _has_clock(

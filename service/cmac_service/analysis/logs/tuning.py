@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,26 +19,29 @@ Json = dict[str, Any]
 
 _ROWS = 6000  # The most that a trial uses, spread evenly over the log.
 _DELTAS = (3.0, 50.0)  # For noisy data and for clean data.
+_POOR = 0.05  # An nMSE past which the arm preset is put beside the general candidates.
 _STEP = 4.0  # Between the values of delta that are tried.
 _GAIN = 0.92  # A trial must cut the error at least so far to replace a simpler or more usual one.
 
 
+class _Trial(NamedTuple):
+    error: float
+    spec: Json
+    delta: float
+
+
 def derive_spec(samples: Samples, observer: Observer) -> Json:
     """The arm preset or the best of the general candidates, with `learner.delta` suited to the noise."""
-    trial = _Trials(samples, observer)
-    if 0 < samples.joints <= MAX_JOINTS:
-        preset = arm_spec(samples)
-        best, delta = preset, parse_spec(preset).learner.delta
-        error = trial.error(best, delta)
+    trials = _Trials(samples, observer)
+    if not 0 < samples.joints <= MAX_JOINTS:
+        best = trials.best_of(_candidates(samples))
     else:
-        candidates = _candidates(samples)
-        best = next(candidates)
-        delta, error = _DELTAS[-1], trial.error(best, _DELTAS[-1])
-        for candidate in candidates:
-            least, suited = min((trial.error(candidate, each), each) for each in _DELTAS)
-            if least < _GAIN * error:
-                best, delta, error = candidate, suited, least
-    return _with_delta(best, trial.search(best, delta, error)[0])
+        preset = arm_spec(samples)
+        best = trials.refine(trials.run(preset, parse_spec(preset).learner.delta))
+        if best.error > _POOR and (other := trials.best_of(general_specs(samples))).error < best.error / 2:
+            observer.note("general terms made less than half the arm preset's error in trials, and are used")
+            best = other
+    return _with_delta(best.spec, best.delta)
 
 
 def _candidates(samples: Samples) -> Iterator[Json]:
@@ -67,8 +70,8 @@ class _Trials:
         self.variance = np.where(is_constant(self.y), np.inf, self.y.var(axis=0))
         self.observer, self.count = observer, 0
 
-    def error(self, spec: Json, delta: float) -> float:
-        """The geometric mean of the checks' nMSE."""
+    def run(self, spec: Json, delta: float) -> _Trial:
+        """Its error is the geometric mean of the checks' nMSE."""
         self.observer.progress("Trying specs", self.count)
         self.count += 1
         model, product = Model(_with_delta(spec, delta)), 1.0
@@ -76,14 +79,26 @@ class _Trials:
             model.reset()
             model.update(self.x[~checked], self.y[~checked])
             product *= np.mean(mse(model.predict(self.x[checked]), self.y[checked]) / self.variance)
-        return float(np.sqrt(product))
+        return _Trial(float(np.sqrt(product)), spec, delta)
 
-    def search(self, spec: Json, delta: float, error: float) -> tuple[float, float]:
+    def best_of(self, candidates: Iterator[Json]) -> _Trial:
+        best = self.run(next(candidates), _DELTAS[-1])
+        for candidate in candidates:
+            for delta in _DELTAS:
+                other = self.run(candidate, delta)
+                if other.error < (1 if best.spec is candidate else _GAIN) * best.error:
+                    best = other
+        return self.refine(best)
+
+    def refine(self, start: _Trial) -> _Trial:
         """Move delta down, or else up, while the error falls."""
-        start = delta
+        best = start
         for factor in (1 / _STEP, _STEP):
-            while 1e-3 < delta * factor < 2e4 and (other := self.error(spec, delta * factor)) < _GAIN * error:
-                delta, error = delta * factor, other
-            if delta != start:
+            while 1e-3 < best.delta * factor < 2e4:
+                other = self.run(best.spec, best.delta * factor)
+                if other.error >= _GAIN * best.error:
+                    break
+                best = other
+            if best is not start:
                 break
-        return delta, error
+        return best
