@@ -16,47 +16,45 @@ REASONS = {
     "joint should move. Learning goes on by itself when it changes again",
 }
 
-PROOF_S = 0.3  # How long the sensors must disagree, and how long a trip lasts at least.
+PROOF_S = 0.3  # How long a sensor must be wrong, and right again.
+TELLING = 0.15  # A torque that neither noise nor a fair mismatch of the gains accounts for.
+RECENT_S = 0.25
 RUNAWAY_PROOF_S = 0.015
 RUNAWAY_PUSH = 0.3
-EXCUSE_S = 5.0  # After an overload, saturation proves nothing for so long.
-TELLING = 0.15  # A torque that no healthy mismatch of gains or noise accounts for.
+EXCUSE_S = 5.0  # After a true overload, saturation proves nothing for so long.
 
 
 @inlined
-def runs_away(joint: Record, before: float, change: float, elapsed_s: float) -> bool:
-    """Whether the feedback still grows from `before`, with the observer's pushing having used up all torque.
+def runs_away(joint: Record, dt: float) -> bool:
+    """Whether the feedback still grows when the observer's pushing has used up all torque.
 
     No load that the joint can bear does that.
     """
-    feedback, sign = joint.smooth_feedback, 1.0 if joint.smooth_feedback > 0 else -1.0
-    joint.push += change
-    if abs(feedback) < 0.03 * joint.limit or feedback * before <= 0:
-        joint.push, joint.onset = 0.0, joint.output
-    saturated = abs(feedback + joint.used) > joint.limit
-    joint.excused_s = max(0.0, joint.excused_s - elapsed_s * (not saturated))
-    if saturated and sign * joint.onset > 0.85 * joint.limit:  # The motion asks too much; catching up will be rough.
+    sign = 1.0 if joint.smooth_feedback > 0 else -1.0
+    saturated = abs(joint.smooth_feedback + joint.used) > joint.limit
+    if not saturated:
+        joint.excused_s = max(0.0, joint.excused_s - dt)
+    elif sign * joint.onset > 0.85 * joint.limit:  # The limit was reached first: the motion asks too much.
         joint.excused_s = EXCUSE_S
     pushing = min(sign * joint.push, sign * (joint.output - joint.onset)) > RUNAWAY_PUSH * joint.limit
-    growing = abs(feedback) > abs(before) and joint.still_s == 0
-    suspect = saturated and pushing and growing and joint.excused_s == 0
-    joint.runaway_s = joint.runaway_s + elapsed_s if suspect else 0.0
+    suspect = saturated and pushing and joint.growing and joint.still_s == 0 and joint.excused_s == 0
+    joint.runaway_s = joint.runaway_s + dt if suspect else 0.0
     return bool(joint.runaway_s > RUNAWAY_PROOF_S)
 
 
 @inlined
-def sensor_fault(joint: Record, changed: bool, elapsed_s: float) -> int:
-    """Compare the feedback with what kp and kd would make of the measured velocity, over the last moments."""
-    joint.drift = smoothed(joint.drift, 0.0, elapsed_s, 0.25) + joint.slip * elapsed_s
-    joint.envelope = max(abs(joint.smooth_feedback), smoothed(joint.envelope, 0.0, elapsed_s, 0.25))
-    implied = abs(joint.kp * joint.drift + joint.kd * joint.slip) - 4 * joint.kd * joint.noise
+def sensor_fault(joint: Record, dt: float) -> int:
+    """Compare the recent feedback with what kp and kd would make of the measured velocity."""
+    joint.drift = smoothed(joint.drift, 0.0, dt, RECENT_S) + joint.slip * dt
+    joint.envelope = max(abs(joint.smooth_feedback), smoothed(joint.envelope, 0.0, dt, RECENT_S))
+    noise = 4 * joint.kd * joint.velocity_noise.deviation
+    implied = abs(joint.kp * joint.drift + joint.kd * joint.slip) - noise
     telling = implied > TELLING * joint.limit
     disagrees = telling and implied > 5 * joint.envelope
-    joint.mismatch_s = max(0.0, joint.mismatch_s + (elapsed_s if disagrees else -elapsed_s))
-    joint.constant_s = 0.0 if changed else joint.constant_s + elapsed_s
+    joint.mismatch_s = max(0.0, joint.mismatch_s + (dt if disagrees else -dt))
     if telling and joint.constant_s > PROOF_S:
         return DEAD_SENSOR
-    return MISMATCH if joint.mismatch_s > PROOF_S + elapsed_s else NO_FAULT
+    return MISMATCH if joint.mismatch_s > PROOF_S + dt else NO_FAULT
 
 
 @inlined
@@ -65,18 +63,16 @@ def is_suspect(joint: Record) -> bool:
 
 
 @inlined
-def is_acquitted(arm: Record, joint: Record, elapsed_s: float) -> bool:
-    """Whether a trip on this joint may end by itself. A wrong sign, an oscillation or a mismatch never does."""
-    arm.fault_s += elapsed_s
+def is_acquitted(arm: Record, joint: Record, dt: float) -> bool:
+    """Whether the trip on this joint may end by itself. A wrong sign, an oscillation or a mismatch never does."""
     if arm.fault == DEAD_SENSOR:
-        arm.fault_s *= joint.constant_s < PROOF_S
-        joint.mismatch_s = 0.0
+        arm.fault_s = arm.fault_s + dt if joint.constant_s < PROOF_S else 0.0
         return bool(arm.fault_s > PROOF_S)
-    # If feedback alone needs most of the joint's torque too, then the load is real and the help was right.
-    if arm.fault == RUNAWAY and joint.output != 0:
-        arm.fault_s = 0.0
-    overloaded = arm.fault == RUNAWAY and abs(joint.smooth_feedback) > 0.7 * joint.limit
-    if overloaded and 0 < arm.fault_s - 3 * joint.kd / joint.kp <= 2 * elapsed_s:
+    if arm.fault != RUNAWAY or joint.output != 0:
+        return False
+    # If feedback alone, once settled, needs most of the torque too, then the load is real and the help was right.
+    arm.fault_s += dt
+    if 0 < arm.fault_s - 3 * joint.kd / joint.kp <= 2 * dt and abs(joint.smooth_feedback) > 0.7 * joint.limit:
         joint.excused_s = EXCUSE_S
         return True
     return False

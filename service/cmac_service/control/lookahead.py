@@ -1,9 +1,9 @@
 """Guessing the desired state a few ticks on, for a caller whose replies come late and who cannot say."""
 
-from cmac_service.control.records import Arms, Joints
+from cmac_service.control.records import Arms, Joints, milder
 from cmac_service.jit import Matrix, kernel
 
-DESIRED, BEFORE, AHEAD, EARLIER = range(4)  # Rows of the loop's desired states.
+BEFORE, DESIRED, AHEAD, EARLIER = range(4)  # Rows of the loop's desired states.
 LONGEST_S = 0.05
 
 
@@ -20,7 +20,7 @@ def extrapolate(arms: Arms, joints: Joints, states: Matrix, lead: int, gap: int)
             ahead[q] += h * now[v]
         if a >= 0:
             new, old = now[a] - states[BEFORE, a], states[BEFORE, a] - states[EARLIER, a]
-            jerk = min(max(0.0, min(new, old)), max(new, old)) / (gap * dt) if gap else 0.0
+            jerk = milder(new, old) / (gap * dt) if gap else 0.0
             ahead[a] += h * jerk
             ahead[v] += h * (now[a] + h * jerk / 2)
             if q >= 0:

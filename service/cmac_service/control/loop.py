@@ -10,16 +10,16 @@ from cmac_client.errors import BadFile, BadInput, Unsupported, WrongShape
 from cmac_client.wire import Flag
 from cmac_service.control import tick as bits
 from cmac_service.control.guard import NO_FAULT, REASONS
-from cmac_service.control.lookahead import AHEAD, BEFORE, extrapolate
-from cmac_service.control.records import ARM, JOINT, new_records
+from cmac_service.control.habits import adopt_habits, habits_of, new_records
+from cmac_service.control.lookahead import AHEAD, BEFORE, DESIRED, extrapolate
+from cmac_service.control.records import ARM, JOINT
 from cmac_service.control.tick import advance
 from cmac_service.control.window import new_window
 from cmac_service.jit import Matrix, Vector
 from cmac_service.learners.network import Network
 from cmac_service.learners.samples import as_floats, as_rows, refuse_values
-from cmac_service.spec import MAX_MAGNITUDE, Spec
+from cmac_service.spec import Spec
 from cmac_service.spec.control import lacking_for_step
-from cmac_service.stored import stored_array
 
 Mode: TypeAlias = Literal["learning", "frozen", "shadow", "tripped"]
 
@@ -53,13 +53,21 @@ class Loop:
         inputs, outputs = len(self._inputs), len(self._outputs)
         self._arm, self._joints = np.zeros(1, ARM), np.zeros(outputs, JOINT)
         self._states, self._measured = np.zeros((4, inputs)), np.zeros((4, outputs))
-        self._desired, _, self._ahead, _ = self._states
+        _, self._desired, self._ahead, _ = self._states
         self._feedback, self._velocity, self._applied, self._used = self._measured
-        self._asked = self._states[:AHEAD], self._states[: AHEAD + 1]
+        self._asked = [
+            [self._states[first : last + 1] for last in (DESIRED, AHEAD)] for first in (DESIRED, BEFORE)
+        ]
         self._lesson = np.zeros(inputs + outputs + 3)
         self._lessons: list[Vector] = []
-        self._ticks = self._trips = 0
-        self.begin()
+        self._ticks = self._trips = self._version = 0
+        self._number: int | None = None
+        self._joined = False  # Whether the records hold a tick that the next one can follow on.
+        self._control = None if self._lacking else spec.control
+        if self._control:
+            self._arm, self._joints = new_records(spec, self._control)
+            self._window = new_window(inputs, outputs, self._control.rate_hz)
+            self._longest_gap = max(1, round(LONGEST_GAP_S * self._control.rate_hz))
 
     def tick(
         self,
@@ -80,7 +88,7 @@ class Loop:
         torque that really acted on the tick before, and `used` the feedforward that acts on this one if it is
         not the value returned. `ahead` is the desired state `lead` ticks on; without it, it is extrapolated.
         """
-        if self._lacking:
+        if self._control is None:
             raise Unsupported(
                 f"step needs what this model's spec lacks: {'; '.join(self._lacking)}. "
                 "In the arm form, give every joint its kp and kd"
@@ -103,8 +111,12 @@ class Loop:
             _fill(self._ahead, ahead, "ahead", self._inputs)
         elif lead:
             extrapolate(self._arm, self._joints, self._states, lead, bridged)
+        # New weights are also asked about the last tick, to tell what was learned from what the motion changed.
+        version = self.network.cells.table.version.item()
+        relearned = version != self._version
+        request |= bits.RELEARNED * relearned
         try:
-            predicted, clamped = self.network.predict(self._asked[ahead is not None or lead > 0])
+            predicted, clamped = self.network.predict(self._asked[relearned][ahead is not None or lead > 0])
         except BadInput:
             self._refuse(ahead is not None)
         output = np.empty(len(self._outputs))
@@ -116,7 +128,7 @@ class Loop:
             self._act_on(result)
         if gap > 0:
             self._number = (self._number or 0) + 1 if number is None else number
-        self._joined = gap > 0
+        self._joined, self._version = gap > 0, version
         self._ticks += 1
         if clamped and self.network.predict(self._desired)[1]:  # The other rows are not the caller's.
             result |= _CLAMPED
@@ -131,26 +143,15 @@ class Loop:
 
     def begin(self) -> None:
         """Serve a new caller: count ticks anew, and start the output from zero."""
-        self._number: int | None = None
-        self._joined = False
-        control = self.spec.control
-        if control is None or self._lacking:
-            return
-        arm, joints = new_records(self.spec, control)
-        for field in ("settled_s", "surprises"):
-            arm[field] = self._arm[field]
-        joints["usual"] = self._joints["usual"]
-        self._arm, self._joints = arm, joints
-        self._window = new_window(len(self._inputs), len(self._outputs), control.rate_hz)
-        self._longest_gap = max(1, round(LONGEST_GAP_S * control.rate_hz))
+        self._number = None
+        self._renew(self.state()[0], "load_changes")
 
     def disturb(self) -> None:
-        """Take note that the weights were replaced. The output moves on within its rate limit."""
-        self._joined = False
+        """Take note that the weights were replaced. The output moves on from where it is, within its rate limit."""
+        output, used = self._joints["output"], self._joints["used"]
         self._lessons.clear()
-        self._arm["settled_s"] = 0
-        for field in ("residual", "strain", "push", "lasting"):
-            self._joints[field] = 0
+        self._renew(self.state()[0], "fault", "culprit", "fault_s")
+        self._arm["settled_s"], self._joints["output"], self._joints["used"] = 0, output, used
 
     def freeze(self) -> None:
         """Stop learning. A tripped loop stays silent, and from now on waits for `resume`."""
@@ -171,31 +172,41 @@ class Loop:
             "reason": self.reason,
             "ticks": self._ticks,
             "trips": self._trips,
-            "load_changes": int(self._arm["surprises"][0]),
+            "load_changes": int(self._arm["load_changes"][0]),
             "blocked": [self._outputs[j] for j in np.flatnonzero(joints["blocked_s"])],
             "slowdown": max(1.0, float(self._arm["slowdown"][0])),
         }
 
     def recent(self) -> tuple[Vector, Vector, Vector, Vector]:
         """The last tick's desired state, feedforward, feedback, and the torque that the model misses."""
-        output, feedback, residual = (self._joints[field].copy() for field in ("output", "feedback", "residual"))
+        output, feedback, residual = (
+            self._joints[field].copy() for field in ("output", "feedback", "residual")
+        )
         return self._states[BEFORE].copy(), output, feedback, residual
 
     def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         """What outlives a caller. A loaded loop goes on as this one would after `begin`."""
-        reason = self.reason
-        meta = {"mode": self.mode, "reason": reason, "settled_s": float(self._arm["settled_s"][0])}
-        return {"loop.usual": self._joints["usual"].copy()}, meta
+        habits = habits_of(self._arm, self._joints) if self._control else {}
+        return habits, {"mode": self.mode, "reason": self.reason}
 
     def load(self, arrays: Mapping[str, NDArray[Any]], meta: Mapping[str, Any]) -> None:
-        mode, reason, settled_s = meta.get("mode"), meta.get("reason"), meta.get("settled_s")
-        usual = stored_array(arrays, "loop.usual", np.float64, (len(self._outputs),))
+        mode, reason = meta.get("mode"), meta.get("reason")
         if mode not in list(_MODES) or not isinstance(reason, str | None):
-            raise BadFile(f"the stored mode is {mode!r:.40} for {reason!r:.40}; expected one of {', '.join(_MODES)}")
-        if not (isinstance(settled_s, int | float) and 0 <= settled_s <= MAX_MAGNITUDE) or (usual < 0).any():
-            raise BadFile("the stored loop's usual residual, or the time that it covers, is out of range")
+            raise BadFile(
+                f"the stored mode is {mode!r:.40}, for {reason!r:.40}; the modes are {', '.join(_MODES)}"
+            )
+        self._renew(arrays)
         self.mode, self.reason = cast(Mode, mode), reason
-        self._arm["settled_s"], self._joints["usual"] = settled_s, usual
+
+    def _renew(self, habits: Mapping[str, NDArray[Any]], *kept: str) -> None:
+        """Start from new records, but for `habits` and the `kept` fields of the arm's."""
+        self._joined = False
+        if self._control:
+            arm, joints = new_records(self.spec, self._control)
+            adopt_habits(arm, joints, habits)
+            for field in kept:
+                arm[field] = self._arm[field]
+            self._arm, self._joints = arm, joints
 
     def _switch(self, mode: Mode) -> None:
         self.mode, self.reason = mode, None
@@ -218,7 +229,7 @@ class Loop:
     def _refuse(self, has_ahead: bool) -> NoReturn:
         """Name the value that a kernel would not take."""
         measured = self._measured.copy()
-        self._measured.fill(0)
+        self._measured.fill(0)  # So that a later refusal cannot blame a row that its tick did not give.
         roles = zip(measured[:, None], ("feedback", "velocity", "applied", "used"), strict=True)
         refuse_values(
             (self._desired[None], "desired", self._inputs),

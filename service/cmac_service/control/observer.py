@@ -1,26 +1,30 @@
 """The observer: a fast estimate of the torque that the model misses, added to the output.
 
-    τ · residual′ = applied − predicted − residual + ½ M̂ · slip′
+    τ · residual′ = applied − predicted − residual + τ · damping · slip′
 
-It covers what is not learned yet. Whatever the weights then take over it gives up in the same tick, so their
+It covers what is not learned yet. Whatever the weights then take over, it gives up in the same tick. So their
 changes neither jolt the output nor add a second integrator to the loop, however late they come.
 """
 
-from cmac_service.control.records import Record, smoothed, within
+import numpy as np
+
+from cmac_service.control.records import Joints, Record, milder, smoothed, within
+from cmac_service.control.signals import SLIP_RATE_S, SMOOTH_S
 from cmac_service.jit import inlined
 
-SHORTEST_S = 0.012  # Of τ. Less leaves too little phase for the delay of a real drive.
-SMOOTH_S = 0.01
+SHORTEST_S = 0.015  # Of τ. Less leaves too little phase for the delay of a real drive.
 MOST_JITTER = 0.3  # The share of the rate limit that sensor noise may use up.
+QUIET = 0.03  # Feedback that counts as zero.
 
 
-@inlined
-def follow_slip(arm: Record, joint: Record, change: float, elapsed_s: float) -> None:
-    """Take in the change of the velocity error. Its third difference is nearly all sensor noise."""
-    joint.slip_rate = smoothed(joint.slip_rate, change / elapsed_s, elapsed_s, arm.t[2])
-    bend = change - joint.slip_change
-    joint.noise = smoothed(joint.noise, 0.28 * abs(bend - joint.slip_bend), elapsed_s, min(arm.now_s, 2.0))
-    joint.slip_change, joint.slip_bend = change, bend
+def tune(joints: Joints, rate_hz: float) -> None:
+    """Set τ, M̂ and the damping from the gains alone."""
+    pace_s = joints["kd"] / joints["kp"]  # A position error under PD fades in about this time.
+    time_s = np.clip(pace_s / 6, SHORTEST_S, np.maximum(0.025, pace_s / 16))
+    joints["time_s"] = np.maximum(time_s, 2 / rate_hz)
+    # kd² / 4kp is the inertia that the gains would damp critically. An overdamped joint is far lighter.
+    joints["inertia"] = joints["kd"] * np.minimum(pace_s / 4, 1.5 * joints["time_s"])
+    joints["damping"] = joints["inertia"] / (2 * joints["time_s"])
 
 
 @inlined
@@ -30,15 +34,29 @@ def hand_over(joint: Record, learned: float) -> None:
 
 
 @inlined
-def correction(arm: Record, joint: Record, missing: float, lead: int, elapsed_s: float) -> float:
+def correction(arm: Record, joint: Record, missing: float, lead: int, dt: float) -> float:
     """How far the residual should move, when the applied torque exceeds the prediction by `missing`."""
     mass = joint.damping * joint.time_s
     excess = missing - joint.residual + mass * joint.slip_rate
-    joint.excess = smoothed(joint.excess, excess, elapsed_s, SMOOTH_S)
-    # What the rate limit holds back is already on its way: it must not be asked for again, nor taken back.
-    beyond = excess + joint.withheld
-    excess = min(max(0.0, min(excess, beyond)), max(excess, beyond))
-    jitter = joint.noise * (joint.kd + mass / (arm.t[2] + arm.dt))
+    joint.excess = smoothed(joint.excess, excess, dt, SMOOTH_S)
+    jitter = joint.feedback_noise.deviation + joint.velocity_noise.deviation * mass / (SLIP_RATE_S + arm.dt)
     quiet_s = arm.dt * jitter / (MOST_JITTER * joint.max_step)
-    time_s = max(joint.time_s * arm.slowdown, quiet_s) + 2 * lead * arm.dt
-    return float(excess * min(0.5, elapsed_s / time_s))
+    time_s = max(joint.time_s * arm.slowdown, quiet_s) + 2 * lead * arm.dt  # A lead delays the observer.
+    # What the rate limit holds back is already on its way: it must not be asked for again, nor taken back.
+    return float(milder(excess, excess + joint.withheld) * min(0.5, dt / time_s))
+
+
+@inlined
+def correct(joint: Record, change: float) -> None:
+    joint.residual += change
+    joint.push += change
+    if abs(joint.smooth_feedback) < QUIET * joint.limit or joint.smooth_feedback * joint.feedback < 0:
+        joint.push, joint.onset = 0.0, joint.output
+
+
+@inlined
+def stand_down(joint: Record, step: float) -> None:
+    """Without learning, the output returns to the model's prediction alone."""
+    joint.residual -= within(joint.residual, step)
+    joint.excess = joint.strain = joint.push = joint.runaway_s = 0.0
+    joint.onset = joint.output

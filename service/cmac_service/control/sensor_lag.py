@@ -6,7 +6,7 @@ velocity error is the derivative of something small, so over time it is unrelate
 """
 
 from cmac_service.control.records import Joints, Record, smoothed
-from cmac_service.jit import Vector, inlined, inner
+from cmac_service.jit import Vector, inlined
 
 MEMORY_S = 10.0
 LEAST_S, MOST_S = -0.002, 0.02
@@ -18,14 +18,16 @@ def false_slip(arm: Record, joint: Record, desired: Vector) -> float:
     return float(arm.lag_s * desired[joint.acceleration_at]) if joint.acceleration_at >= 0 else 0.0
 
 
-@inner
+@inlined
 def estimate_lag(arm: Record, joints: Joints, desired: Vector, elapsed_s: float) -> None:
     """One λ for all joints, each measured in its own top speed."""
     product = square = 0.0
     for j in range(len(joints)):
         joint = joints[j]
         acceleration = desired[joint.acceleration_at] / joint.top_speed
-        plausible = (0.01 + MOST_S / 2 * abs(acceleration)) * joint.top_speed + 5 * joint.noise
+        plausible = (
+            0.01 + MOST_S / 2 * abs(acceleration)
+        ) * joint.top_speed + 5 * joint.velocity_noise.deviation
         if joint.acceleration_at < 0 or abs(joint.slip) > plausible:  # More is the joint catching up.
             return
         product += joint.slip / joint.top_speed * acceleration

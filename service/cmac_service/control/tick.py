@@ -1,23 +1,33 @@
 """One tick's arithmetic, in the order that it happens."""
 
 from cmac_client.wire import Flag
-from cmac_service.control.guard import NO_FAULT, OSCILLATION, RUNAWAY, is_acquitted, is_suspect, runs_away, sensor_fault
-from cmac_service.control.lookahead import AHEAD, BEFORE, DESIRED, EARLIER
-from cmac_service.control.observer import SMOOTH_S, correction, follow_slip, hand_over
-from cmac_service.control.oscillation import follow_reference, is_ringing, watch_swings
-from cmac_service.control.records import Arms, Joints, Record, smoothed, within
-from cmac_service.control.sensor_lag import estimate_lag, false_slip
-from cmac_service.control.stall import futile, restrain, watch_motion
+from cmac_service.control.guard import (
+    NO_FAULT,
+    OSCILLATION,
+    RUNAWAY,
+    is_acquitted,
+    is_suspect,
+    runs_away,
+    sensor_fault,
+)
+from cmac_service.control.lookahead import BEFORE, DESIRED, EARLIER
+from cmac_service.control.observer import correct, correction, hand_over, stand_down
+from cmac_service.control.oscillation import is_ringing, regain_speed, watch_swings
+from cmac_service.control.records import Arms, Joints, Record, within
+from cmac_service.control.sensor_lag import estimate_lag
+from cmac_service.control.signals import follow, follow_reference, take
+from cmac_service.control.stall import futile, is_stalled, restrain, watch_motion
 from cmac_service.control.window import extend, write_lesson
-from cmac_service.jit import Matrix, Vector, inlined, inner, kernel
+from cmac_service.jit import Matrix, Vector, inlined, kernel
 from cmac_service.spec import MAX_MAGNITUDE
 
 FEEDBACK, VELOCITY, APPLIED, USED = range(4)  # Rows of what the caller measured.
 
-# Bits of a request, and then those of a result that lie beyond the reply's flags.
-LEARN, SPEAK, HAS_APPLIED, HAS_USED = 1, 2, 4, 8
-LESSON, TRIP, ACQUITTAL, REFUSED = 256, 512, 1024, 2048
+# Bits of a request. With `RELEARNED`, the predictions begin with one for the last tick's desired state.
+LEARN, SPEAK, HAS_APPLIED, HAS_USED, RELEARNED = 1, 2, 4, 8, 16
+# Bits of a result: the reply's flags, and above them what the loop has to act on.
 LIMITED, NOT_LEARNED = int(Flag.LIMITED), int(Flag.NOT_LEARNED)
+LESSON, TRIP, ACQUITTAL, REFUSED = 256, 512, 1024, 2048
 
 FADE_S = 0.25  # From the limit to zero.
 
@@ -37,110 +47,122 @@ def advance(
     request: int,
 ) -> int:
     """Fill `output`, and perhaps `lesson`. `gap` counts ticks since the last one, and is 0 after a break."""
-    arm, result = arms[0], NOT_LEARNED
-    for row in range(len(measured)):
-        given = (row != APPLIED or request & HAS_APPLIED != 0) and (row != USED or request & HAS_USED != 0)
-        for j in range(len(joints)):
-            if given and not abs(measured[row, j]) <= MAX_MAGNITUDE:
-                return REFUSED
+    if not _is_sane(measured, request):
+        return REFUSED
+    arm, result, relearned = arms[0], NOT_LEARNED, 1 if request & RELEARNED else 0
     if gap:
-        result = _observe(arm, joints, states, measured, predicted, window, lesson, gap, lead, request)
-    else:
+        arm.now_s += gap * arm.dt
+        follow_reference(arm, joints, states[DESIRED], states[BEFORE], gap * arm.dt)
+        targets = window[arm.head, states.shape[1] :]
+        result = _observe(arm, joints, states[DESIRED], measured, predicted[0], targets, gap, lead, request)
+    if result & NOT_LEARNED:
         arm.filled = 0
-        for j in range(len(joints)):
-            _take(arm, joints[j], states[DESIRED], measured[FEEDBACK, j], measured[VELOCITY, j])
+    else:
+        extend(arm, window, states[BEFORE], gap)
+        result |= LESSON * write_lesson(arm, joints, window, lesson, _doubt(joints, request))
     for j in range(len(joints)):
         joint = joints[j]
+        if not gap:
+            take(arm, joint, states[DESIRED], measured[FEEDBACK, j], measured[VELOCITY, j])
         if not request & LEARN:
-            joint.residual -= within(joint.residual, joint.limit * arm.dt / FADE_S)
-        wanted = predicted[AHEAD if len(predicted) > AHEAD else DESIRED, j] + joint.residual
-        result |= LIMITED * _move_output(arm, joint, wanted, bool(request & SPEAK) and not result & TRIP)
-        output[j] = joint.output
+            stand_down(joint, joint.limit * arm.dt / FADE_S)
+        if request & SPEAK and not result & TRIP:
+            result |= LIMITED * _approach(joint, predicted[-1, j] + joint.residual)
+        else:
+            _fade(arm, joint)
+        output[j], joint.predicted = joint.output, predicted[relearned, j]
         joint.used = measured[USED, j] if request & HAS_USED else joint.output
         joint.sent = within(measured[FEEDBACK, j] + joint.used, joint.limit)
-        joint.predicted = predicted[DESIRED, j]
     for i in range(states.shape[1]):
         states[EARLIER, i], states[BEFORE, i] = states[BEFORE, i], states[DESIRED, i]
     return result
 
 
 @inlined
-def _take(arm: Record, joint: Record, desired: Vector, feedback: float, velocity: float) -> None:
-    lagging = false_slip(arm, joint, desired)
-    joint.feedback, joint.velocity = feedback - joint.kd * lagging, velocity
-    joint.slip = desired[joint.velocity_at] - velocity - lagging
+def _is_sane(measured: Matrix, request: int) -> bool:
+    sane = True
+    for j in range(measured.shape[1]):
+        sane &= abs(measured[FEEDBACK, j]) <= MAX_MAGNITUDE and abs(measured[VELOCITY, j]) <= MAX_MAGNITUDE
+        sane &= abs(measured[APPLIED, j]) <= MAX_MAGNITUDE or not request & HAS_APPLIED
+        sane &= abs(measured[USED, j]) <= MAX_MAGNITUDE or not request & HAS_USED
+    return sane
 
 
 @inlined
-def _move_output(arm: Record, joint: Record, wanted: float, speaks: bool) -> bool:
-    """Follow `wanted` within the limits, or fade to zero. Return whether a limit was met."""
-    if not speaks:
-        joint.output -= within(joint.output, joint.max_step if arm.fault == RUNAWAY else min(joint.max_step, joint.limit * arm.dt / FADE_S))
-        joint.withheld = 0.0
-        return False
+def _observe(
+    arm: Record,
+    joints: Joints,
+    desired: Vector,
+    measured: Matrix,
+    relearned: Vector,
+    targets: Vector,
+    gap: int,
+    lead: int,
+    request: int,
+) -> int:
+    """Draw the consequences of what happened since the last tick, and write the torques that it needed."""
+    dt, learns, speaks = gap * arm.dt, bool(request & LEARN), bool(request & SPEAK)
+    result = 0 if learns else NOT_LEARNED
+    for j in range(len(joints)):
+        joint = joints[j]
+        shortfall = joint.sent - measured[APPLIED, j] if request & HAS_APPLIED and gap == 1 else 0.0
+        earlier = within(joint.feedback + joint.used, joint.limit) - shortfall
+        slip_rate = follow(arm, joint, desired, measured[FEEDBACK, j], measured[VELOCITY, j], dt)
+        latest = within(joint.feedback + joint.used, joint.limit) - shortfall
+        watch_motion(joint, speaks, dt)
+        fault = sensor_fault(joint, dt)
+        if not learns:
+            continue
+        applied = earlier + (latest - earlier) * (gap - 1) / (2 * gap)  # The mean over ticks that never came.
+        targets[j] = applied + joint.inertia * slip_rate - futile(joint)
+        predicted = relearned[j] if request & RELEARNED else joint.predicted
+        hand_over(joint, predicted - joint.predicted)
+        change = correction(arm, joint, latest - predicted, lead, dt)
+        correct(joint, restrain(joint, 0.0 if arm.jolted_s else change))
+        if speaks:
+            fault = OSCILLATION if watch_swings(arm, joint, dt) else fault
+            fault = RUNAWAY if runs_away(joint, dt) else fault
+            if fault != NO_FAULT and not result & TRIP:
+                arm.fault, arm.culprit, arm.fault_s = fault, j, 0.0
+                result |= TRIP
+        if (
+            fault != NO_FAULT
+            or arm.jolted_s
+            or is_stalled(joint)
+            or is_suspect(joint)
+            or is_ringing(arm, joint)
+        ):
+            result |= NOT_LEARNED
+    if speaks and not result:
+        estimate_lag(arm, joints, desired, dt)
+        regain_speed(arm)
+    if not speaks and is_acquitted(arm, joints[arm.culprit], dt):
+        result |= ACQUITTAL
+    return result
+
+
+@inlined
+def _doubt(joints: Joints, request: int) -> float:
+    """The largest torque that is unexplained, or that the feedback has to add, as a share of its limit."""
+    doubt = 0.0
+    for j in range(len(joints)):
+        feedback = abs(joints[j].smooth_feedback) if request & SPEAK else 0.0
+        doubt = max(doubt, max(abs(joints[j].excess), feedback) / joints[j].limit)
+    return doubt
+
+
+@inlined
+def _approach(joint: Record, wanted: float) -> bool:
+    """Move the output towards `wanted`. Return whether its limit or its rate limit was in the way."""
     allowed = within(wanted, joint.limit)
     joint.output = min(max(allowed, joint.output - joint.max_step), joint.output + joint.max_step)
     joint.withheld = allowed - joint.output
     return bool(joint.output != wanted)
 
 
-@inner
-def _observe(
-    arm: Record,
-    joints: Joints,
-    states: Matrix,
-    measured: Matrix,
-    predicted: Matrix,
-    window: Matrix,
-    lesson: Vector,
-    gap: int,
-    lead: int,
-    request: int,
-) -> int:
-    """Draw the consequences of what happened between the last tick and this one."""
-    elapsed_s, learns, speaks = gap * arm.dt, bool(request & LEARN), bool(request & SPEAK)
-    result, doubt, speed, acceleration, teaches = 0, 0.0, 0.0, 0.0, learns
-    arm.now_s += elapsed_s
-    for j in range(len(joints)):
-        joint, desired = joints[j], states[DESIRED, joints[j].velocity_at]
-        speed += (desired / joint.top_speed) ** 2
-        acceleration += ((desired - states[BEFORE, joint.velocity_at]) / (joint.top_speed * elapsed_s)) ** 2
-
-        commanded = within(joint.feedback + joint.used, joint.limit)
-        shortfall = joint.sent - measured[APPLIED, j] if request & HAS_APPLIED and gap == 1 else 0.0
-        changed, before, slip = measured[VELOCITY, j] != joint.velocity, joint.smooth_feedback, joint.slip
-        _take(arm, joint, states[DESIRED], measured[FEEDBACK, j], measured[VELOCITY, j])
-        current = within(joint.feedback + joint.used, joint.limit)
-        applied = commanded - shortfall + (current - commanded) * (gap - 1) / (2 * gap)
-        slip_change = joint.slip - slip
-        window[arm.head, states.shape[1] + j] = applied + joint.inertia * slip_change / elapsed_s - futile(joint)
-
-        joint.smooth_feedback = smoothed(before, joint.feedback, elapsed_s, SMOOTH_S)
-        joint.smooth_velocity = smoothed(joint.smooth_velocity, joint.velocity, elapsed_s, SMOOTH_S)
-        follow_slip(arm, joint, slip_change, elapsed_s)
-        watch_motion(joint, speaks, elapsed_s)
-        fault = sensor_fault(joint, changed, elapsed_s)
-        if learns:
-            hand_over(joint, predicted[BEFORE, j] - joint.predicted)
-            change = restrain(joint, correction(arm, joint, current - shortfall - predicted[BEFORE, j], lead, elapsed_s))
-            joint.residual += change
-            if speaks and watch_swings(arm, joint, elapsed_s):
-                fault = OSCILLATION
-            if speaks and runs_away(joint, before, change, elapsed_s):
-                fault = RUNAWAY
-            if speaks and fault != NO_FAULT and not result:
-                arm.fault, arm.culprit, arm.fault_s, result = fault, j, 0.0, TRIP
-            teaches &= joint.blocked_s == 0 and not 0 < joint.strained_s <= 0.25 and fault == NO_FAULT and not is_suspect(joint) and not is_ringing(arm, joint)
-            doubt = max(doubt, abs(joint.excess) / joint.limit, speaks * abs(joint.smooth_feedback) / joint.limit)
-        else:
-            joint.strain = joint.push = joint.runaway_s = joint.excess = 0.0
-    follow_reference(arm, speed, acceleration, elapsed_s)
-    if arm.fault != NO_FAULT and not result and is_acquitted(arm, joints[arm.culprit], elapsed_s):
-        arm.fault, result = NO_FAULT, ACQUITTAL
-    if not teaches:
-        arm.filled = 0
-        return result | NOT_LEARNED
-    if speaks:
-        estimate_lag(arm, joints, states[DESIRED], elapsed_s)
-    extend(arm, window, states[BEFORE], gap)
-    return LESSON if write_lesson(arm, joints, window, lesson, doubt) else 0
+@inlined
+def _fade(arm: Record, joint: Record) -> None:
+    """Move the output towards zero: gently, unless it is what throws the arm."""
+    step = joint.max_step if arm.fault == RUNAWAY else min(joint.max_step, joint.limit * arm.dt / FADE_S)
+    joint.output -= within(joint.output, step)
+    joint.withheld = 0.0

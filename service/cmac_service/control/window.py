@@ -5,13 +5,18 @@ the velocity error from changing: applied + M̂ · slip′. That does not depend
 replies and stale weights do not bias it. A lesson is its weighted mean over a window, at the window's middle.
 """
 
+import math
+
 import numpy as np
 
 from cmac_service.control.forgetting import pace
-from cmac_service.control.records import Joints, Record
-from cmac_service.jit import Matrix, Vector, inlined, inner
+from cmac_service.control.records import Joints, Record, within
+from cmac_service.jit import Matrix, Vector, inlined
+from cmac_service.spec import MAX_MAGNITUDE
 
 WINDOW_S = 0.016
+LESSON_S = 0.005  # Windows overlap so much that a lesson at every tick would teach no more.
+LEARNING_S = 0.02  # The gain cap: however unsure the model, it takes this long to absorb an error.
 DOUBT = 0.08  # An unexplained torque at which a lesson counts half: M̂ is too rough to correct for more.
 SEEN, TAPER = -2, -1  # The last columns of a window's row, after the desired state and the targets.
 
@@ -40,12 +45,12 @@ def extend(arm: Record, window: Matrix, desired: Vector, ticks: int) -> None:
     arm.due += ticks
 
 
-@inner
+@inlined
 def write_lesson(arm: Record, joints: Joints, window: Matrix, lesson: Vector, doubt: float) -> bool:
     """Fill `lesson` if one is due. `doubt` is the largest unexplained torque, as a share of its limit."""
     ticks, inputs = len(window), len(lesson) - len(joints) - 3
     middle = window[(arm.head + ticks // 2) % ticks]
-    if arm.filled < ticks or arm.due < arm.stride or not middle[SEEN]:
+    if arm.filled < ticks or arm.due * arm.dt < 0.99 * LESSON_S or not middle[SEEN]:
         return False
     for i in range(len(lesson) - 3):
         lesson[i] = middle[i] if i < inputs else 0.0
@@ -55,11 +60,11 @@ def write_lesson(arm: Record, joints: Joints, window: Matrix, lesson: Vector, do
             lesson[i] += window[age, TAPER] * window[row, i]
         row = row + 1 if row + 1 < ticks else 0
     for j in range(len(joints)):
-        lesson[inputs + j] = min(max(lesson[inputs + j], -2 * joints[j].limit), 2 * joints[j].limit)
-    elapsed_s, trust = min(arm.due, 2 * arm.stride) * arm.dt, 1 / (1 + (doubt / DOUBT) ** 4)
-    weight, decay = pace(arm, joints, elapsed_s)
-    lesson[-3] = trust * weight * arm.t[4] * elapsed_s / 0.005
-    lesson[-2] = trust * min(0.5, elapsed_s / (arm.t[3] * arm.slowdown ** arm.t[9]))
+        lesson[inputs + j] = within(lesson[inputs + j], min(2 * joints[j].limit, MAX_MAGNITUDE))
+    elapsed_s, trust = min(arm.due * arm.dt, 2 * max(LESSON_S, arm.dt)), 1 / (1 + (doubt / DOUBT) ** 4)
+    weight, decay = pace(arm, joints, trust > 0.5, elapsed_s)
+    lesson[-3] = trust * weight * elapsed_s / LESSON_S
+    lesson[-2] = trust * min(0.5, elapsed_s / (LEARNING_S * math.sqrt(arm.slowdown)))
     lesson[-1] = decay
     arm.due = 0
     return True

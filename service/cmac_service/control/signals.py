@@ -1,0 +1,64 @@
+"""Taking in what the caller measured: smoothed values, noise, jumps, and the pace of the reference."""
+
+import math
+
+from cmac_service.control.records import Joints, Record, smoothed
+from cmac_service.control.sensor_lag import false_slip
+from cmac_service.jit import Vector, inlined
+
+SMOOTH_S = 0.01
+SLIP_RATE_S = 0.004
+JOLT = 0.5  # Feedback jumps so far in a tick only at an impact, or at a step of the reference.
+JOLT_S = 0.25
+
+
+@inlined
+def take(arm: Record, joint: Record, desired: Vector, feedback: float, velocity: float) -> None:
+    """Keep a tick's measurements, less what the velocity's lag puts into them."""
+    lagging = false_slip(arm, joint, desired)
+    joint.feedback, joint.velocity = feedback - joint.kd * lagging, velocity
+    joint.slip = desired[joint.velocity_at] - velocity - lagging
+
+
+@inlined
+def follow(arm: Record, joint: Record, desired: Vector, feedback: float, velocity: float, dt: float) -> float:
+    """`take` a tick that comes `dt` after the last. Return how fast the slip changed between them."""
+    joint.constant_s = joint.constant_s + dt if velocity == joint.velocity else 0.0
+    old_feedback, old_slip, old_size = joint.feedback, joint.slip, abs(joint.smooth_feedback)
+    take(arm, joint, desired, feedback, velocity)
+    if abs(joint.feedback - old_feedback) > JOLT * joint.limit + 10 * joint.feedback_noise.deviation:
+        arm.jolted_s = JOLT_S
+    _follow_noise(arm, joint.feedback_noise, joint.feedback - old_feedback, dt)
+    _follow_noise(arm, joint.velocity_noise, joint.slip - old_slip, dt)
+    joint.smooth_feedback = smoothed(joint.smooth_feedback, joint.feedback, dt, SMOOTH_S)
+    joint.smooth_velocity = smoothed(joint.smooth_velocity, velocity, dt, SMOOTH_S)
+    joint.growing = abs(joint.smooth_feedback) > old_size
+    slip_rate = float(joint.slip - old_slip) / dt
+    joint.slip_rate = smoothed(joint.slip_rate, slip_rate, dt, SLIP_RATE_S)
+    return slip_rate
+
+
+@inlined
+def follow_reference(arm: Record, joints: Joints, desired: Vector, before: Vector, dt: float) -> None:
+    speed = acceleration = 0.0
+    for j in range(len(joints)):
+        at, top_speed = joints[j].velocity_at, joints[j].top_speed
+        speed += (desired[at] / top_speed) ** 2
+        acceleration += ((desired[at] - before[at]) / (top_speed * dt)) ** 2
+    arm.speed = smoothed(arm.speed, speed, dt, 1.0)
+    arm.acceleration = smoothed(arm.acceleration, acceleration, dt, 1.0)
+    arm.jolted_s = max(0.0, arm.jolted_s - dt)
+
+
+@inlined
+def smoothed_noise(noise: Record, dt: float, time_s: float) -> float:
+    """The standard deviation that white noise keeps after `smoothed`."""
+    return float(noise.deviation * math.sqrt(dt / (dt + 2 * time_s)))
+
+
+@inlined
+def _follow_noise(arm: Record, noise: Record, change: float, dt: float) -> None:
+    """A third difference is nearly all noise, and for white noise its mean size is 3.57 standard deviations."""
+    bend = change - noise.change
+    noise.deviation = smoothed(noise.deviation, abs(bend - noise.bend) / 3.57, dt, min(arm.now_s, 2.0))
+    noise.change, noise.bend = change, bend
