@@ -21,7 +21,8 @@ def main():
     args = parse_arguments()
     scores, errors = defaultdict(list), defaultdict(list)
     for name, rate, arm, seed in itertools.product(args.cases, args.rates, args.arms, args.seeds):
-        setting, curves = Setting(arm, rate, seed, args.set, round(args.minutes * 60 / CYCLE_S)), {}
+        setting = Setting(arm, rate, seed, args.set, args.torque_rate, round(args.minutes * 60 / CYCLE_S))
+        curves = {}
         found = list(CASES[name](setting, curves))
         for score in found:
             scores[score.target].append((score, setting))
@@ -45,6 +46,7 @@ def parse_arguments():
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--minutes", type=float, default=60, help="of the `hour` and `rest` cases; 2 or more")
     parser.add_argument("--set", type=json.loads, default={}, help="JSON to put beside the learner's `arm`")
+    parser.add_argument("--torque-rate", type=float, help="for every joint, in place of the default, in Nm/s")
     parser.add_argument("--errors", action="store_true", help="add a table of each controller's error")
     parser.add_argument("--verbose", action="store_true", help="show every cycle's error")
     parser.add_argument("--quick", action="store_true", help="250 Hz, one seed, and two minutes for an hour")

@@ -29,6 +29,7 @@ class Setting:
     rate_hz: int
     seed: int
     overrides: dict
+    torque_rate: float | None
     hour_cycles: int
 
     def __str__(self):
@@ -42,7 +43,11 @@ class Setting:
         return Trial(robot, conditions, task, UNLOADED + LOADED, robot.payload_kg, UNLOADED)
 
     def learner(self):
-        return Model({**self.trial.robot.spec(self.rate_hz), **self.overrides}, threads=1)
+        spec = self.trial.robot.spec(self.rate_hz)
+        if self.torque_rate:
+            for joint in spec["arm"]["joints"]:
+                joint["torque_rate"] = self.torque_rate
+        return Model(spec | self.overrides, threads=1)
 
     def simulation(self):
         return Simulation(self.trial.robot, self.trial.conditions)

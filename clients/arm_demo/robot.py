@@ -17,7 +17,7 @@ from cmac_client.errors import BadFile
 BUILT_IN = {name: Path(__file__).parent / "arms" / f"{name}.xml" for name in ("two", "six", "seven")}
 BANDWIDTH = 20.0  # Of the PD loop, in rad/s.
 MOST_LAG = 0.65  # Radians of phase that the loop's latency may cost its fastest mode.
-STRONG = 500.0  # Nm. A motion that needs more cannot be followed at the default 1,000 Nm/s.
+STRONG = 500.0  # Nm. A joint that needs more is far too strong for the default of 1,000 Nm/s.
 LIGHTEST_KG = 1e-3
 HINGE_REACH, SLIDE_REACH = 0.8, 0.15  # In radians and metres.
 
