@@ -8,7 +8,7 @@ from websockets.exceptions import ConnectionClosed
 from cmac_client.errors import Busy, Unsupported
 from tests.oracle import paper_spec
 from tests.server.plant import Plant, arm_spec
-from tests.server.sockets import CLAIM, STEP, ask, code_of, frame, open_stream
+from tests.server.sockets import CLAIM, PREDICT, STEP, UPDATE, ask, code_of, frame, open_stream
 
 TICK = [0.1, 0, 0], [1], [0]
 
@@ -54,6 +54,15 @@ def test_frames_sent_without_waiting_are_answered_in_order(server, create):
         replies = [json.loads(socket.recv(60)) for _ in range(60)]
     assert [reply["id"] for reply in replies] == list(range(60))
     assert [reply["y"][0] for reply in replies[1::2]] == pytest.approx(range(30), abs=0.01)  # Running means.
+
+
+def test_a_tick_never_overtakes_an_earlier_frame(server, create):
+    with open_stream(server, create(arm_spec(1))) as socket:
+        kinds = [STEP, STEP, UPDATE, STEP, PREDICT, STEP] * 20
+        for number, kind in enumerate(kinds):
+            socket.send(frame(kind, [0] * (2 + kind), number=number))
+        replies = [socket.recv(60) for _ in kinds]
+    assert [(reply[8], reply[0]) for reply in replies] == list(enumerate(kinds))
 
 
 def test_deleting_a_model_ends_its_streams_with_the_reason(server, client, create):

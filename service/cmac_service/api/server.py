@@ -19,6 +19,7 @@ from cmac_service.api.app import create_app
 from cmac_service.api.connections import bounded_connection, listen
 from cmac_service.api.guard import Guard
 from cmac_service.api.settings import Settings
+from cmac_service.api.shortcut import ShortcutProtocol
 from cmac_service.api.tokens import Tokens
 from cmac_service.hosting.declared import read_declared
 from cmac_service.hosting.host import Host
@@ -61,7 +62,7 @@ def _configure(app: ASGIApp, settings: Settings) -> uvicorn.Config:
         interface="asgi3",
         lifespan="off",
         http=bounded_connection(settings.max_connections),
-        ws="websockets-sansio",
+        ws=ShortcutProtocol,
         ws_max_size=settings.max_frame,
         ws_per_message_deflate=False,
         ws_ping_interval=None,

@@ -58,7 +58,7 @@ class Hosted:
         self.bulk = asyncio.Semaphore(2)  # Held while a large request is read, parsed or predicted.
         self.latency = {verb: Latency() for verb in ("predict", "update", "step")}
         self.refused = 0
-        self._pace = Pace(rate_hz, self.backlog, self.writer)
+        self.pace = Pace(rate_hz, self.backlog, self.writer)
         self._inline_rows = max(1, INLINE_WEIGHTS // self.spec.active_weights)
         self._noted_mode = self.loop.mode
         self._replacing = False
@@ -90,9 +90,16 @@ class Hosted:
             raise Unsupported(f"to step {self.name!r}, its spec needs {'; '.join(self.lacking)}")
         if self.seat.take(stream, caller):
             self.loop.begin()
-            self._pace.begin()
+            self.pace.begin()
 
     async def step(self, step: Step, stream: Stream | None = None) -> Stepped:
+        """A tick. A simulation that is outrunning the learner then waits for it."""
+        stepped = self.tick(step, stream)
+        if seconds := self.pace.spare_s():
+            await self.pace.wait(seconds)
+        return stepped
+
+    def tick(self, step: Step, stream: Stream | None) -> Stepped:
         """Answer from the weights as they are. The tick's lessons are learned afterwards."""
         if stream is None or stream is not self.seat.holder:
             self.claim(stream)
@@ -114,12 +121,11 @@ class Hosted:
         if self.backlog.add(lessons):
             flags |= _SHED
         if len(self.backlog):
-            self._pace.offer()
+            self.pace.offer()
         if self.loop.mode != self._noted_mode:
             self._note_mode()
-        # Only a caller that blocks can be slowed. One that reports what it `used` does not block.
-        if step.used is None and (seconds := self._pace.spare_s()):
-            await self._pace.wait(seconds)
+        if step.used is None:  # A caller that reports what it used does not block, and cannot be slowed.
+            self.pace.count()
         return Stepped(y, flags, lag)
 
     async def set_mode(self, action: Literal["freeze", "shadow", "resume"]) -> None:

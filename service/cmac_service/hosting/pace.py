@@ -34,11 +34,14 @@ class Pace:
     def begin(self) -> None:
         self._due = monotonic()
 
-    def spare_s(self) -> float:
-        """Count a tick of a caller that blocks. Returns how long it should wait for the learner."""
+    def count(self) -> None:
+        """Count a tick of a caller that blocks."""
         now = monotonic()
-        lead = min(max(self._due + self._period - now, -MEMORY_S), MEMORY_S)
-        self._due = now + lead
+        self._due = min(max(self._due + self._period, now - MEMORY_S), now + MEMORY_S)
+
+    def spare_s(self) -> float:
+        """How long the caller should wait for the learner now."""
+        lead = self._due - monotonic()
         if lead <= MARGIN_S or self._backlog.lag <= self._fresh:
             return 0.0
         return min(lead - MARGIN_S, 2 * self._period)

@@ -17,6 +17,7 @@ from cmac_service.api.parsing import SMALL_BYTES, parse
 from cmac_service.api.replies import dumps
 from cmac_service.api.roles import Role, require
 from cmac_service.api.routes import host_of, model_of
+from cmac_service.api.shortcut import Shortcut
 from cmac_service.hosting.hosted import Hosted
 
 BURST = 16  # Frames answered in a row before other connections get a turn.
@@ -66,7 +67,13 @@ class Session:
 
     async def _answer_frames(self) -> None:
         socket, latency, frames = self._socket, self._hosted.latency, 0
-        while (message := await socket.receive())["type"] == "websocket.receive" and not self._ending:
+        shortcut: Shortcut = socket.scope["state"]["shortcut"]
+        while True:
+            shortcut.answer = self._answer_tick
+            message = await socket.receive()
+            shortcut.answer = None
+            if message["type"] != "websocket.receive" or self._ending:
+                return
             start, binary, verb = perf_counter(), message.get("bytes"), None
             try:
                 if binary is None:
@@ -86,6 +93,21 @@ class Session:
             frames += 1
             if not frames % BURST:
                 await asyncio.sleep(0)
+
+    def _answer_tick(self, frame: bytes) -> bytes | None:
+        """The reply to a good step from the stream that holds the model, unless it has to wait."""
+        start, hosted = perf_counter(), self._hosted
+        if hosted.seat.holder is not self or self._ending or hosted.pace.spare_s():
+            return None
+        try:
+            request = wire.decode_request(frame, *self._sizes)
+            if not isinstance(request, wire.Step):
+                return None
+            y, flags, lag = hosted.tick(request, self)
+        except CmacError:
+            return None  # A refused frame leaves no trace, so the usual way can refuse it again.
+        hosted.latency["step"].add(perf_counter() - start)
+        return wire.step_reply(request.number, y, flags, lag, request.lead)
 
     async def _answer_binary(self, frame: bytes) -> tuple[str | None, bytes]:
         hosted, request = self._hosted, wire.decode_request(frame, *self._sizes)
