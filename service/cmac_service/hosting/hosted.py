@@ -7,6 +7,7 @@ any thread   large predictions
 
 import asyncio
 import logging
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from cmac_client.errors import CmacError, Frozen, LimitExceeded, StorageError, U
 from cmac_client.wire import Array, Flag, Step
 from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.latency import Latency
+from cmac_service.hosting.lull import Lull
 from cmac_service.hosting.pace import Pace
+from cmac_service.hosting.recorder import VERBS, Recorder
 from cmac_service.hosting.seat import ANONYMOUS, Seat, Stream
 from cmac_service.hosting.writer import Writer
 from cmac_service.model import Model
@@ -56,7 +59,9 @@ class Hosted:
         self.seat = Seat(self.name)
         self.streams: set[Stream] = set()  # They are ended when the model is deleted.
         self.bulk = asyncio.Semaphore(2)  # Held while a large request is read, parsed or predicted.
-        self.latency = {verb: Latency() for verb in ("predict", "update", "step")}
+        self.latency = {verb: Latency(partial(self._answered, verb)) for verb in VERBS}
+        self.recorder = Recorder(store, self.backlog, rate_hz)
+        self.lull = Lull()
         self.refused = 0
         self.pace = Pace(rate_hz, self.backlog, self.writer)
         self._inline_rows = max(1, INLINE_WEIGHTS // self.spec.active_weights)
@@ -177,6 +182,10 @@ class Hosted:
             part = slice(start, start + CONFIDENCE_ROWS)
             variance[part], familiarity[part] = await self.writer.call(network.confidence, rows[part])
         return variance, familiarity
+
+    def _answered(self, verb: str, seconds: float) -> None:
+        self.recorder.note(verb, seconds)
+        self.lull.begin()
 
     def _count_rows(self, x: Array) -> int:
         rows = len(x) if x.ndim > 1 else x.size // len(self.spec.inputs)

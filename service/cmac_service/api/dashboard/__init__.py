@@ -1,0 +1,1 @@
+"""The page at `/`, in `static/`, and the telemetry behind it."""

@@ -1,0 +1,101 @@
+// A uPlot that fills its box, follows the theme, and draws only while it is on the screen.
+
+import { element } from "./dom.js";
+import { significant } from "./format.js";
+import { color, theme } from "./theme.js";
+
+const FONT = '11px system-ui, "Liberation Sans", sans-serif';
+
+export function axis(options = {}) {
+  return {
+    font: FONT,
+    labelFont: FONT,
+    labelSize: 16,
+    gap: 3,
+    stroke: () => color("quiet"),
+    grid: { stroke: () => color("grid"), width: 1 },
+    ticks: { show: false },
+    values: (_, ticks) => ticks.map((tick) => (tick === null ? "" : significant(tick, 6))),
+    ...options,
+  };
+}
+
+export function line(colorName, options = {}) {
+  return { stroke: () => color(colorName), width: 1.25, points: { show: false }, ...options };
+}
+
+/** Calls `paint` with the canvas clipped to the plot's area. */
+export function within(plot, paint) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
+  paint(ctx, bbox);
+  ctx.restore();
+}
+
+/** Tints the times at which the model was not learning, in their mode's colour. */
+export function shadeModes(plot, modeAt) {
+  const times = plot.data[0];
+  within(plot, (ctx, { top, height }) => {
+    ctx.globalAlpha = 0.13;
+    for (let first = 0, next = 1; first < times.length; first = next++) {
+      const mode = modeAt(first);
+      while (next < times.length && modeAt(next) === mode) next++;
+      if (mode === "learning") continue;
+      const [from, to] = [Math.max(0, first - 1), next - 1].map((at) => plot.valToPos(times[at], "x", true));
+      ctx.fillStyle = color(mode);
+      ctx.fillRect(from, top, to - from, height);
+    }
+  });
+}
+
+export class Chart {
+  #plot = null;
+  #data = null;
+  #isDrawn = true;
+  #isVisible = false;
+
+  /** The chart lasts until `signal` is aborted. */
+  constructor(label, options, signal) {
+    this.box = element("div", { class: "plot", role: "img", "aria-label": label });
+    this.options = {
+      legend: { show: false },
+      padding: [6, 12, 0, 0],
+      ...options,
+      cursor: { y: false, drag: { x: false, y: false }, points: { show: false }, ...options.cursor },
+    };
+    const sight = new IntersectionObserver((changes) => {
+      this.#isVisible = changes.at(-1).isIntersecting;
+      this.#draw();
+    });
+    const size = new ResizeObserver(() => this.#plot?.setSize(this.#size()));
+    sight.observe(this.box);
+    size.observe(this.box);
+    theme.addEventListener("change", () => this.#plot?.redraw(), { signal });
+    signal.addEventListener("abort", () => {
+      sight.disconnect();
+      size.disconnect();
+      this.#plot?.destroy();
+    });
+  }
+
+  /** `data` is a function that gives uPlot's columns. It is not called for a chart that nobody sees. */
+  show(data) {
+    this.#data = data;
+    this.#isDrawn = false;
+    this.#draw();
+  }
+
+  #draw() {
+    if (this.#isDrawn || !this.#isVisible) return;
+    this.#isDrawn = true;
+    if (this.#plot) this.#plot.setData(this.#data());
+    else this.#plot = new uPlot({ ...this.options, ...this.#size() }, this.#data(), this.box);
+  }
+
+  #size() {
+    return { width: this.box.clientWidth, height: this.box.clientHeight };
+  }
+}

@@ -1,0 +1,97 @@
+// Ties the connection to the page. The address's fragment names the chosen model.
+
+import { byId, say, setText } from "./dom.js";
+import { clock } from "./format.js";
+import { Link } from "./link.js";
+import { showModels } from "./model-list.js";
+import { ModelView } from "./model-view.js";
+import { showSignIn, startSignIn } from "./sign-in.js";
+import { startTheme } from "./theme.js";
+
+const STATES = { connecting: "Connecting", live: "Live", lost: "Connection lost", locked: "Signed out" };
+
+let state = "connecting";
+let listing = null;
+let view = null;
+let isPresent = false; // Whether the last that the server said of the view's model is that it exists.
+
+const chosen = () => location.hash.slice(1);
+const chosenView = () => (view?.about.name === chosen() ? view : null);
+
+const HANDLERS = {
+  models(packet) {
+    listing = packet;
+    isPresent &&= packet.models.some(({ name }) => name === view.about.name);
+    if (!chosen() && packet.models.length) {
+      location.replace(`#${(packet.models.find(({ stepping }) => stepping) ?? packet.models[0]).name}`);
+    }
+  },
+  about(packet) {
+    if (JSON.stringify(packet) === JSON.stringify(view?.about)) return view.restart();
+    view?.close();
+    view = new ModelView(packet, wish);
+    wish();
+  },
+  news(packet) {
+    isPresent = true;
+    view.take(packet);
+  },
+  slice: (packet) => view.slice.show(packet),
+  error: (packet) => view?.slice.refuse(packet.message),
+};
+
+const link = new Link({
+  onState(next) {
+    if (next === state) return;
+    state = next;
+    showSignIn(state, link.role);
+    show();
+  },
+  onPacket(packet) {
+    HANDLERS[packet.kind](packet);
+    if (packet.kind === "models") showModels(listing, chosen());
+    show();
+  },
+});
+
+function wish() {
+  link.wish({ model: chosen() || null, cut: chosenView()?.slice.cut.wish ?? null });
+}
+
+function show() {
+  const isLive = state === "live";
+  const status = chosenView()?.status;
+  const isCurrent = isLive && isPresent;
+  setText(byId("link"), STATES[state]);
+  byId("link").dataset.state = state;
+  const since = link.heardAt ? ` What you see is from ${clock(link.heardAt)}.` : "";
+  say(byId("lost"), state === "lost" && `No connection to the server.${since} Trying again…`);
+  byId("app").hidden = !listing || state === "locked";
+  byId("empty").hidden = byId("models").children.length > 0 || Boolean(status);
+  byId("model").hidden = !status;
+  byId("model").classList.toggle("stale", !isCurrent);
+  byId("models").parentElement.classList.toggle("stale", !isLive);
+  say(byId("missing"), listing && whyMissing());
+  view?.actions.show(isCurrent && status ? status : null, link.role);
+  const title = [status && (isCurrent ? `${chosen()}: ${status.mode}` : `${chosen()}: out of reach`), "cmac-service"];
+  setText(document.querySelector("title"), title.filter(Boolean).join(" · "));
+}
+
+function whyMissing() {
+  const name = chosen();
+  if (Object.hasOwn(listing.unusable, name)) return `${name} cannot be loaded: ${listing.unusable[name]}`;
+  if (chosenView()) return !isPresent && view.status && `${name} has been deleted. This is the last that was seen of it.`;
+  return name && !listing.models.some((model) => model.name === name) && `This server has no model named ${name}.`;
+}
+
+addEventListener("hashchange", () => {
+  if (listing) showModels(listing, chosen());
+  wish();
+  show();
+});
+
+setText(byId("demo-command"), `cmac-service demo --watch --url ${new URL(".", location).href.slice(0, -1)}`);
+startTheme();
+startSignIn(link);
+wish();
+link.connect();
