@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from cmac_client.errors import BadFile, BadSpec, Frozen
 from cmac_service import modelfile
 from cmac_service.control.loop import Loop
+from cmac_service.jit import compile_all
 from cmac_service.learners.network import Network
 from cmac_service.spec import Spec, SpecSource, load_spec, parse_spec
 
@@ -32,6 +33,7 @@ class Model:
 
     def __init__(self, spec: SpecSource, *, threads: int | None = None) -> None:
         self.spec = load_spec(spec)
+        compile_all()  # Now, so that no tick of a control loop waits for it.
         self.network = Network(self.spec, threads)
         self.loop = Loop(self.spec, self.network)
 

@@ -95,6 +95,7 @@ class Cells:
             and ((cuts >= 0) & (cuts < len(self.tiling.inputs))).all()
             and len(alive) <= self.layout.capacity
             and ((boxes >= 1) & (boxes < 2 << len(cuts))).all()
+            and ((slots["seen"] >= 0) & (slots["seen"] < tally["samples"][0]))[slots["term"] >= 0].all()
             and ((following >= -1) & (following < len(slots))).all()
             and (
                 (slots["prior"] >= 0) & (slots["visits"] >= 0) & (slots["term"] < len(self.tiling.terms))
