@@ -2,8 +2,10 @@
 
     python -m benchmarks.fit [--rows 1000000] [--stream-all]
 
-Each `fit` is a whole process: start, reading, choosing the spec, learning, scoring and saving. The rival is
-only the `update` calls, one a row, on the same spec. It streams the short log, or with --stream-all both.
+The command is a whole process: start, reading, choosing the spec, learning, scoring and saving. Learning
+and row by row are only the `update` calls, on the same spec. Past 100,000 rows the time of row by row is
+extrapolated, unless --stream-all is given. The difference is between the predictions of the command's
+model and of the streamed one, over the largest torque.
 """
 
 import argparse
@@ -20,6 +22,11 @@ import numpy as np
 from tests.logs.arm_log import arm_columns
 
 JOINTS, RATE, PIECE = 7, 1000.0, 20_000
+STREAMED = 100_000
+HEADINGS = [
+    *("Rows", "Weights", "Command, s", "Peak, MB", "Learning, s", "Row by row, s"),
+    *("Over learning", "Over command", "Difference"),
+]
 
 
 def write_log(path, rows):
@@ -48,19 +55,29 @@ def run_fit(log):
     return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), report
 
 
-def stream(log):
-    """Seconds a row, and the largest difference from the fitted model over the largest torque."""
+def compare(log, stream_all):
+    """Seconds to learn every row in batches and row by row, and how far the predictions then differ."""
+    from threadpoolctl import threadpool_limits
+
     from cmac_service import Model
+    from cmac_service.analysis.logs.scoring import learn
+    from cmac_service.analysis.logs.source import Observer
 
     table = np.loadtxt(log, delimiter=",", skiprows=1)
     x, y = table[:, 1:-JOINTS].copy(), table[:, -JOINTS:].copy()
     fitted = Model.load(log.with_suffix(".model"))
-    streamed = Model(fitted.spec)
-    start = time.perf_counter()
-    for row, target in zip(x, y, strict=True):
-        streamed.update(row, target)
-    seconds = time.perf_counter() - start
-    return seconds / len(x), abs(streamed.predict(x[::10]) - fitted.predict(x[::10])).max() / abs(y).max()
+    count = len(x) if stream_all else min(len(x), STREAMED)
+    # A short stream starts from the fitted model, so that it pays for all the cells of the whole log.
+    streamed = Model(fitted.spec) if count == len(x) else Model.load(log.with_suffix(".model"))
+    with threadpool_limits(1, "blas"):
+        start = time.perf_counter()
+        learn(Model(fitted.spec), x, y, Observer(), "")
+        middle = time.perf_counter()
+        for row, target in zip(x[:count], y[:count], strict=True):
+            streamed.update(row, target)
+        row_by_row = (time.perf_counter() - middle) * len(x) / count
+    difference = abs(streamed.predict(x[::10]) - fitted.predict(x[::10])).max() / abs(y).max()
+    return middle - start, row_by_row, difference if count == len(x) else None
 
 
 def main():
@@ -75,16 +92,14 @@ def main():
         write_log(warm_up := Path(folder, "warm.csv"), 2000)
         run_fit(warm_up)  # Compiles the kernels if they are not cached.
         fits = {rows: run_fit(log) for rows, log in logs.items()}
-        print("| Rows | CSV, MB | Weights | fit, s | Peak, MB | nMSE | Row by row, s | Ratio | Difference |")
-        print("|---" * 9 + "|")
+        print("| " + " | ".join(HEADINGS) + " |\n" + "|---" * len(HEADINGS) + "|")
         for rows, (seconds, peak, report) in fits.items():
-            if measured := args.stream_all or rows < args.rows:
-                per_row, difference = stream(logs[rows])
+            learning, row_by_row, difference = compare(logs[rows], args.stream_all)
             print(
-                f"| {rows:,} | {logs[rows].stat().st_size / 1e6:.0f} | {report['weights']:,} | {seconds:.1f} "
-                f"| {peak / 1e6:.0f} | {report['holdout_nmse']:.2g} "
-                f"| {per_row * rows:.0f}{'' if measured else ' (extrapolated)'} "
-                f"| {per_row * rows / seconds:.1f} | {f'{difference:.0e}' if measured else ''} |"
+                f"| {rows:,} | {report['weights']:,} | {seconds:.1f} | {peak / 1e6:.0f} | {learning:.1f} "
+                f"| {row_by_row:.0f}{' (extrapolated)' if difference is None else ''} "
+                f"| {row_by_row / learning:.1f} | {row_by_row / seconds:.1f} "
+                f"| {'' if difference is None else f'{difference:.0e}'} |"
             )
 
 

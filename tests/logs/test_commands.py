@@ -127,13 +127,26 @@ def arm_spec(path):
     return str(path)
 
 
+def tracking_error(feedforward):
+    """Over the last of three seconds of the logged arm under PD control, at 500 Hz."""
+    desired = np.hstack(arm_motion(50 + np.arange(1500) / 500, 2))
+    q, qd, errors = desired[0, :2].copy(), desired[0, 2:4].copy(), []
+    for row in desired:
+        errors.append(row[:2] - q)
+        feedback = 200 * errors[-1] + 10 * (row[2:4] - qd)
+        torque = feedback + feedforward(row, feedback, qd)
+        bias, *pushed = arm_torque(np.tile(q, (3, 1)), np.tile(qd, (3, 1)), np.eye(3, 2, -1))
+        qd = qd + np.linalg.solve(pushed - bias, torque - bias) / 500
+        q = q + qd / 500
+    return np.sqrt(np.mean(np.square(errors[1000:])))
+
+
 def test_a_model_fitted_with_gains_goes_on_to_step(run, tmp_path):
     positions = {name: v for name, v in arm_columns(2000).items() if not name.startswith("qd")}
     run(["fit", "log.csv", *ARM, "--spec", arm_spec(tmp_path / "arm.json"), "--save", "arm.model"], positions)
-    model, motion = Model.load("arm.model"), arm_motion(50 + np.arange(500) / 500, 2)
-    ticks = zip(np.hstack(motion), motion[1], strict=True)
-    torques = np.array([model.step(desired, [0, 0], velocity, learn=False) for desired, velocity in ticks])
-    assert_allclose(torques[-100:], arm_torque(*motion)[-100:], atol=0.3)
+    model = Model.load("arm.model")
+    assert tracking_error(model.step) < tracking_error(lambda *tick: 0) / 30
+    assert model.status()["samples"] > 2000
 
 
 def test_columns_named_after_the_specs_joints_are_matched_by_name(run, tmp_path):

@@ -84,6 +84,11 @@ def test_incomplete_rows_are_counted_and_left_out(loaded):
     assert "2 of 50 rows" in notes
 
 
+def test_scattered_empty_cells_are_not_filled_in(loaded):
+    holes = {f"x{n}": np.where(np.arange(50) % 5 == n, np.nan, T) for n in range(4)}
+    assert loaded({"t": T, "y": T} | holes)[0].incomplete == 40
+
+
 @pytest.mark.parametrize("order", [slice(None, None, -1), np.random.default_rng(0).permutation(50)])
 def test_rows_are_put_in_time_order(loaded, order):
     assert_array_equal(loaded({"t": T[order], "x": T[order], "y": T})[0].table.columns["x"], T)

@@ -32,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from threadpoolctl import threadpool_limits
+
     from cmac_client.client import Client
     from cmac_service.analysis.logs.fitting import fit
     from cmac_service.cli.log_progress import ConsoleObserver
@@ -51,7 +53,8 @@ def run(args: argparse.Namespace) -> int:
     )
     if client:
         client.models()  # An absent server or a wrong token shows before the work, not after it.
-    with ConsoleObserver() as observer:
+    # The learner already runs a matrix product on each core, and BLAS's own threads would fight it.
+    with ConsoleObserver() as observer, threadpool_limits(1, "blas"):
         result = fit(request, spec, observer)
     if args.save_spec:
         written = result.derived_spec or result.model.spec.model_dump(mode="json")

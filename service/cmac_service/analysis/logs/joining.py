@@ -120,10 +120,10 @@ def _side_by_side(parts: Sequence[Table], pace: str, observer: Observer) -> Tabl
 
 
 def _fill_sparse(table: Table, pace: str, observer: Observer) -> Table:
-    """A recorder that gives each topic its own rows leaves few rows complete: join its columns by time."""
+    """A recorder that gives each topic its own rows leaves most cells empty: join its columns by time."""
     present = np.array([np.isfinite(values) for values in table.columns.values()])
     paced = np.isfinite(table.columns[pace])
-    if table.time is None or 2 * present.all(axis=0).sum() >= paced.sum():
+    if table.time is None or not paced.any() or present[:, paced].mean(axis=1).min() > 0.5:
         return table
     observer.note(
         f"{table.label}: {1 - present.mean():.0%} of the chosen cells are empty, as when each topic has "
