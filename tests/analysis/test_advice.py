@@ -67,6 +67,13 @@ def test_a_huge_tiling_is_judged_on_a_slice_without_being_built():
     assert advice.weights > 1e100 > advice.capacity and 0 < len(advice.terms[0].along) < 30
 
 
+def test_a_term_too_wide_for_scattered_points_says_so_and_the_others_are_judged():
+    spec = paper_spec(5)
+    spec["terms"].append({"inputs": ["x0"], "layers": 4, "resolution": 200})
+    wide, narrow = advise(spec, points=wave_samples(spec, 30)[0], timed=False).terms
+    assert wide.error is None and "at most 4 inputs" in wide.unjudged and narrow.error.worst_case > 0
+
+
 def test_json_holds_the_papers_norm_for_a_spacing_or_the_same_points(analyze, tmp_path):
     np.savetxt(tmp_path / "points.csv", LEVEL * np.arange(0.5, 256, 10) - 1)
     for flags in (

@@ -28,6 +28,8 @@ class TermAdvice:
     weights: float
     error: Choice | None = None
     """None without inputs, or where the training points do not differ in this term's inputs."""
+    unjudged: str | None = None
+    """Why there is no error although they do."""
     better: Choice | None = None
     along: tuple[str, ...] = ()
     """The inputs in which the points differ."""
@@ -90,7 +92,10 @@ def _advise_term(spec: Spec, term: Term, points: Floats) -> TermAdvice:
     size = term.inputs, term.active_cells, weights_of(spec, term)
     if len(points) < 2:
         return TermAdvice(*size)
-    error = judge(spec, term, points)
+    try:
+        error = judge(spec, term, points)
+    except BadInput as refusal:  # The other terms are still worth judging.
+        return TermAdvice(*size, unjudged=str(refusal))
     varies = np.ptp(points, axis=0) > 0
     gaps = np.unique(np.diff(points[:, varies], axis=0))
     has_closed_form = term.basis == "binary" and len(term.inputs) == len(gaps) == 1

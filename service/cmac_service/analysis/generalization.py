@@ -10,14 +10,14 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, sparse
+from scipy import sparse
 
 from cmac_client.errors import BadInput
 from cmac_service.analysis.association import association_matrices, level_spec
-from cmac_service.analysis.interpolation import Floats, interpolation_matrix
+from cmac_service.analysis.interpolation import Floats, grid_of, interpolation_matrix
 
 MAX_POINTS = 4096
-MAX_LEVEL = 2**29
+MAX_LEVEL = 2**30
 MAX_ENTRIES = 2**25  # Of H: 256 MB.
 TEST_POINTS = 4096  # Where the training points enclose more levels, so many are drawn at random.
 
@@ -68,7 +68,7 @@ def generalization_error(
         raise BadInput(f"expected 2 to {MAX_POINTS} training points, got {len(train)}")
     if len(np.unique(train, axis=0)) < len(train):
         raise BadInput("a training point is given twice; linear interpolation needs distinct points")
-    if not (regularization >= 0 and delta >= 1e-18):
+    if not (regularization >= 0 and delta > 1e-30):
         raise BadInput(f"expected regularization ≥ 0 and delta > 0, got {regularization} and {delta}")
     spec = level_spec(train.shape[1], layers, basis, offsets)
     wanted = _enclosed_levels(train, basis) if test is None else _as_points(test, "test points")
@@ -95,10 +95,12 @@ def _response(
     if regularization == math.inf:
         return np.asarray((test @ (train / (layers * visits)).T).toarray())
     if regularization == 0 and delta == math.inf:
-        return np.asarray((test @ train.T) @ linalg.pinvh((train @ train.T).toarray()))
+        inverse = np.linalg.pinv((train @ train.T).toarray(), hermitian=True, rtol=1e-13)
+        return np.asarray((test @ train.T) @ inverse)
     scaled = (train / (regularization * visits + delta**-2)).T
-    inverse = linalg.pinvh((train @ scaled).toarray() + np.eye(train.shape[0]))
-    return np.asarray((1 + regularization / layers) * ((test @ scaled) @ inverse))
+    system = (train @ scaled).toarray()
+    system[np.diag_indices_from(system)] += max(1.0, 1e-11 * system.max())  # Rounding must not swallow the I.
+    return np.asarray((1 + regularization / layers) * ((test @ scaled) @ np.linalg.inv(system)))
 
 
 def _enclosed_levels(train: Floats, basis: str) -> Floats:
@@ -107,9 +109,7 @@ def _enclosed_levels(train: Floats, basis: str) -> Floats:
     low = train.min(axis=0)
     counts = (np.ptp(train, axis=0) // step).astype(np.int64) + 1
     if math.prod(counts.tolist()) <= TEST_POINTS:
-        varies = np.flatnonzero(counts > 1)
-        steps = np.zeros((counts.prod(), len(counts)))
-        steps[:, varies] = np.array(list(np.ndindex(*counts[varies])))
+        steps = grid_of([np.arange(count, dtype=np.float64) for count in counts])
     else:
         steps = np.random.default_rng(0).integers(counts, size=(TEST_POINTS, len(counts))).astype(np.float64)
     return np.unique(np.vstack([low + step * steps, train]), axis=0)

@@ -1,6 +1,7 @@
 """Szabó and Horváth's matrix P (eq. 4), linear interpolation between training points, in any dimension."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,14 @@ def interpolation_matrix(train: Floats, test: Floats) -> tuple[Floats, NDArray[n
         return _on_grid(train, enclosed), inside
     matrix, inside[inside.copy()] = _on_simplices(train, enclosed)
     return matrix, inside
+
+
+def grid_of(sides: Sequence[Floats]) -> Floats:
+    """Every point that takes one value from each side. `np.meshgrid` stops at 64 axes."""
+    grid = np.empty((1, 0))
+    for side in sides:
+        grid = np.column_stack([grid.repeat(len(side), axis=0), np.tile(side, len(grid))])
+    return grid
 
 
 def _on_grid(train: Floats, test: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cmac_service.analysis.interpolation import Floats
+from cmac_service.analysis.interpolation import Floats, grid_of
 from cmac_service.spec import Input, Term
 
 GRID_POINTS = 512  # In a grid made from a spacing. The error is local, so a window of a larger grid tells it.
@@ -35,13 +35,10 @@ def spaced_points(term: Term, inputs: Sequence[Input], spacing: Mapping[str, flo
     while len(spanned) > 1 and not all(_fits(term, lines[axis], _side(len(spanned))) for axis in spanned):
         spanned.pop()
     sides = [
-        lines[axis][: _side(len(spanned))] if axis in spanned else [float(levels // 2)]
+        lines[axis][: _side(len(spanned))] if axis in spanned else np.array([levels // 2], np.float64)
         for axis, levels in enumerate(term.resolutions)
     ]
-    grid = np.empty((1, 0))
-    for side in sides:
-        grid = np.column_stack([grid.repeat(len(side), axis=0), np.tile(side, len(grid))])
-    return grid
+    return grid_of(sides)
 
 
 def _line(term: Term, levels: int, step: float) -> Floats:

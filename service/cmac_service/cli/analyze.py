@@ -104,7 +104,7 @@ def _print(advice: "Advice", judged: bool) -> None:
 
 
 def _notes(term: "TermAdvice") -> list[str]:
-    notes = []
+    notes = [f"not judged: {term.unjudged}."] if term.unjudged else []
     if 0 < len(term.along) < len(term.inputs):
         notes.append(f"judged along {_names(list(term.along))} only.")
     if term.equation_9 is not None:

@@ -28,19 +28,22 @@ def sinc(x: Floats) -> Floats:
     return np.sinc(np.hypot(x[:, :1], x[:, 1:]) / 2)
 
 
-def sinc_model(resolution: int, learner: dict[str, Any], threads: int | None = None) -> Model:
-    """A model that has met every cell, and then enough random samples to couple the cells."""
-    spec = {
+def sinc_spec(resolution: int, learner: dict[str, Any]) -> dict[str, Any]:
+    return {
         "inputs": [{"name": name, "min": -4, "max": 4} for name in "xy"],
         "outputs": [{"name": "z"}],
         "terms": [{"inputs": ["x", "y"], "layers": LAYERS, "resolution": resolution}],
         "learner": learner,
     }
-    model = Model(spec, threads=threads)
+
+
+def sinc_model(resolution: int, learner: dict[str, Any], threads: int | None = None) -> Model:
+    """A model that has met every cell, and then enough random samples to couple the cells."""
+    model = Model(sinc_spec(resolution, learner), threads=threads)
     # Points a cell's width apart, with both ends, fall in every cell of every layer.
     axis = 8 * (np.r_[0:resolution:LAYERS, resolution - 1] + 0.5) / resolution - 4
     grid = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-    x = np.vstack([grid, np.random.default_rng(0).uniform(-4, 4, (min(2 * len(grid), 100_000), 2))])
+    x = np.vstack([grid, np.random.default_rng(0).uniform(-4, 4, (2 * len(grid), 2))])
     model.update(x, sinc(x))
     return model
 
