@@ -76,9 +76,9 @@ def neighbour(quick):
             plant, rounds = Plant(), defaultdict(list)
             for _ in range(1 if quick else 3):
                 rounds["Alone"].append(paced_steps(stream.step, plant, 3000))
-                for verb in ("predict", "update"):
-                    with beside("benchmarks.transport.flood", server.url, "other", verb):
-                        name = f"Beside JSON `{verb}` of 10,000 rows, without pause"
+                for form, verb in (("JSON", "predict"), ("JSON", "update"), ("binary", "predict")):
+                    with beside("benchmarks.transport.flood", server.url, "other", form, verb):
+                        name = f"Beside {form} `{verb}` of 10,000 rows, without pause"
                         rounds[name].append(paced_steps(stream.step, plant, 3000))
         shed = client.status("arm")["shed"]
     latency_table(f"`step` at 1 kHz ({shed} shed)", rounds)

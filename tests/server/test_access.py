@@ -31,7 +31,10 @@ TOKENS = {
 }
 MODEL = "/v1/models/{name}"
 EXPECTED = {
-    "public": ["GET /healthz", "GET /readyz", "GET /openapi.json", "GET /docs", "GET /docs/{file}"],
+    "public": [
+        *("GET /healthz", "GET /readyz", "GET /openapi.json", "GET /docs", "GET /docs/{file}"),
+        *("GET /", "GET /dashboard/role", "GET /dashboard/{file:path}"),
+    ],
     "read": [
         "GET /metrics",
         "GET /v1/models",
@@ -40,6 +43,7 @@ EXPECTED = {
         f"GET {MODEL}/snapshots",
         f"POST {MODEL}/predict",
         f"WS {MODEL}/stream",
+        "WS /v1/telemetry",
     ],
     "control": [
         *(f"POST {MODEL}/{verb}" for verb in ("update", "step", "freeze", "shadow", "resume", "snapshots")),

@@ -1,7 +1,9 @@
 """A learner that is behind. Its writer is held on a gate here, so that no outcome depends on speed."""
 
 import asyncio
+import gc
 import threading
+import weakref
 from contextlib import asynccontextmanager
 
 import numpy as np
@@ -26,7 +28,7 @@ def hosted(tmp_path):
         host = Host(folder, Limits())
         await host.create("arm", parse_spec(arm_spec(2)))
         try:
-            await asyncio.wait_for(scenario(host, host.get("arm")), 120)
+            await asyncio.wait_for(scenario(host, host.get("arm")), 60)
         finally:
             await host.close()
 
@@ -152,3 +154,19 @@ def test_the_last_lessons_are_learned_when_the_ticks_stop(hosted):
             await asyncio.sleep(0.01)
 
     hosted(scenario)
+
+
+def test_a_deleted_models_memory_is_freed_without_a_collection(hosted):
+    async def scenario(host, arm):
+        await host.create("brief", arm.spec)
+        await drive(host.get("brief"), 100)
+        network = weakref.ref(host.get("brief").model.network)
+        await host.remove("brief")
+        while network():
+            await asyncio.sleep(0.01)
+
+    gc.disable()
+    try:
+        hosted(scenario)
+    finally:
+        gc.enable()

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import logging
+import os
 import socket
 import ssl
 from collections.abc import Mapping
@@ -99,6 +100,7 @@ class _Server(uvicorn.Server):
         print(f"listening on {self._url}", flush=True)
 
     async def main_loop(self) -> None:
+        log.info("loading; the first start after an install also compiles, for up to 20 s")
         await self._host.start(self._declared)
         log.info("ready, with %d models in %s", len(self._host.models), self._host.folder.path)
         expiry = asyncio.create_task(self._host.expire_deleted())
@@ -106,6 +108,8 @@ class _Server(uvicorn.Server):
         expiry.cancel()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if not self._host.ready.is_set():
+            os._exit(0)  # Nothing has been learned yet, and the compiler cannot be interrupted.
         asyncio.get_running_loop().call_soon_threadsafe(self._stop.set)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

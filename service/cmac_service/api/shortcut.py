@@ -15,12 +15,14 @@ from websockets.protocol import OPEN
 class Shortcut:
     """In each websocket's `scope["state"]`. A route sets `answer` only while it is waiting for a frame."""
 
-    answer: Callable[[bytes], bytes | None] | None = None  # Gives the reply, or None for the usual way.
+    def __init__(self, send: Callable[[bytes], None]) -> None:
+        self.send = send
+        self.answer: Callable[[bytes], bool] | None = None  # False leaves the frame to the usual way.
 
 
 class ShortcutProtocol(WebSocketsSansIOProtocol):
     def handle_connect(self, event: Request) -> None:
-        self._shortcut = Shortcut()
+        self._shortcut = Shortcut(self._send_now)
         self.app_state = {**self.app_state, "shortcut": self._shortcut}
         super().handle_connect(event)
 
@@ -31,8 +33,9 @@ class ShortcutProtocol(WebSocketsSansIOProtocol):
     def handle_bytes(self, event: Frame) -> None:
         answer, first, self._first = self._shortcut.answer, self._first, False
         clear = first and event.fin and self.queue.empty() and self.writable.is_set()
-        if answer and clear and self.conn.state is OPEN and (reply := answer(bytes(event.data))):
-            self.conn.send_binary(reply)
-            self.transport.write(b"".join(self.conn.data_to_send()))
-        else:
+        if not (answer and clear and self.conn.state is OPEN and answer(bytes(event.data))):
             super().handle_bytes(event)
+
+    def _send_now(self, reply: bytes) -> None:
+        self.conn.send_binary(reply)
+        self.transport.write(b"".join(self.conn.data_to_send()))

@@ -35,6 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
             "--snapshot", default="uploaded", help="the checkpoint's name (default: uploaded)"
         )
         parser.add_argument("--restore", action="store_true", help="also switch an existing model to it")
+    add_server_arguments(parser)
+    parser.add_argument("--json", action="store_true", help="print the server's answer as JSON")
+
+
+def add_server_arguments(parser: argparse.ArgumentParser) -> None:
+    """The flags that `connect` reads."""
     url = os.environ.get("CMAC_URL") or "http://127.0.0.1:8000"
     parser.add_argument("--url", default=url, help="the server (default: CMAC_URL, or port 8000 on loopback)")
     parser.add_argument(
@@ -43,16 +49,19 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
         help="a file that holds the token (default: CMAC_TOKEN, or CMAC_TOKEN_FILE)",
     )
     parser.add_argument("--ca-file", type=Path, help="the authority to trust for an https:// URL")
-    parser.add_argument("--json", action="store_true", help="print the server's answer as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
-    from cmac_client.client import Client
-
-    with Client(args.url, find_token(args.token_file), timeout=120, ca_file=args.ca_file) as client:
+    with connect(args) as client:
         answer, text = _perform(client, args)
     print(json.dumps(answer, indent=2) if args.json else text)
     return 0
+
+
+def connect(args: argparse.Namespace) -> "Client":
+    from cmac_client.client import Client
+
+    return Client(args.url, find_token(args.token_file), timeout=120, ca_file=args.ca_file)
 
 
 def find_token(file: Path | None = None) -> str | None:

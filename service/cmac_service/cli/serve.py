@@ -30,8 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = _read_settings(args)
-    _start_logging(settings.log_level)
     _schedule(settings)
+    _start_logging(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before numpy loads: its idle threads would spin.
     from cmac_service.api.server import serve
 

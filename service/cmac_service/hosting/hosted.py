@@ -58,13 +58,15 @@ class Hosted:
         self.writer = Writer(store, self.backlog)
         self.seat = Seat(self.name)
         self.streams: set[Stream] = set()  # They are ended when the model is deleted.
-        self.bulk = asyncio.Semaphore(2)  # Held while a large request is read, parsed or predicted.
-        self.latency = {verb: Latency(partial(self._answered, verb)) for verb in VERBS}
+        self.intake = asyncio.Semaphore(2)  # Held from a large request's first byte to its answer.
         self.recorder = Recorder(store, self.backlog, rate_hz)
         self.lull = Lull()
+        # Nothing here refers back to this object, so a deleted model's memory waits for no collection.
+        self.latency = {verb: Latency(partial(_answered, self.recorder, self.lull, verb)) for verb in VERBS}
         self.refused = 0
         self.pace = Pace(rate_hz, self.backlog, self.writer)
         self._inline_rows = max(1, INLINE_WEIGHTS // self.spec.active_weights)
+        self._predicting = asyncio.Semaphore(2)  # The threads that one model's large predictions may take.
         self._noted_mode = self.loop.mode
         self._replacing = False
 
@@ -78,7 +80,7 @@ class Hosted:
         if self._count_rows(x) <= self._inline_rows:
             y, clamped = network.predict(x)
         else:
-            async with self.bulk:
+            async with self._predicting:
                 y, clamped = await asyncio.to_thread(network.predict, x)
         return Predicted(y, clamped, await self._confidence(x) if confidence else None)
 
@@ -183,10 +185,6 @@ class Hosted:
             variance[part], familiarity[part] = await self.writer.call(network.confidence, rows[part])
         return variance, familiarity
 
-    def _answered(self, verb: str, seconds: float) -> None:
-        self.recorder.note(verb, seconds)
-        self.lull.begin()
-
     def _count_rows(self, x: Array) -> int:
         rows = len(x) if x.ndim > 1 else x.size // len(self.spec.inputs)
         if rows > self.max_rows:
@@ -201,3 +199,8 @@ class Hosted:
         self._noted_mode = self.loop.mode
         self.store.note_mode()
         self.writer.wake()
+
+
+def _answered(recorder: Recorder, lull: Lull, verb: str, seconds: float) -> None:
+    recorder.note(verb, seconds)
+    lull.begin()

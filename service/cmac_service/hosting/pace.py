@@ -6,9 +6,9 @@ from time import monotonic
 from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.writer import Writer
 
-GATHER_S = 0.008  # Of the loop's own time. A block costs less than its rows, and wakes the writer once.
+GATHER_S = 0.016  # Of the loop's own time. A pass over the factor costs the same for one lesson or four.
 LEFTOVER_S = 0.05  # By the clock: how long the last lessons wait when the ticks stop.
-FRESH_S = 0.024  # Of the loop's own time: the lag at which a simulation starts to wait.
+FRESH_S = 0.032  # Of the loop's own time: the lag at which a simulation starts to wait.
 MARGIN_S = 0.1  # A caller is a simulation once it is this far ahead of the clock.
 MEMORY_S = 0.5  # Being further ahead or behind than this is forgotten.
 

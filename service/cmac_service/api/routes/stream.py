@@ -48,6 +48,7 @@ class Session:
         self.peer = f"{socket.client.host}:{socket.client.port}" if socket.client else "an unknown address"
         self._socket, self._hosted = socket, hosted
         self._role: Role = socket.scope["role"]
+        self._shortcut: Shortcut = socket.scope["state"]["shortcut"]
         self._sizes = len(hosted.spec.inputs), len(hosted.spec.outputs)
         self._ending: asyncio.Task[None] | None = None
 
@@ -57,6 +58,7 @@ class Session:
             await self._socket.send_text(self._describe().encode())
             await self._answer_frames()
         finally:
+            self._shortcut.answer = None
             self._hosted.streams.discard(self)
             self._hosted.seat.leave(self)
             if self._ending:
@@ -67,11 +69,10 @@ class Session:
 
     async def _answer_frames(self) -> None:
         socket, latency, frames = self._socket, self._hosted.latency, 0
-        shortcut: Shortcut = socket.scope["state"]["shortcut"]
         while True:
-            shortcut.answer = self._answer_tick
+            self._shortcut.answer = self._answer_tick
             message = await socket.receive()
-            shortcut.answer = None
+            self._shortcut.answer = None
             if message["type"] != "websocket.receive" or self._ending:
                 return
             start, binary, verb = perf_counter(), message.get("bytes"), None
@@ -94,20 +95,21 @@ class Session:
             if not frames % BURST:
                 await asyncio.sleep(0)
 
-    def _answer_tick(self, frame: bytes) -> bytes | None:
-        """The reply to a good step from the stream that holds the model, unless it has to wait."""
+    def _answer_tick(self, frame: bytes) -> bool:
+        """Reply at once to a good step from the stream that holds the model, unless it has to wait."""
         start, hosted = perf_counter(), self._hosted
         if hosted.seat.holder is not self or self._ending or hosted.pace.spare_s():
-            return None
+            return False
         try:
             request = wire.decode_request(frame, *self._sizes)
             if not isinstance(request, wire.Step):
-                return None
+                return False
             y, flags, lag = hosted.tick(request, self)
         except CmacError:
-            return None  # A refused frame leaves no trace, so the usual way can refuse it again.
+            return False  # A refused frame leaves no trace, so the usual way can refuse it again.
+        self._shortcut.send(wire.step_reply(request.number, y, flags, lag, request.lead))
         hosted.latency["step"].add(perf_counter() - start)
-        return wire.step_reply(request.number, y, flags, lag, request.lead)
+        return True
 
     async def _answer_binary(self, frame: bytes) -> tuple[str | None, bytes]:
         hosted, request = self._hosted, wire.decode_request(frame, *self._sizes)

@@ -1,6 +1,8 @@
 """predict, update and step over HTTP."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any
 
@@ -12,7 +14,7 @@ from cmac_client.errors import CmacError
 from cmac_service.api import answers, calls, schemas
 from cmac_service.api.bodies import read_body
 from cmac_service.api.openapi import described
-from cmac_service.api.parsing import C, parse
+from cmac_service.api.parsing import SMALL_BYTES, C, parse
 from cmac_service.api.replies import reply
 from cmac_service.api.routes import host_of, model_of
 from cmac_service.hosting.hosted import Hosted
@@ -51,11 +53,13 @@ async def _serve(
 ) -> Response:
     start = perf_counter()
     hosted = model_of(request)
+    small = int(request.headers.get("content-length", SMALL_BYTES + 1)) <= SMALL_BYTES
     try:
-        body = await read_body(request, host_of(request).limits.max_body, hosted.bulk)
-        content = await answer(hosted, await parse(kind, body))
+        async with nullcontext() if small else hosted.intake:
+            call = await parse(kind, await read_body(request, host_of(request).limits.max_body))
+            content = await answer(hosted, call)
     except CmacError:
         hosted.refused += 1
         raise
-    hosted.latency[verb].add(perf_counter() - start)
+    asyncio.get_running_loop().call_soon(hosted.latency[verb].add, perf_counter() - start)  # After the reply.
     return reply(content)
