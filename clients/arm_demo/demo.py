@@ -41,7 +41,7 @@ class Demo:
             client = connect()
         with client, _borrowed_model(client, trial.robot.spec(rate_hz)) as name:
             if watch:
-                self._console.print(f"Dashboard: {client.url}/ (model {name})")
+                self._console.print(f"Dashboard: {client.url}/#{name}")
             counts = None
             if realtime:
                 learning, counts = self._learn_in_real_time(client, name)
