@@ -57,9 +57,16 @@ EXAMPLES: dict[str, dict[str, Any]] = {
     "Snapshots": {"one": {"snapshots": [_SNAPSHOT]}},
     "Health": {"well": {"status": "ok", "problems": []}},
     "Ready": {"ready": {"status": "ready"}},
-    "Refusal": {
-        "unknown": {
-            "error": {"code": "unknown_model", "message": "no model named 'amr'; this server has 'arm'"}
-        }
-    },
+}
+
+# Each status of a refusal: what it means, and one code and message that come with it.
+REFUSALS = {
+    "401": ("The token is missing or unknown.", "unauthorized", "the token is missing or unknown"),
+    "403": ("The role, origin or host is not allowed.", "forbidden", "this needs the admin role"),
+    "404": ("No such model or snapshot.", "unknown_model", "no model named 'amr'; this server has 'arm'"),
+    "409": ("The model's spec or state forbids it.", "frozen", "'arm' is frozen and takes no samples"),
+    "413": ("Past a limit.", "limit_exceeded", "a batch holds at most 100000 rows, got 250000"),
+    "422": ("Bad input. Nothing was changed.", "not_finite", "'elbow' in y is nan"),
+    "503": ("The server is starting.", "not_ready", "the server is still compiling or loading"),
+    "507": ("The disk refused a write.", "storage", "cannot store the model: No space left on device"),
 }

@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from cmac_service.api.examples import EXAMPLES, PARAMETERS
+from cmac_service.api.examples import EXAMPLES, PARAMETERS, REFUSALS
 from cmac_service.api.replies import dumps
 from cmac_service.api.roles import role_needed
 from cmac_service.api.schemas import Refusal
@@ -31,17 +31,7 @@ that the HTTP route takes, with `"op"` naming the verb and an optional `"id"` th
 `{"op": "predict", "id": 1, "x": [0.3, 1.0, -2.0]}`. It needs the read role, and control to update or step.
 """
 
-_REFUSALS = {
-    "401": "The token is missing or unknown.",
-    "403": "The role, the origin or the host is not allowed.",
-    "404": "No such model or snapshot.",
-    "409": "The model's spec or state does not allow it.",
-    "413": "Past a limit.",
-    "422": "Bad input. Nothing was changed.",
-    "503": "The server is starting.",
-    "507": "The disk refused a write.",
-}
-_shapes: dict[str, type[BaseModel]] = {}
+_shapes: dict[str, type[BaseModel]] = {"Refusal": Refusal}
 
 
 def described(
@@ -59,7 +49,6 @@ def described(
 def document(app: FastAPI) -> bytes:
     """Slow the first time, so keep it off the event loop."""
     whole = app.openapi()
-    refusal = _content(Refusal)
     paths = {
         path: {method: _complete(method, path, operation) for method, operation in operations.items()}
         for path, operations in whole["paths"].items()
@@ -69,7 +58,7 @@ def document(app: FastAPI) -> bytes:
     )[1]
     components = {
         "schemas": whole.get("components", {}).get("schemas", {}) | shapes["$defs"],
-        "responses": {status: {"description": why, "content": refusal} for status, why in _REFUSALS.items()},
+        "responses": {status: _refusal(*example) for status, example in REFUSALS.items()},
         "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
     }
     return dumps({**whole, "paths": paths, "components": components})
@@ -84,7 +73,7 @@ def _complete(method: str, path: str, given: dict[str, Any]) -> dict[str, Any]:
         {"name": key, "in": "path", "required": True, "schema": schema, "example": PARAMETERS[key]}
         for key in re.findall(r"{(\w+)}", path)
     ] + [parameter for parameter in given.get("parameters", []) if parameter["in"] != "path"]
-    refusals = _REFUSALS if role else ("403", "503")
+    refusals = REFUSALS if role else ("403", "503")
     operation["responses"] = operation.pop("x-responses", given["responses"]) | {
         status: {"$ref": f"#/components/responses/{status}"} for status in refusals
     }
@@ -101,3 +90,11 @@ def _content(content: Content) -> dict[str, Any]:
     _shapes[name] = content
     examples = {label: {"value": value} for label, value in EXAMPLES[name].items()}
     return {"application/json": {"schema": {"$ref": f"#/components/schemas/{name}"}, "examples": examples}}
+
+
+def _refusal(meaning: str, code: str, message: str) -> dict[str, Any]:
+    body = {
+        "schema": {"$ref": "#/components/schemas/Refusal"},
+        "example": {"error": {"code": code, "message": message}},
+    }
+    return {"description": meaning, "content": {"application/json": body}}

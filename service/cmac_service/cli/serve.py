@@ -19,6 +19,7 @@ SWITCH_INTERVAL_S = 50e-6
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.usage = "%(prog)s [--host HOST] [--port PORT] [--data DATA] [more flags]"
     parser.epilog = "Each flag is also an environment variable: --max-rows is CMAC_MAX_ROWS. A flag wins."
     limits = parser.add_argument_group("limits")
     for key, field in Settings.model_fields.items():

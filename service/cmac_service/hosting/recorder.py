@@ -14,6 +14,7 @@ from cmac_service.storage.store import Store
 
 TRACE_S, TRACE_ROWS = 0.02, 1500  # Of the loop's own time.
 TREND_S, TREND_ROWS = 0.25, 1200  # By the clock.
+MOST_BYTES = 2**20  # Of a table, so a model with very many outputs gets a shorter trace.
 
 MODES: tuple[Mode, ...] = get_args(Mode)
 VERBS = ("step", "update", "predict")
@@ -28,7 +29,7 @@ class Ring:
 
     def __init__(self, rows: int, columns: int, dtype: DTypeLike) -> None:
         self.count = 0
-        self._rows = np.empty((rows, columns), dtype)
+        self._rows = np.empty((min(rows, MOST_BYTES // (columns * np.dtype(dtype).itemsize)), columns), dtype)
 
     def add(self, row: Array | list[float]) -> None:
         self._rows[self.count % len(self._rows)] = row
@@ -55,7 +56,7 @@ class Recorder:
         self.trend = Ring(TREND_ROWS, len(TREND_COLUMNS), "<f8")
         self._store, self._backlog = store, backlog
         self._inputs, self._outputs = len(spec.inputs), len(spec.outputs)
-        self._epoch = time.time() - time.monotonic()  # Rows stay in order if the clock is set.
+        self._epoch = time.time() - time.monotonic()
         self._ticks = 0
         self._looked_at: list[Array] = []
         self._samples = store.model.network.samples
@@ -72,6 +73,10 @@ class Recorder:
             if ends_row:
                 self._add_trace_row()
         self.catch_up()
+
+    def now(self) -> float:
+        """Seconds since 1970, by a clock that is never set, so that rows stay in order."""
+        return self._epoch + time.monotonic()
 
     def catch_up(self) -> None:
         """End the trend's row if it is due. A time without calls leaves no row."""
@@ -99,7 +104,7 @@ class Recorder:
         status = model.network.status()
         has_learned, self._samples = status["samples"] > self._samples, status["samples"]
         row = [
-            self._epoch + time.monotonic(),
+            self.now(),
             MODES.index(model.loop.mode),
             status["residual"] if has_learned else math.nan,
             math.sqrt(sum(squares) / len(squares)) if squares else math.nan,
