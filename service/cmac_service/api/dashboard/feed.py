@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from cmac_service.api.dashboard.packets import pack
 from cmac_service.hosting.hosted import Hosted
 from cmac_service.hosting.recorder import MODES, TREND_COLUMNS
+from cmac_service.spec import Spec
 
 
 class Place(NamedTuple):
@@ -26,6 +27,7 @@ class Feed:
                 **spec.model_dump(include={"inputs", "outputs"}),
                 "learner": spec.learner.kind,
                 "rate_hz": spec.control.rate_hz if spec.control and not hosted.lacking else None,
+                "joints": _joints(spec),
                 "stride": hosted.recorder.stride,
                 "modes": MODES,
                 "trend_columns": TREND_COLUMNS,
@@ -50,8 +52,17 @@ class Feed:
         if place not in self._packets:
             self._packets[place] = pack(
                 "news",
-                {"status": self._status, "trace_end": self._end.trace},
+                {"status": self._status, "now": recorder.now(), "trace_end": self._end.trace},
                 trace=recorder.trace.between(place.trace, self._end.trace),
                 trend=recorder.trend.between(place.trend, self._end.trend),
             )
         return self._packets[place], self._end
+
+
+def _joints(spec: Spec) -> list[tuple[int, int]]:
+    """For each output of an arm, which inputs are its joint's position and velocity."""
+    if not (spec.control and spec.control.positions and spec.control.velocities):
+        return []
+    places = {column.name: place for place, column in enumerate(spec.inputs)}
+    pairs = zip(spec.control.positions, spec.control.velocities, strict=True)
+    return [(places[position], places[velocity]) for position, velocity in pairs]

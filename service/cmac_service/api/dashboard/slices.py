@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -16,7 +17,7 @@ from cmac_service.learners.network import Network
 from cmac_service.spec.parts import MAX_COLUMNS
 
 PIECE_S = 0.0004  # Of the writer's time, so that a piece fits between two ticks at 1 kHz.
-LIGHT_WEIGHTS = 200  # A model whose points read no more weights is cheap enough for the fine grid.
+LIGHT_WEIGHTS = 400  # Over all outputs. A model whose points read no more can afford the fine grid.
 FINE_SIDES, COARSE_SIDES = (321, 49), (81, 21)  # Points along an axis, in one dimension and in two.
 
 
@@ -37,10 +38,10 @@ class Slice:
         self.viewers = 0
         self.packet: bytes | None = None
         self.tried_at = 0.0
-        sides = FINE_SIDES if hosted.spec.active_weights <= LIGHT_WEIGHTS else COARSE_SIDES
-        self._side = sides[len(cut.axes) - 1]
+        is_light = hosted.spec.active_weights * len(hosted.spec.outputs) <= LIGHT_WEIGHTS
+        self._side = (FINE_SIDES if is_light else COARSE_SIDES)[len(cut.axes) - 1]
         self._points = _grid(hosted, cut, self._side)
-        self._made_from: tuple[int, int] | None = None
+        self._made_from: object = None
         self._piece_rows = 1
 
     @property
@@ -65,9 +66,9 @@ class Slice:
         self.packet = pack("slice", fields, points=table)
         self._made_from = made_from
 
-    def _weights_now(self) -> tuple[int, int]:
+    def _weights_now(self) -> object:
         network = self.hosted.model.network  # Another one after a rollback.
-        return id(network), network.samples
+        return weakref.ref(network), network.samples
 
 
 def _grid(hosted: Hosted, cut: Cut, side: int) -> Array:

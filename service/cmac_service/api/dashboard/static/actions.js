@@ -11,9 +11,9 @@ const COMES_ON = "Its feedforward is off now. It will come on, and act on the ro
 
 /** `run` gives what to tell the user, or nothing if the user has cancelled. */
 const ACTIONS = {
-  freeze: { role: "control", run: freeze, applies: ({ mode }) => mode !== "frozen" },
-  shadow: { role: "control", run: shadow, applies: ({ mode }) => mode !== "shadow" },
-  resume: { role: "control", run: resume, applies: ({ mode }) => mode !== "learning" },
+  freeze: { role: "control", run: freeze, leadsTo: "frozen" },
+  shadow: { role: "control", run: shadow, leadsTo: "shadow" },
+  resume: { role: "control", run: resume, leadsTo: "learning" },
   checkpoint: { role: "control", run: checkpoint },
   rollback: { role: "admin", run: rollBack },
 };
@@ -21,7 +21,7 @@ const ACTIONS = {
 export class Actions {
   #status = null;
   #role = null;
-  #isBusy = false;
+  #running = new Set();
 
   constructor(about, signal) {
     this.signal = signal;
@@ -31,10 +31,15 @@ export class Actions {
     signal.addEventListener("abort", dismiss);
   }
 
-  /** `status` is null while the model is out of reach. A question asked in another mode is withdrawn. */
+  /** `status` is null while the model is out of reach. A question that no longer fits is withdrawn. */
   show(status, role) {
-    if (status?.mode !== this.#status?.mode) dismiss();
+    const isAboutMode = [...this.#running].some(({ leadsTo }) => leadsTo);
+    if (!status || (isAboutMode && status.mode !== this.#status?.mode)) dismiss();
     [this.#status, this.#role] = [status, role];
+    this.#showButtons();
+  }
+
+  #showButtons() {
     for (const [id, action] of Object.entries(ACTIONS)) {
       const obstacle = this.#obstacle(action);
       byId(id).ariaDisabled = obstacle ? "true" : null; // A disabled button would drop the keyboard's focus.
@@ -42,22 +47,24 @@ export class Actions {
     }
   }
 
-  #obstacle({ role, applies = () => true }) {
+  #obstacle({ role, leadsTo }) {
     if (!this.#status) return "The model is out of reach";
     if (ROLES.indexOf(this.#role) < ROLES.indexOf(role)) return `This needs a token with the ${role} role`;
-    return applies(this.#status) ? null : `The model's mode is ${this.#status.mode} already`;
+    if (this.#status.mode === leadsTo) return `The model's mode is ${leadsTo} already`;
+    return this.#running.size && leadsTo !== "frozen" ? "Another action is under way" : null;
   }
 
   async #run(action) {
-    if (this.#obstacle(action) || (this.#isBusy && action.run !== freeze)) return;
-    this.#isBusy = true;
+    if (this.#obstacle(action) || this.#running.has(action)) return;
+    this.#running.add(action);
+    this.#showButtons();
     try {
       const outcome = await action.run(this.#status);
       if (outcome) this.#tell(outcome, "notice");
     } catch (error) {
       this.#tell(`Failed: ${error.message}.`, "notice bad");
     } finally {
-      this.#isBusy = false;
+      this.#running.delete(action);
     }
   }
 

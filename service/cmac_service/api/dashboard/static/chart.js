@@ -21,7 +21,7 @@ export function axis(options = {}) {
 }
 
 export function line(colorName, options = {}) {
-  return { stroke: () => color(colorName), width: 1.25, points: { show: false }, ...options };
+  return { stroke: () => color(colorName), width: 1, points: { show: false }, ...options };
 }
 
 /** Calls `paint` with the canvas clipped to the plot's area. */
@@ -62,7 +62,7 @@ export class Chart {
     this.box = element("div", { class: "plot", role: "img", "aria-label": label });
     this.options = {
       legend: { show: false },
-      padding: [6, 12, 0, 0],
+      padding: [6, 14, 0, 0],
       ...options,
       cursor: { y: false, drag: { x: false, y: false }, points: { show: false }, ...options.cursor },
     };

@@ -3,6 +3,7 @@
 import { Chart, axis, line, within } from "./chart.js";
 import { element, setText } from "./dom.js";
 import { number } from "./format.js";
+import { Backdrop } from "./pictures.js";
 import { color } from "./theme.js";
 
 const BINS = 60;
@@ -10,6 +11,7 @@ const HISTOGRAM_SHARE = 0.12; // Of the plot's height.
 
 export class Curve {
   #slice = null;
+  #backdrop = null;
 
   constructor([input], output, signal) {
     this.input = input;
@@ -21,7 +23,7 @@ export class Curve {
       series: [{}, unseen, unseen, line("model", { width: 2, pxAlign: 0 })],
       bands: [{ series: [1, 2], fill: () => color("band") }],
       hooks: {
-        drawClear: [(plot) => this.#shadeUnfamiliar(plot)],
+        drawClear: [(plot) => this.#backdrop.draw(plot)],
         draw: [(plot) => this.#drawTrail(plot)],
         setCursor: [(plot) => this.#readOut(plot)],
       },
@@ -32,32 +34,22 @@ export class Curve {
   }
 
   show(slice) {
+    const { side, values, sigma, familiarity } = slice;
+    if (familiarity !== this.#slice?.familiarity) this.#backdrop = new Backdrop(side, 1, familiarity);
     this.#slice = slice;
-    const { side, values, sigma } = slice;
     const { min, max } = this.input;
     const edge = (sign) => values.map((value, at) => (isNaN(sigma[at]) ? null : value + sign * 2 * sigma[at]));
     this.chart.show(() => [values.map((_, at) => min + ((max - min) * at) / (side - 1)), edge(1), edge(-1), values]);
   }
 
-  /** The function and the narrowest of its band. Where nothing is known, the band would dwarf the function. */
+  /** The function and the narrow part of its band. Where nothing is known, the band would dwarf the function. */
   #range() {
     const { values, sigma, trails } = this.#slice;
     const [least, most] = [Math.min(...values), Math.max(...values)];
-    const margin = Math.max(0.12 * (most - least), 2.5 * Math.min(...sigma) || 0, 1e-3 * Math.abs(most)) || 1;
+    const band = Math.min(2 * (most - least), 6 * Math.min(...sigma) || 0);
+    const margin = Math.max(0.15 * (most - least), band, 1e-3 * Math.abs(most)) || 1;
     const forHistogram = trails[0].length ? HISTOGRAM_SHARE * (most - least + 2 * margin) : 0;
     return [least - margin - forHistogram, most + margin];
-  }
-
-  #shadeUnfamiliar(plot) {
-    const { side, familiarity } = this.#slice;
-    within(plot, (ctx, { left, top, width, height }) => {
-      const edge = (at) => Math.round(left + ((at - 0.5) * width) / (side - 1));
-      ctx.fillStyle = color("unknown");
-      familiarity.forEach((known, at) => {
-        ctx.globalAlpha = 1 - known || 0;
-        ctx.fillRect(edge(at), top, edge(at + 1) - edge(at), height);
-      });
-    });
   }
 
   #drawTrail(plot) {

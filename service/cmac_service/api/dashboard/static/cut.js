@@ -8,22 +8,24 @@ export class Cut {
   #present = null;
 
   /** `onChange` is called when the choice is another one. */
-  constructor({ inputs, outputs, rate_hz }, onChange) {
+  constructor({ inputs, outputs, joints }, onChange) {
     Object.assign(this, { inputs, onChange });
     const options = (columns) => columns.map(({ name }, at) => new Option(name, at));
     byId("slice-output").replaceChildren(...options(outputs));
     byId("slice-x").replaceChildren(...options(inputs));
     byId("slice-y").replaceChildren(new Option("nothing else", -1), ...options(inputs));
-    byId("slice-y").value = inputs.length === 2 ? 1 : -1;
+    [byId("slice-x").value, byId("slice-y").value] = joints[0] ?? [0, inputs.length === 2 ? 1 : -1];
     byId("slice-second").hidden = inputs.length < 2;
     byId("hold-at-robot").hidden = true;
     byId("hold-at-robot").onclick = () => this.#holdAtRobot();
     byId("slice-x").onchange = byId("slice-y").onchange = () => this.#change();
+    let lastOutput = 0;
     byId("slice-output").onchange = () => {
-      // An arm's first inputs are its joints' positions, and a joint's own is the one to look along.
-      if (rate_hz && inputs.length === 3 * outputs.length && this.axes.length === 1 && this.axes[0] < outputs.length) {
-        byId("slice-x").value = this.output;
+      // An axis that is the last joint's own position or velocity becomes this joint's.
+      for (const axis of [byId("slice-x"), byId("slice-y")]) {
+        axis.value = joints[this.output]?.[joints[lastOutput].indexOf(Number(axis.value))] ?? axis.value;
       }
+      lastOutput = this.output;
       this.#change();
     };
     this.fields = inputs.map((input, place) => this.#newField(input, place));

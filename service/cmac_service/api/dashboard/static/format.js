@@ -24,4 +24,4 @@ export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1
 /** The local time of day, from seconds since 1970. */
 export const clock = (seconds) => new Date(seconds * 1000).toTimeString().slice(0, 8);
 
-export const dateAndTime = (seconds) => `${new Date(seconds * 1000).toLocaleDateString()} ${clock(seconds)}`;
+export const dateAndTime = (seconds) => new Date(seconds * 1000).toLocaleString("sv"); // 2027-01-31 14:05:09

@@ -1,18 +1,19 @@
-// A slice along two inputs: the function as colour, greyed where it is unfamiliar, under the robot's trail.
+// A slice along two inputs: the function as colour, faded where it is unfamiliar, under the robot's trail.
 
 import { Chart, axis, within } from "./chart.js";
 import { element, setText } from "./dom.js";
 import { number } from "./format.js";
+import { Backdrop, picture } from "./pictures.js";
 import { color } from "./theme.js";
 
 // Viridis, which keeps its order in grey and for colour-blind eyes.
 const RAMP = [[68, 1, 84], [65, 68, 135], [42, 120, 142], [34, 168, 132], [122, 209, 81], [253, 231, 37]];
-const MOST_FADING = 0.88;
+const MOST_FADING = 0.92;
 const FAMILIAR = 0.5; // The colours span the values of points that are at least this familiar.
 
 export class HeatMap {
   #slice = null;
-  #range = [0, 0];
+  #backdrop = null;
 
   constructor([across, up], output, signal) {
     this.inputs = [across, up];
@@ -33,32 +34,36 @@ export class HeatMap {
   }
 
   show(slice) {
+    if (slice.values !== this.#slice?.values) this.#color(slice);
     this.#slice = slice;
-    const familiar = slice.values.filter((_, at) => slice.familiarity[at] >= FAMILIAR);
-    const spanned = familiar.length > 1 ? familiar : slice.values;
-    this.#range = [Math.min(...spanned), Math.max(...spanned)];
-    this.ends.forEach((end, at) => setText(end, number(this.#range[at])));
     this.chart.show(() => this.inputs.map(({ min, max }) => [min, max]));
   }
 
+  #color({ side, values, familiarity }) {
+    const familiar = values.filter((_, at) => familiarity[at] >= FAMILIAR);
+    const spanned = familiar.length > 1 ? familiar : values;
+    const [least, most] = [Math.min(...spanned), Math.max(...spanned)];
+    [least, most].forEach((value, at) => setText(this.ends[at], number(value)));
+    this.#backdrop = new Backdrop(side, side, familiarity, (at) => [
+      ...shade(most > least ? (values[at] - least) / (most - least) : 0.5),
+      255 * (1 - MOST_FADING * (1 - familiarity[at] || 0)),
+    ]);
+  }
+
   #paint(plot) {
-    const { side, values, familiarity, trails } = this.#slice;
-    const [least, most] = this.#range;
-    const map = picture(side, side, (x, y) => {
-      const at = x + side * (side - 1 - y);
-      const fading = MOST_FADING * (1 - familiarity[at] || 0);
-      return [...shade(most > least ? (values[at] - least) / (most - least) : 0.5), 255 * (1 - fading)];
-    });
-    within(plot, (ctx, { left, top, width, height }) => {
-      ctx.fillStyle = color("unknown");
-      ctx.fillRect(left, top, width, height);
-      ctx.drawImage(map, 0.5, 0.5, side - 1, side - 1, left, top, width, height); // Points are pixels' centres.
+    const { trails } = this.#slice;
+    this.#backdrop.draw(plot);
+    within(plot, (ctx) => {
       const [xs, ys] = ["x", "y"].map((scale, at) => trails[at].map((value) => plot.valToPos(value, scale, true)));
       if (!xs.length) return;
       const dot = uPlot.pxRatio;
-      for (const [colorName, radius] of [["card", 1.6 * dot], ["trail", 0.8 * dot]]) {
+      // A task that repeats falls on the same pixels, and each is drawn once.
+      const pixels = new Map(xs.map((x, at) => [Math.round(x) * 2 ** 15 + Math.round(ys[at]), at]));
+      for (const [colorName, radius] of [["card", 2 * dot], ["trail", dot]]) {
         ctx.fillStyle = color(colorName);
-        xs.forEach((x, at) => ctx.fillRect(x - radius, ys[at] - radius, 2 * radius, 2 * radius));
+        for (const at of pixels.values()) {
+          ctx.fillRect(Math.round(xs[at]) - radius, Math.round(ys[at]) - radius, 2 * radius, 2 * radius);
+        }
       }
       ctx.beginPath();
       ctx.arc(xs.at(-1), ys.at(-1), 6 * dot, 0, 2 * Math.PI);
@@ -84,12 +89,4 @@ function shade(share) {
   const place = Math.min(1, Math.max(0, share || 0)) * (RAMP.length - 1);
   const below = Math.min(RAMP.length - 2, Math.floor(place));
   return RAMP[below].map((low, channel) => low + (RAMP[below + 1][channel] - low) * (place - below));
-}
-
-function picture(width, height, pixel) {
-  const image = new ImageData(width, height);
-  for (let at = 0; at < width * height; at++) image.data.set(pixel(at % width, Math.floor(at / width)), 4 * at);
-  const canvas = element("canvas", { width, height });
-  canvas.getContext("2d").putImageData(image, 0, 0);
-  return canvas;
 }

@@ -5,6 +5,7 @@ import { byId, element, setText } from "./dom.js";
 import { number } from "./format.js";
 
 const SIGNALS = ["model", "feedback", "residual"]; // Their colours, in the order of the trace.
+const LAYERS = [2, 1, 0]; // The order of drawing.
 
 export class Joints {
   #history = null;
@@ -17,7 +18,7 @@ export class Joints {
     byId("joints").hidden = !about.rate_hz;
     byId("hold").checked = false;
     byId("joint-charts").replaceChildren(...this.joints.map(({ figure }) => figure));
-    byId("span").onchange = () => this.#draw();
+    byId("span").onchange = byId("signals").onchange = () => this.#draw();
   }
 
   show(history) {
@@ -35,10 +36,13 @@ export class Joints {
     if (!history) return;
     const rows = this.#rows.slice(-Math.ceil(byId("span").value / history.rowSeconds) - 1);
     const times = Array.from({ length: 2 * rows.length }, (_, at) => ((at + 1) / 2 - rows.length) * history.rowSeconds);
+    const switches = byId("signals").querySelectorAll("input");
     this.joints.forEach((joint, output) => {
       joint.rows = rows;
       this.#readOut(output, null);
-      joint.chart.show(() => [times, ...SIGNALS.map((_, signal) => envelope(history, rows, signal, output))]);
+      const values = (signal) =>
+        switches[signal].checked ? envelope(history, rows, signal, output) : times.map(() => null);
+      joint.chart.show(() => [times, ...LAYERS.map(values)]);
     });
   }
 
@@ -58,8 +62,8 @@ export class Joints {
     const seconds = (_, times) => times.map((time) => (!isLast ? "" : time ? `${number(time)} s` : "0"));
     const options = {
       scales: { x: { time: false, range: () => [-byId("span").value, 0] }, y: { range: steadyRange(limit) } },
-      axes: [axis({ size: isLast ? 22 : 6, space: 70, values: seconds }), axis({ size: 44, space: 18 })],
-      series: [{}, ...SIGNALS.map((colorName) => line(colorName, { pxAlign: 0 }))],
+      axes: [axis({ size: isLast ? 22 : 6, space: 70, values: seconds }), axis({ size: 44, splits: roundValues })],
+      series: [{}, ...LAYERS.map((signal) => line(SIGNALS[signal], { width: 1, pxAlign: 0 }))],
       cursor: { sync: { key: "joints" } },
       hooks: {
         drawAxes: [(plot) => shadeModes(plot, (at) => modes[this.joints[output].rows[at >> 1]?.[0] ?? 0])],
@@ -83,6 +87,15 @@ function envelope(history, rows, signal, output) {
     else values.push(low, high);
   }
   return values;
+}
+
+/** Zero, and a round value on each side that has room for one. */
+function roundValues(_, __, low, high) {
+  const ends = [low, high].map((end) => {
+    const decade = 10 ** Math.floor(Math.log10(Math.abs(end)));
+    return Math.trunc(end / decade) * decade;
+  });
+  return [ends[0], 0, ends[1]].filter((value) => !value || Math.abs(value) > 0.22 * (high - low));
 }
 
 /** A range around zero that changes only when the signals leave it, or come to fill less than half of it. */

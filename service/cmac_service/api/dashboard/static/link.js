@@ -1,4 +1,4 @@
-// The connection to the server: it reconnects by itself, notices silence, and rests while the tab is hidden.
+// The connection to the server: it notices silence, and reconnects by itself.
 
 import { openSocket, request } from "./api.js";
 import { unpack } from "./packets.js";
@@ -17,7 +17,6 @@ export class Link {
   /** `onState` gets "connecting", "live", "lost", or "locked" if a token is lacking. */
   constructor({ onState, onPacket }) {
     Object.assign(this, { onState, onPacket });
-    document.addEventListener("visibilitychange", () => (document.hidden ? this.#drop() : this.connect()));
   }
 
   connect() {

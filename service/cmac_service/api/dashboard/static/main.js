@@ -54,8 +54,9 @@ const link = new Link({
   },
 });
 
+/** A hidden tab gets only the list of models, which keeps the mode in its title true. */
 function wish() {
-  link.wish({ model: chosen() || null, cut: chosenView()?.slice.cut.wish ?? null });
+  link.wish(document.hidden ? {} : { model: chosen() || null, cut: chosenView()?.slice.cut.wish ?? null });
 }
 
 function show() {
@@ -73,8 +74,8 @@ function show() {
   byId("models").parentElement.classList.toggle("stale", !isLive);
   say(byId("missing"), listing && whyMissing());
   view?.actions.show(isCurrent && status ? status : null, link.role);
-  const title = [status && (isCurrent ? `${chosen()}: ${status.mode}` : `${chosen()}: out of reach`), "cmac-service"];
-  setText(document.querySelector("title"), title.filter(Boolean).join(" · "));
+  const mode = isLive ? listing?.models.find(({ name }) => name === chosen())?.mode : STATES[state];
+  setText(document.querySelector("title"), [mode, chosen(), "cmac-service"].filter(Boolean).join(" · "));
 }
 
 function whyMissing() {
@@ -84,6 +85,7 @@ function whyMissing() {
   return name && !listing.models.some((model) => model.name === name) && `This server has no model named ${name}.`;
 }
 
+document.addEventListener("visibilitychange", wish);
 addEventListener("hashchange", () => {
   if (listing) showModels(listing, chosen());
   wish();

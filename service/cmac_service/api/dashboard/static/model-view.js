@@ -30,7 +30,7 @@ export class ModelView {
     const isFirst = !this.history.trend.length;
     this.status = news.status;
     this.history.add(news);
-    showStatus(this.status, this.history);
+    showStatus(news, this.history);
     if (isFirst || news.trend.length) this.trends.show(this.history);
     this.joints.show(this.history);
     this.slice.follow(this.history, this.status);

@@ -7,6 +7,7 @@ import { HeatMap } from "./heat-map.js";
 
 export class Slice {
   #packet = null;
+  #columns = null; // Of the packet: the chosen output, the variance and the familiarity.
   #plot = null;
   #plotLife = new AbortController();
   #residual = 0;
@@ -33,7 +34,7 @@ export class Slice {
   }
 
   show(packet) {
-    this.#packet = packet;
+    [this.#packet, this.#columns] = [packet, null];
     this.#draw();
   }
 
@@ -43,7 +44,7 @@ export class Slice {
 
   #newPlot() {
     this.#plotLife.abort();
-    this.#plotLife = new AbortController();
+    [this.#plotLife, this.#columns] = [new AbortController(), null];
     const inputs = this.cut.axes.map((axis) => this.about.inputs[axis]);
     const Plot = inputs.length === 1 ? Curve : HeatMap;
     this.#plot = new Plot(inputs, this.about.outputs[this.cut.output], this.#plotLife.signal);
@@ -55,8 +56,8 @@ export class Slice {
   #draw() {
     const [packet, { axes, at }, history] = [this.#packet, this.cut.wish, this.#history];
     if (!packet || String([packet.axes, packet.at]) !== String([axes, at])) return;
-    const column = (place) => packet.points.map((row) => row.at(place));
-    const [values, variance, familiarity] = [this.cut.output, -2, -1].map(column);
+    this.#columns ??= [this.cut.output, -2, -1].map((place) => packet.points.map((row) => row.at(place)));
+    const [values, variance, familiarity] = this.#columns;
     const sigma = variance.map((multiple) => this.#residual * Math.sqrt(multiple));
     const trails = axes.map((axis) => (history?.trail(axis) ?? []).map(placeIn(this.about.inputs[axis])));
     this.#plot.show({ side: packet.side, values, sigma, familiarity, trails });

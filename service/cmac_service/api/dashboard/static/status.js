@@ -1,14 +1,17 @@
 // A model's state in words and figures, and whatever about it needs attention.
 
 import { byId, element, setText } from "./dom.js";
-import { count, counted, duration, number } from "./format.js";
+import { clock, count, counted, duration, number } from "./format.js";
 
-const GUARD = { learning: "Armed", frozen: "Idle", shadow: "Idle", tripped: "Tripped" };
+const IDLE_S = 3;
+const GUARD = { learning: "Armed", frozen: "Off", shadow: "Off", tripped: "Tripped" };
 
-export function showStatus(status, history) {
+export function showStatus({ status, now }, history) {
   const { name, inputs, outputs, learner, rate_hz } = history.about;
   const parts = [counted(inputs.length, "input"), counted(outputs.length, "output"), learner];
-  if (rate_hz) parts.push(`${count(rate_hz)} Hz`, status.stepping ? "in a loop" : "no stream steps it");
+  if (rate_hz) parts.push(`${count(rate_hz)} Hz`);
+  const lastCall = history.latest("time");
+  if (now - lastCall > IDLE_S) parts.push(`idle since ${clock(lastCall)}`);
   setText(byId("name"), name);
   setText(byId("summary"), parts.join(" · "));
   setText(byId("mode"), status.mode);

@@ -25,7 +25,7 @@ function trendsOf({ rate_hz }, verb = "step") {
       log: true,
       lines: [["median", "model", `${verb}_median_s`], ["slowest", "feedback", `${verb}_slowest_s`]],
     },
-    ...stepping({ title: "Lag of learning", write: count, lines: [["ticks", "model", "lag"]] }),
+    ...stepping({ title: "Lag of learning, ticks", write: count, lines: [["most", "model", "lag"]] }),
     { title: "Weights in use", write: count, lines: [["weights", "model", "weights"]] },
   ];
 }
@@ -47,25 +47,28 @@ export class Trends {
 
 class Trend {
   #rows = [];
+  #drawn = []; // The rows on the canvas, which lags while it is out of sight.
 
   constructor(trend, { modes }, signal) {
-    const { title, write, log, lines } = (this.trend = trend);
+    const { title, write, log, lines } = trend;
+    this.trend = trend;
     this.title = element("b", {}, title);
     this.keys = lines.map(([, colorName]) => element("span", { "data-color": colorName }));
     const ticks = (_, values) => values.map((value) => (value === null ? "" : write(value)));
     const options = {
+      padding: [6, 26, 0, 0],
       scales: {
-        x: { time: false, range: (_, first, last) => [Math.min(first, last - LEAST_SPAN_S), last] },
+        x: { time: false, range: (_, first, last) => [first, Math.max(last, first + LEAST_SPAN_S)] },
         y: log ? { distr: 3, range: decades } : { range: (_, __, most) => [0, Math.max(4, 1.15 * most)] },
       },
       axes: [
-        axis({ size: 20, space: 70, incrs: CLOCK_STEPS_S, values: (_, times) => times.map(clock) }),
-        axis({ size: 48, space: 22, values: ticks, ...(log && { splits: fewDecades, filter: (_, all) => all }) }),
+        axis({ size: 20, space: 60, incrs: CLOCK_STEPS_S, values: (_, times) => times.map(clock) }),
+        axis({ size: 48, space: 18, values: ticks, ...(log && { splits: fewDecades, filter: (_, all) => all }) }),
       ],
       series: [{}, ...lines.map(([, colorName]) => line(colorName, { points: lonePoints(colorName) }))],
       cursor: { sync: { key: "trends" } },
       hooks: {
-        drawAxes: [(plot) => shadeModes(plot, (at) => modes[this.drawn[at].mode])],
+        drawAxes: [(plot) => shadeModes(plot, (at) => modes[this.#drawn[at].mode])],
         setCursor: [(plot) => this.#readOut(plot.cursor.idx)],
       },
     };
@@ -81,7 +84,7 @@ class Trend {
     if (!rows.length) return;
     const drawable = (value) => (Number.isFinite(value) && (value > 0 || !trend.log) ? value : null);
     this.chart.show(() => {
-      this.drawn = rows;
+      this.#drawn = rows;
       return [rows.map(({ time }) => time), ...trend.lines.map(([, , key]) => rows.map((row) => drawable(row[key])))];
     });
   }
