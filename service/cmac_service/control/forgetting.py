@@ -26,7 +26,7 @@ def pace(arm: Record, joints: Joints, trusted: bool, elapsed_s: float) -> tuple[
 
 @inlined
 def _load_changed(arm: Record, joints: Joints, elapsed_s: float) -> bool:
-    """On a new task the model is unsure, and learns its errors away. Under a new load it is sure, and they last."""
+    """On a new task the model is unsure and learns its errors away. Under a new load they last."""
     arm.settled_s += elapsed_s
     settled, lasting, usual, level = arm.settled_s > SETTLING_S, 0.0, 0.0, 1e-4
     for j in range(len(joints)):

@@ -7,7 +7,8 @@ NO_FAULT, RUNAWAY, OSCILLATION, MISMATCH, DEAD_SENSOR = range(5)
 
 REASONS = {
     RUNAWAY: "wrong sign or overload: the feedback of {joint} kept growing while the feedforward pushed the "
-    "same way. Check that your controller applies feedback + feedforward, and that nothing is in the way",
+    "same way. Check that your controller applies feedback + feedforward, that it has enough damping, "
+    "and that nothing is in the way",
     OSCILLATION: "oscillation: {joint} keeps oscillating with learning at its slowest. "
     "Check that your feedback controller is stable alone, and its delay",
     MISMATCH: "dead or wrong sensor: the velocity of {joint} does not agree with its feedback. "
@@ -64,13 +65,13 @@ def is_suspect(joint: Record) -> bool:
 
 @inlined
 def is_acquitted(arm: Record, joint: Record, dt: float) -> bool:
-    """Whether the trip on this joint may end by itself. A wrong sign, an oscillation or a mismatch never does."""
+    """Whether the trip on this joint ends by itself. A wrong sign, oscillation or mismatch never does."""
     if arm.fault == DEAD_SENSOR:
         arm.fault_s = arm.fault_s + dt if joint.constant_s < PROOF_S else 0.0
         return bool(arm.fault_s > PROOF_S)
     if arm.fault != RUNAWAY or joint.output != 0:
         return False
-    # If feedback alone, once settled, needs most of the torque too, then the load is real and the help was right.
+    # If feedback alone, once settled, needs most of the torque too, then the load is real.
     arm.fault_s += dt
     if 0 < arm.fault_s - 3 * joint.kd / joint.kp <= 2 * dt and abs(joint.smooth_feedback) > 0.7 * joint.limit:
         joint.excused_s = EXCUSE_S

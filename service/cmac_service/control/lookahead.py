@@ -9,7 +9,7 @@ LONGEST_S = 0.05
 
 @kernel
 def extrapolate(arms: Arms, joints: Joints, states: Matrix, lead: int, gap: int) -> None:
-    """Fill the row `AHEAD` by a Taylor step. The jerk is the milder of the last two, so a jump counts for nothing."""
+    """Fill the row `AHEAD` by a Taylor step. The jerk is the milder of the last two, to ignore a jump."""
     dt, now, ahead = arms[0].dt, states[DESIRED], states[AHEAD]
     for i in range(len(now)):
         ahead[i] = now[i]

@@ -82,7 +82,7 @@ class Loop:
         lead: int = 0,
         learn: bool = True,
     ) -> Tick:
-        """The feedforward for tick `number + lead`, within the outputs' limits. A refused tick leaves no trace.
+        """The feedforward for tick `number + lead`, within the outputs' limits. A refusal leaves no trace.
 
         `number` may skip; one that is not above the last is answered but not learned. `applied` is the total
         torque that really acted on the tick before, and `used` the feedforward that acts on this one if it is
@@ -111,7 +111,7 @@ class Loop:
             _fill(self._ahead, ahead, "ahead", self._inputs)
         elif lead:
             extrapolate(self._arm, self._joints, self._states, lead, bridged)
-        # New weights are also asked about the last tick, to tell what was learned from what the motion changed.
+        # New weights are also asked about the last tick, to tell learning from motion.
         version = self.network.cells.table.version.item()
         relearned = version != self._version
         request |= bits.RELEARNED * relearned
@@ -144,13 +144,13 @@ class Loop:
     def begin(self) -> None:
         """Serve a new caller: count ticks anew, and start the output from zero."""
         self._number = None
-        self._renew(self.state()[0], "load_changes")
+        self._renew(self.state()[0])
 
     def disturb(self) -> None:
-        """Take note that the weights were replaced. The output moves on from where it is, within its rate limit."""
+        """Take note that the weights were replaced or erased. The output moves on within its rate limit."""
         output, used = self._joints["output"], self._joints["used"]
         self._lessons.clear()
-        self._renew(self.state()[0], "fault", "culprit", "fault_s")
+        self._renew(self.state()[0] if self.network.samples else None)
         self._arm["settled_s"], self._joints["output"], self._joints["used"] = 0, output, used
 
     def freeze(self) -> None:
@@ -198,13 +198,14 @@ class Loop:
         self._renew(arrays)
         self.mode, self.reason = cast(Mode, mode), reason
 
-    def _renew(self, habits: Mapping[str, NDArray[Any]], *kept: str) -> None:
-        """Start from new records, but for `habits` and the `kept` fields of the arm's."""
+    def _renew(self, habits: Mapping[str, NDArray[Any]] | None) -> None:
+        """Start from new records, but for `habits` and a trip that may yet end by itself."""
         self._joined = False
         if self._control:
             arm, joints = new_records(self.spec, self._control)
-            adopt_habits(arm, joints, habits)
-            for field in kept:
+            if habits is not None:
+                adopt_habits(arm, joints, habits)
+            for field in ("fault", "culprit", "fault_s", "load_changes"):
                 arm[field] = self._arm[field]
             self._arm, self._joints = arm, joints
 

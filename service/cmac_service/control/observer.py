@@ -24,13 +24,16 @@ def tune(joints: Joints, rate_hz: float) -> None:
     joints["time_s"] = np.maximum(time_s, 2 / rate_hz)
     # kd² / 4kp is the inertia that the gains would damp critically. An overdamped joint is far lighter.
     joints["inertia"] = joints["kd"] * np.minimum(pace_s / 4, 1.5 * joints["time_s"])
-    joints["damping"] = joints["inertia"] / (2 * joints["time_s"])
+    joints["damping"] = 0.75 * joints["kd"]
 
 
 @inlined
-def hand_over(joint: Record, learned: float) -> None:
-    """Give up what the weights have `learned` here since the last tick. A larger change came from `update`."""
-    joint.residual -= within(learned, abs(joint.residual) + 0.01 * joint.limit)
+def hand_over(arm: Record, joint: Record, learned: float) -> None:
+    """Give up what the weights have `learned` here since the last tick. A large rest came from `update`."""
+    learned = within(learned, abs(joint.residual) + 0.01 * joint.limit)
+    covered = milder(learned, joint.residual)
+    # What it had not covered yet it holds back, and lets in at its own pace, unless that is too slow to bear.
+    joint.residual -= covered + (learned - covered) / arm.slowdown
 
 
 @inlined

@@ -9,9 +9,10 @@ import math
 
 from cmac_service.control.records import Record, smoothed
 from cmac_service.control.signals import smoothed_noise
+from cmac_service.control.stall import is_stuck
 from cmac_service.jit import inlined
 
-SWINGS = 5  # In a row, of like length and hardly shrinking. One that grows counts twice.
+SWINGS = 5  # In a row, of like length and hardly shrinking. Fewer will do if they grow or are large.
 SMALL, LARGE, VIOLENT = 0.01, 0.05, 0.2  # From peak to peak.
 QUICK_S = 0.06  # Friction and changes of load make no train of swings as short as this.
 WAVE_S = 0.003
@@ -25,6 +26,8 @@ PATIENCE_S = 60.0  # Of calm, before slowed observers try a step faster. It doub
 @inlined
 def watch_swings(arm: Record, joint: Record, dt: float) -> bool:
     """Follow the feedback from peak to peak, and answer ringing. Return whether it is beyond cure."""
+    if is_stuck(joint):  # Friction makes swings of its own.
+        joint.swings = 0
     joint.wave = smoothed(joint.wave, joint.feedback, dt, WAVE_S)
     retreat = joint.direction * (joint.extreme - joint.wave)
     if retreat <= 0:
@@ -32,7 +35,7 @@ def watch_swings(arm: Record, joint: Record, dt: float) -> bool:
     noise = 6 * smoothed_noise(joint.feedback_noise, arm.dt, WAVE_S)
     if retreat < SMALL * joint.limit + min(noise, joint.limit):
         return False
-    _count_swing(arm, joint)
+    _turn(arm, joint)
     if joint.swings < SWINGS:
         return False
     joint.swings = 2
@@ -53,26 +56,34 @@ def regain_speed(arm: Record) -> None:
 
 
 @inlined
-def _count_swing(arm: Record, joint: Record) -> None:
+def _turn(arm: Record, joint: Record) -> None:
     swing, swing_s = abs(joint.extreme - joint.turn), joint.extreme_s - joint.turn_s
-    alike = abs(swing_s - joint.swing_s) < 0.25 * swing_s + arm.dt
-    regular = alike and 0.75 * joint.swing < swing < 3 * joint.swing
-    # The reference itself makes the feedback swing, at up to about twice its own frequency in rad/s.
-    forced = min(max(3.0, 2 * math.sqrt(arm.acceleration / (arm.speed + 0.03))), 40.0)
-    if swing_s * forced > math.pi:
-        joint.swings = 0
-    elif regular or (min(swing, joint.swing) > VIOLENT * joint.limit and arm.jolted_s == 0):
-        grows = swing > 1.1 * joint.swing and joint.swings > (1 if swing_s < QUICK_S else 2)
-        joint.swings += 2 if grows else 1
-    else:
-        joint.swings = 1
+    joint.swings = _count(arm, joint, swing, swing_s)
     joint.swing, joint.swing_s, joint.turn, joint.turn_s = swing, swing_s, joint.extreme, joint.extreme_s
     joint.direction, joint.extreme, joint.extreme_s = -joint.direction, joint.wave, arm.now_s
 
 
 @inlined
+def _count(arm: Record, joint: Record, swing: float, swing_s: float) -> int:
+    """The evidence of ringing after one more swing: about the number of like swings in a row."""
+    # The reference itself makes the feedback swing, at up to about twice its own frequency in rad/s.
+    forced = min(max(3.0, 2 * math.sqrt(arm.acceleration / (arm.speed + 0.03))), 40.0)
+    if swing_s * forced > math.pi:
+        return 0
+    growth = swing / (joint.swing + 1e-300)
+    regular = abs(swing_s - joint.swing_s) < 0.25 * swing_s + arm.dt and 0.75 < growth < 3
+    violent = min(swing, joint.swing) > VIOLENT * joint.limit and arm.jolted_s == 0
+    if not (regular or violent):  # Ringing starts from rest with a swing that is short and low.
+        return 2 if 0.5 * swing_s < joint.swing_s < 2 * swing_s and 1 < growth < 4 else 1
+    if joint.swings > 1 and growth > 0.95 and swing > LARGE * joint.limit and arm.slowdown < 4:
+        return SWINGS
+    grows = growth > 1.1 and joint.swings > (1 if swing_s < QUICK_S else 2)
+    return int(joint.swings) + (2 if grows else 1)
+
+
+@inlined
 def _add_damping(arm: Record, joint: Record, frequency: float) -> bool:
-    """Cure ringing that want of phase lead explains. Return False if that is not it, or nothing is left to add.
+    """Cure ringing that want of phase lead explains. Return False if it needs another cure.
 
     Feedback and observer together are K + B·s + kp/(τ·s), with K = kp + kd/τ and B = kd + damping. A joint
     that rings at ω under them has an inertia of about K/ω², and B is chosen for a damping ratio of a half.
@@ -82,6 +93,8 @@ def _add_damping(arm: Record, joint: Record, frequency: float) -> bool:
     lead = ((kd + damping) * frequency - kp / (time_s * frequency)) / stiffness
     if lead > ENOUGH_LEAD or (is_slow and damping >= MOST_DAMPING * kd):
         return False
+    if time_s * frequency > 4:  # So slow an observer is not the cause.
+        return bool(joint.swing < 2 * VIOLENT * joint.limit)
     joint.inertia = min(stiffness / frequency**2, MOST_INERTIA * kd**2 / kp)
     if not is_slow and (joint.swing > LARGE * joint.limit or time_s < 0.04):
         joint.time_s, time_s = 1.5 * joint.time_s, 1.5 * time_s
@@ -93,15 +106,17 @@ def _add_damping(arm: Record, joint: Record, frequency: float) -> bool:
 
 @inlined
 def _slow_down(arm: Record, joint: Record) -> bool:
-    """Return whether the observers were at their slowest already, and violent ringing has not shrunk."""
+    """Return whether violent ringing has gone on for a second, with the observers at their slowest."""
     swing, since_s = joint.swing / joint.limit, arm.now_s - arm.alarm_s
     if since_s < 2.5 * joint.swing_s:  # Another joint has just raised this alarm.
         return False
-    lasts = since_s < 2 * SWINGS * joint.swing_s and swing > max(VIOLENT, 0.9 * arm.alarm_swing)
-    hopeless = lasts and arm.slowdown == MOST_SLOWDOWN
+    if arm.slowdown < MOST_SLOWDOWN or swing < VIOLENT or since_s > 2 * SWINGS * joint.swing_s:
+        arm.helpless_s = 0.0
+    else:
+        arm.helpless_s += since_s
     if swing > LARGE:
         arm.slowdown, joint.damping = min(MOST_SLOWDOWN, 4 * arm.slowdown), joint.damping / 2
     elif arm.slowdown < 4:  # Small ringing may be a gear's ripple, which no caution removes.
         arm.slowdown *= 2
-    arm.alarm_s, arm.alarm_swing = arm.now_s, swing
-    return bool(hopeless)
+    arm.alarm_s = arm.now_s
+    return bool(arm.helpless_s > 1.0)

@@ -56,6 +56,7 @@ JOINT = np.dtype(
         ("still_s", "f8"),
         ("strain", "f8"),  # What the observer has added since the joint last moved.
         ("strained_s", "f8"),
+        ("shove", "f8"),  # What the observer has added lately.
         ("blocked_s", "f8"),  # How much longer it counts as blocked.
         # oscillation.py
         ("wave", "f8"),  # The feedback, slightly smoothed.
@@ -97,10 +98,11 @@ ARM = np.dtype(
         ("head", "i8"),
         ("filled", "i8"),
         ("due", "i8"),
+        ("unrest", "f8"),  # The largest doubt lately.
         # oscillation.py
         ("slowdown", "f8"),
-        ("alarm_s", "f8"),  # When ringing was last answered by a slowdown,
-        ("alarm_swing", "f8"),  # and how large it was.
+        ("alarm_s", "f8"),  # When ringing was last answered by a slowdown.
+        ("helpless_s", "f8"),
         ("patience_s", "f8"),
         # guard.py
         ("fault", "i8"),

@@ -1,8 +1,8 @@
 """How late the measured velocity is, and what that adds to the feedback.
 
-A velocity that is differenced or filtered lags by some λ, so even in perfect tracking its error reads λ·a and
-the feedback holds kd·λ·a. A learner that drove that to zero would leave a position error of kd·λ·a / kp. The true
-velocity error is the derivative of something small, so over time it is unrelated to a, and λ = Σ slip·a / Σ a².
+A velocity that is differenced or filtered lags by some λ. Even in perfect tracking the slip then reads λ·a,
+and the feedback holds kd·λ·a. A learner that drove that to zero would leave a position error of kd·λ·a / kp.
+The true slip is the derivative of something small, so over time it is unrelated to a: λ = Σ slip·a / Σ a².
 """
 
 from cmac_service.control.records import Joints, Record, smoothed
@@ -32,7 +32,7 @@ def estimate_lag(arm: Record, joints: Joints, desired: Vector, elapsed_s: float)
             return
         product += joint.slip / joint.top_speed * acceleration
         square += acceleration**2
-    # `slip` is what the present λ leaves, so this is recursive least squares. At rest it learns and forgets nothing.
+    # `slip` is what the present λ leaves, so this is recursive least squares. At rest it forgets nothing.
     arm.lag_evidence = smoothed(arm.lag_evidence, square, elapsed_s * min(1.0, 100 * square), MEMORY_S)
     step = product * elapsed_s / (MEMORY_S * (arm.lag_evidence + 0.02 * len(joints)))
     arm.lag_s = min(max(arm.lag_s + step, LEAST_S), MOST_S)

@@ -2,22 +2,23 @@
 
 import math
 
-from cmac_service.control.records import Joints, Record, smoothed
+from cmac_service.control.records import Joints, Record, smoothed, within
 from cmac_service.control.sensor_lag import false_slip
 from cmac_service.jit import Vector, inlined
 
 SMOOTH_S = 0.01
 SLIP_RATE_S = 0.004
-JOLT = 0.5  # Feedback jumps so far in a tick only at an impact, or at a step of the reference.
+JOLT = 0.5  # Feedback jumps so far in a tick only at an impact, a glitch, or a step of the reference.
 JOLT_S = 0.25
+WILD = 4.0  # Larger values say no more, and one glitch would linger in every average.
 
 
 @inlined
 def take(arm: Record, joint: Record, desired: Vector, feedback: float, velocity: float) -> None:
     """Keep a tick's measurements, less what the velocity's lag puts into them."""
     lagging = false_slip(arm, joint, desired)
-    joint.feedback, joint.velocity = feedback - joint.kd * lagging, velocity
-    joint.slip = desired[joint.velocity_at] - velocity - lagging
+    joint.feedback, joint.velocity = within(feedback - joint.kd * lagging, WILD * joint.limit), velocity
+    joint.slip = within(desired[joint.velocity_at] - velocity - lagging, WILD * joint.limit / joint.kd)
 
 
 @inlined
@@ -26,12 +27,16 @@ def follow(arm: Record, joint: Record, desired: Vector, feedback: float, velocit
     joint.constant_s = joint.constant_s + dt if velocity == joint.velocity else 0.0
     old_feedback, old_slip, old_size = joint.feedback, joint.slip, abs(joint.smooth_feedback)
     take(arm, joint, desired, feedback, velocity)
-    if abs(joint.feedback - old_feedback) > JOLT * joint.limit + 10 * joint.feedback_noise.deviation:
+    jump = max(abs(joint.feedback - old_feedback), joint.kd * abs(joint.slip - old_slip))
+    noise = max(joint.feedback_noise.deviation, joint.kd * joint.velocity_noise.deviation)
+    if jump > JOLT * joint.limit + 10 * noise:
         arm.jolted_s = JOLT_S
     _follow_noise(arm, joint.feedback_noise, joint.feedback - old_feedback, dt)
     _follow_noise(arm, joint.velocity_noise, joint.slip - old_slip, dt)
     joint.smooth_feedback = smoothed(joint.smooth_feedback, joint.feedback, dt, SMOOTH_S)
-    joint.smooth_velocity = smoothed(joint.smooth_velocity, velocity, dt, SMOOTH_S)
+    joint.smooth_velocity = smoothed(
+        joint.smooth_velocity, within(velocity, WILD * joint.top_speed), dt, SMOOTH_S
+    )
     joint.growing = abs(joint.smooth_feedback) > old_size
     slip_rate = float(joint.slip - old_slip) / dt
     joint.slip_rate = smoothed(joint.slip_rate, slip_rate, dt, SLIP_RATE_S)
@@ -58,7 +63,7 @@ def smoothed_noise(noise: Record, dt: float, time_s: float) -> float:
 
 @inlined
 def _follow_noise(arm: Record, noise: Record, change: float, dt: float) -> None:
-    """A third difference is nearly all noise, and for white noise its mean size is 3.57 standard deviations."""
+    """A third difference is nearly all noise. For white noise its mean size is 3.57 standard deviations."""
     bend = change - noise.change
     noise.deviation = smoothed(noise.deviation, abs(bend - noise.bend) / 3.57, dt, min(arm.now_s, 2.0))
     noise.change, noise.bend = change, bend

@@ -21,6 +21,7 @@ def watch_motion(joint: Record, speaks: bool, dt: float) -> None:
     # In shadow mode the feedback carries the whole load, so its size says nothing.
     torque = max(abs(joint.excess), abs(joint.smooth_feedback) * (speaks or joint.blocked_s > 0))
     joint.travel = smoothed(joint.travel, 0.0, dt, 2.0) + joint.velocity * dt
+    joint.shove = smoothed(joint.shove, 0.0, dt, 0.1)
     joint.still_s += dt
     joint.blocked_s = max(0.0, joint.blocked_s - dt)
     if _gives_way(joint, torque, dt):
@@ -29,7 +30,8 @@ def watch_motion(joint: Record, speaks: bool, dt: float) -> None:
     if joint.still_s <= PAUSE_S or torque <= BLOCKING * joint.limit:
         return
     # An impact is pushed against before the joint is seen to stand.
-    pushed = joint.push if abs(joint.push) > abs(joint.strain) else joint.strain
+    struck = abs(joint.shove) > abs(joint.strain) and 2 * joint.kd * abs(joint.slip) > torque
+    pushed = joint.shove if struck else joint.strain
     hard = abs(pushed) > LASTING * joint.limit and abs(pushed) + 2 * torque > BEYOND_FRICTION * joint.limit
     if hard and joint.blocked_s == 0:
         joint.strain = pushed
@@ -57,6 +59,7 @@ def restrain(joint: Record, change: float) -> float:
             within(joint.strain + change, max(allowed, abs(joint.strain) - joint.max_step)) - joint.strain
         )
     joint.strain += change
+    joint.shove += change
     return change
 
 
@@ -64,6 +67,12 @@ def restrain(joint: Record, change: float) -> float:
 def is_stalled(joint: Record) -> bool:
     """Whether it is blocked, or may be about to prove so."""
     return bool(joint.blocked_s > 0 or 0 < joint.strained_s <= BRIEF_S)
+
+
+@inlined
+def is_stuck(joint: Record) -> bool:
+    """Whether it stands against a push, if only for static friction."""
+    return bool(joint.still_s > PAUSE_S and abs(joint.strain) > 0.03 * joint.limit)
 
 
 @inlined

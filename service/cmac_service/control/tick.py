@@ -105,7 +105,8 @@ def _observe(
     result = 0 if learns else NOT_LEARNED
     for j in range(len(joints)):
         joint = joints[j]
-        shortfall = joint.sent - measured[APPLIED, j] if request & HAS_APPLIED and gap == 1 else 0.0
+        reported = request & HAS_APPLIED != 0 and gap == 1
+        shortfall = joint.sent - within(measured[APPLIED, j], joint.limit) if reported else 0.0
         earlier = within(joint.feedback + joint.used, joint.limit) - shortfall
         slip_rate = follow(arm, joint, desired, measured[FEEDBACK, j], measured[VELOCITY, j], dt)
         latest = within(joint.feedback + joint.used, joint.limit) - shortfall
@@ -116,7 +117,7 @@ def _observe(
         applied = earlier + (latest - earlier) * (gap - 1) / (2 * gap)  # The mean over ticks that never came.
         targets[j] = applied + joint.inertia * slip_rate - futile(joint)
         predicted = relearned[j] if request & RELEARNED else joint.predicted
-        hand_over(joint, predicted - joint.predicted)
+        hand_over(arm, joint, predicted - joint.predicted)
         change = correction(arm, joint, latest - predicted, lead, dt)
         correct(joint, restrain(joint, 0.0 if arm.jolted_s else change))
         if speaks:

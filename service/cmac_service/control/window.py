@@ -5,12 +5,10 @@ the velocity error from changing: applied + M̂ · slip′. That does not depend
 replies and stale weights do not bias it. A lesson is its weighted mean over a window, at the window's middle.
 """
 
-import math
-
 import numpy as np
 
 from cmac_service.control.forgetting import pace
-from cmac_service.control.records import Joints, Record, within
+from cmac_service.control.records import Joints, Record, smoothed, within
 from cmac_service.jit import Matrix, Vector, inlined
 from cmac_service.spec import MAX_MAGNITUDE
 
@@ -18,11 +16,13 @@ WINDOW_S = 0.016
 LESSON_S = 0.005  # Windows overlap so much that a lesson at every tick would teach no more.
 LEARNING_S = 0.02  # The gain cap: however unsure the model, it takes this long to absorb an error.
 DOUBT = 0.08  # An unexplained torque at which a lesson counts half: M̂ is too rough to correct for more.
+UNREST = 0.02  # One that halves the gain cap: a model that follows an oscillation would amplify it.
+LEAST_CALM = 0.12
 SEEN, TAPER = -2, -1  # The last columns of a window's row, after the desired state and the targets.
 
 
 def new_window(inputs: int, outputs: int, rate_hz: float) -> Matrix:
-    """A ring of an odd number of ticks. `TAPER` holds Hann weights, by age rather than by place in the ring."""
+    """A ring of an odd number of ticks. `TAPER` holds Hann weights, by age and not by place in the ring."""
     ticks = 2 * max(1, round(WINDOW_S * rate_hz / 2)) + 1
     window = np.zeros((ticks, inputs + outputs + 2))
     taper = np.hanning(ticks + 2)[1:-1]
@@ -64,7 +64,9 @@ def write_lesson(arm: Record, joints: Joints, window: Matrix, lesson: Vector, do
     elapsed_s, trust = min(arm.due * arm.dt, 2 * max(LESSON_S, arm.dt)), 1 / (1 + (doubt / DOUBT) ** 4)
     weight, decay = pace(arm, joints, trust > 0.5, elapsed_s)
     lesson[-3] = trust * weight * elapsed_s / LESSON_S
-    lesson[-2] = trust * min(0.5, elapsed_s / (LEARNING_S * math.sqrt(arm.slowdown)))
+    arm.unrest = max(doubt, smoothed(arm.unrest, 0.0, elapsed_s, 0.15))
+    calm = max(LEAST_CALM, 1 / (1 + (arm.unrest / UNREST) ** 2))
+    lesson[-2] = calm * trust * min(0.5, elapsed_s / (LEARNING_S))
     lesson[-1] = decay
     arm.due = 0
     return True
