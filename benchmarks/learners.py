@@ -30,15 +30,22 @@ def row(*cells):
 
 
 def times(quick):
-    learners, found, columns = LEAST_SQUARES | LOCAL, [], []
-    for resolution in (90, 160 if quick else 300):
-        models = [sinc_model(resolution, learner, threads=1) for learner in learners.values()]
-        weights = models[0].status()["weights"]
-        columns += [f"{weights:,} weights: µs a row", "in batches of 32"]
-        found += [microseconds(models, calls=10), microseconds(models, calls=1, batch=32)]
-    table("Learner", *columns)
-    for name, cells in zip(learners, np.transpose(found), strict=True):
-        row(f"`{name}`", *(f"{cell:,.0f}" if cell > 10 else f"{cell:.2f}" for cell in cells))
+    resolutions = 90, 160 if quick else 300
+    small, large = (sinc_model(resolution, LOCAL["lms"]).status()["weights"] for resolution in resolutions)
+    table(
+        "Learner",
+        f"{small:,} weights: µs a row",
+        "in batches of 32",
+        f"{large:,} weights",
+        "in batches of 32",
+    )
+    for learners, calls in ((LEAST_SQUARES, 2), (LOCAL, 100)):
+        found = []
+        for resolution in resolutions:
+            models = [sinc_model(resolution, learner, threads=1) for learner in learners.values()]
+            found += [microseconds(models, 10 * calls), microseconds(models, calls, batch=32)]
+        for name, cells in zip(learners, np.transpose(found), strict=True):
+            row(f"`{name}`", *(f"{cell:,.0f}" if cell > 10 else f"{cell:.1f}" for cell in cells))
 
 
 def millions(quick):
