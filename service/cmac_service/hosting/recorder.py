@@ -96,7 +96,7 @@ class Recorder:
         self._due = time.monotonic() + TREND_S
         self._seconds: dict[str, list[float]] = {verb: [] for verb in VERBS}
         self._feedback_squares: list[float] = []
-        self._lag = 0
+        self._lag: int = 0
 
     def _add_trend_row(self) -> None:
         """What was not measured in this time is NaN."""

@@ -1,6 +1,7 @@
 """A page's websocket: it says what it looks at, and gets that four times a second."""
 
 import asyncio
+import itertools
 import time
 from contextlib import ExitStack, suppress
 from functools import cache
@@ -31,6 +32,8 @@ class Wish(Call):
 
 _WISH = TypeAdapter(Wish)
 _hub_of = cache(Hub)
+# Viewers take turns within a beat, so that pages on the server's own computer do not all draw at once.
+_delays_s = itertools.cycle([BEAT_S * turn / 5 for turn in range(5)])
 
 router = APIRouter()
 
@@ -47,6 +50,7 @@ class Viewer:
 
     def __init__(self, socket: WebSocket, hub: Hub) -> None:
         self._socket, self._hub = socket, hub
+        self._delay_s = next(_delays_s)
         self._wish = Wish()
         self._refusal: CmacError | None = None
         self._feed: Feed | None = None
@@ -74,8 +78,9 @@ class Viewer:
             await asyncio.sleep(WISH_S)
 
     async def _send_beat(self) -> None:
-        beat = round(time.monotonic() / BEAT_S) + 1  # The same for all viewers, so that they share packets.
-        await asyncio.sleep(beat * BEAT_S - time.monotonic())
+        now = time.monotonic() - self._delay_s
+        beat = round(now / BEAT_S) + 1  # Counted alike by all viewers, so that they share packets.
+        await asyncio.sleep(beat * BEAT_S - now)
         self._follow_wish()
         if self._feed:
             await self._feed.hosted.lull.wait()
@@ -96,7 +101,7 @@ class Viewer:
         is_other_model = hosted is not (self._feed and self._feed.hosted)
         if is_other_model:
             self._holds_feed.close()
-            self._feed = hosted and self._holds_feed.enter_context(self._hub.feed(hosted))
+            self._feed = self._holds_feed.enter_context(self._hub.feed(hosted)) if hosted else None
             self._place = Place()
             self._sent.clear()
         if is_other_model or self._wish.cut != self._cut:

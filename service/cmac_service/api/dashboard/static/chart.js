@@ -15,7 +15,7 @@ export function axis(options = {}) {
     stroke: () => color("quiet"),
     grid: { stroke: () => color("grid"), width: 1 },
     ticks: { show: false },
-    values: (_, ticks) => ticks.map((tick) => (tick === null ? "" : significant(tick, 6))),
+    values: (_, ticks) => ticks.map((tick) => (tick === null ? "" : significant(tick, 12))),
     ...options,
   };
 }
@@ -70,7 +70,7 @@ export class Chart {
       this.#isVisible = changes.at(-1).isIntersecting;
       this.#draw();
     });
-    const size = new ResizeObserver(() => this.#plot?.setSize(this.#size()));
+    const size = new ResizeObserver(() => this.box.clientWidth && this.#plot?.setSize(this.#size()));
     sight.observe(this.box);
     size.observe(this.box);
     theme.addEventListener("change", () => this.#plot?.redraw(), { signal });

@@ -81,7 +81,7 @@ function show() {
 function whyMissing() {
   const name = chosen();
   if (Object.hasOwn(listing.unusable, name)) return `${name} cannot be loaded: ${listing.unusable[name]}`;
-  if (chosenView()) return !isPresent && view.status && `${name} has been deleted. This is the last that was seen of it.`;
+  if (chosenView()) return !isPresent && view.status && `${name} has been deleted. This is how it last was.`;
   return name && !listing.models.some((model) => model.name === name) && `This server has no model named ${name}.`;
 }
 

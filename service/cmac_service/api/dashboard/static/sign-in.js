@@ -10,7 +10,7 @@ export function startSignIn(link) {
   byId("sign-in").onsubmit = (event) => {
     event.preventDefault();
     const typed = byId("token").value.trim();
-    byId("token").value = "";
+    byId("sign-in").reset();
     if (!POSSIBLE_TOKEN.test(typed)) return setText(byId("token-fault"), UNKNOWN);
     token.set(typed);
     link.connect();

@@ -32,7 +32,7 @@ function figuresOf(status, history) {
     ...stepping(["Guard", GUARD[status.mode], guard, status.mode === "tripped" && "bad"]),
     ["Samples", count(status.samples), `${count(status.clamped)} out of range`],
     ["Residual", status.samples ? number(status.residual) : "–", "RMS on new samples"],
-    ["Latency", duration(history.latest(`${verb}_median_s`)), verb ? `median ${verb}, in the server` : "no calls yet"],
+    ["Latency", duration(history.latest(`${verb}_median_s`)), verb ? `median ${verb}` : "no calls yet"],
     ...stepping(["Lag", counted(status.lag, "tick"), `${counted(status.shed, "sample")} shed`, status.shed && "warn"]),
     ["Cells", count(status.cells), fill + recycled],
   ];

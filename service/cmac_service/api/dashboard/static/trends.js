@@ -40,6 +40,7 @@ export class Trends {
     const rows = history.trend.flatMap((row, at, all) =>
       at && row.time - all[at - 1].time > GAP_S ? [{ time: row.time - 0.01, mode: all[at - 1].mode }, row] : [row],
     );
+    byId("trends").hidden = !rows.length;
     const verb = history.verb ?? (history.about.rate_hz ? "step" : "update");
     trendsOf(history.about, verb).forEach((trend, at) => this.charts[at].show(trend, rows));
   }
@@ -58,7 +59,7 @@ class Trend {
     const options = {
       padding: [6, 26, 0, 0],
       scales: {
-        x: { time: false, range: (_, first, last) => [first, Math.max(last, first + LEAST_SPAN_S)] },
+        x: { time: false, range: span },
         y: log ? { distr: 3, range: decades } : { range: (_, __, most) => [0, Math.max(4, 1.15 * most)] },
       },
       axes: [
@@ -94,6 +95,10 @@ class Trend {
     const { lines, write } = this.trend;
     lines.forEach(([label, , key], place) => setText(this.keys[place], `${label} ${write(row?.[key])}`));
   }
+}
+
+function span({ data: [times] }) {
+  return [times[0], Math.max(times.at(-1), times[0] + LEAST_SPAN_S)];
 }
 
 function decades(_, least, most) {
