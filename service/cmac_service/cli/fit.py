@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from cmac_client.errors import BadInput
 from cmac_service.cli.log_options import add_log_arguments, check_destination, report, request_from
+from cmac_service.cli.manage import add_server_arguments, connect
 
 if TYPE_CHECKING:
     from cmac_client.client import Client
@@ -25,19 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     add("--save-spec", type=Path, metavar="FILE", help="write the spec, as JSON")
     add("--save", type=Path, metavar="FILE", help="write the model, which has learned every row")
     add("--upload", metavar="NAME", help="put the model on a server under this name")
-    url = os.environ.get("CMAC_URL") or "http://127.0.0.1:8000"
-    add("--url", default=url, help="that server (default: CMAC_URL, or port 8000 on loopback)")
-    add("--token-file", type=Path, help="a file that holds its token (default: CMAC_TOKEN)")
-    add("--ca-file", type=Path, help="the authority to trust for an https:// URL")
+    add_server_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from threadpoolctl import threadpool_limits
 
-    from cmac_client.client import Client
     from cmac_service.analysis.logs.fitting import fit
     from cmac_service.cli.log_progress import ConsoleObserver
-    from cmac_service.cli.manage import find_token
     from cmac_service.spec import parse_spec
 
     request = request_from(args)
@@ -46,11 +41,7 @@ def run(args: argparse.Namespace) -> int:
         check_destination(path, args)
     if args.save_spec and args.save_spec.suffix.lower() == ".toml":
         raise BadInput(f"--save-spec writes JSON; name the file {args.save_spec.with_suffix('.json')}")
-    client = (
-        Client(args.url, find_token(args.token_file), timeout=120, ca_file=args.ca_file)
-        if args.upload
-        else None
-    )
+    client = connect(args) if args.upload else None
     if client:
         client.models()  # An absent server or a wrong token shows before the work, not after it.
     # The learner already runs a matrix product on each core, and BLAS's own threads would fight it.
