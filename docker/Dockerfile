@@ -11,11 +11,13 @@ FROM python AS build
 RUN apt-get update && apt-get install -y --no-install-recommends python3-pip python3-venv
 ARG EXTRAS=""
 COPY . /source
-# The libraries' own test suites are a tenth of their size, and nothing imports them.
+# Left out for size: polars, which only reads logs for `fit` and `evaluate`, and the libraries' own tests.
 RUN python3 -m venv --without-pip /opt/cmac \
-    && python3 -m pip --python /opt/cmac/bin/python install --no-cache-dir \
-        --constraint /source/constraints.txt "/source${EXTRAS}" \
-    && find /opt/cmac -type d -name tests -prune -exec rm -r {} +
+    && export PIP_PYTHON=/opt/cmac/bin/python \
+    && python3 -m pip install --no-cache-dir --constraint /source/constraints.txt "/source${EXTRAS}" \
+    && python3 -m pip uninstall --yes polars polars-runtime-32 \
+    && find /opt/cmac -type d -name tests -prune -exec rm -r {} + \
+    && /opt/cmac/bin/cmac-service serve --help
 
 FROM python
 COPY --from=build /opt/cmac /opt/cmac

@@ -4,7 +4,7 @@ import shutil
 from contextlib import contextmanager
 
 import numpy as np
-from numpy.testing import assert_allclose
+from numpy.testing import assert_array_equal
 
 from cmac_service.model import Model
 from cmac_service.storage.folder import Folder
@@ -40,10 +40,10 @@ def never_stored(seeds):
 
 
 def assert_same(model, other):
-    """To rounding, in their covariances as well as in what they predict."""
+    """To the last bit, in their covariances as well as in what they predict."""
     assert model.network.samples == other.network.samples
     for ours, theirs in zip(*(m.predict(PROBES, confidence=True) for m in (model, other)), strict=True):
-        assert_allclose(ours, theirs, rtol=1e-10, atol=1e-10)
+        assert_array_equal(ours, theirs)
 
 
 def left_by_a_kill(store, folder, target):

@@ -1,8 +1,10 @@
 """The real nginx, with the shipped configuration, before real servers. Only addresses and paths differ."""
 
+import os
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,10 +28,9 @@ def proxy(folder, servers):
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     configuration = (DOCKER / "nginx.conf").read_text().replace("/tmp/", f"{folder}/")
     (folder / "nginx.conf").write_text(configuration.replace("listen 8080", f"listen {address}"))
-    members = (DOCKER / "servers.conf").read_text()
-    for number, server in enumerate(servers, 1):
-        members = members.replace(f"server-{number}:8000", f"127.0.0.1:{server.port}")
-    (folder / "servers.conf").write_text(members)
+    member = (DOCKER / "servers.conf").read_text().splitlines()[-1]
+    members = (member.replace("server-2:8000", f"127.0.0.1:{server.port}") for server in servers)
+    (folder / "servers.conf").write_text("\n".join(members))
     with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf", "-g", "daemon off;"]) as nginx:
         try:
             with Client(f"http://{address}", TOKEN) as client:
@@ -39,15 +40,23 @@ def proxy(folder, servers):
             nginx.terminate()
 
 
-def test_each_model_lives_on_one_server_and_never_fails_over(tmp_path, start_server):
+def test_a_fleet_grows_and_each_model_lives_on_one_server_and_never_fails_over(tmp_path, start_server):
     servers = [start_server("--token", TOKEN, data=tmp_path / name) for name in "ab"]
-    names = [f"arm{number}" for number in range(30)]
-    with proxy(tmp_path, servers) as fleet:
+    names = [f"arm{number}" for number in range(24)]
+    with proxy(tmp_path, servers[:1]) as fleet:
         for name in names:
             fleet.create(name, SPEC)
+            fleet.save(name, "blank")
+            fleet.update(name, *batch(0))
+            fleet.freeze(name)
+    with proxy(tmp_path, servers) as fleet:
+        script = [sys.executable, DOCKER / "rebalance.py", fleet.url, *(server.url for server in servers)]
+        subprocess.run(script, env=os.environ | {"CMAC_TOKEN": TOKEN}, check=True)
+        for name in names:
             with fleet.stream(name) as stream:
-                stream.update(*batch(0))
-            assert_allclose(fleet.predict(name, PROBES), never_stored([0]).predict(PROBES))
+                assert_allclose(stream.predict(PROBES), never_stored([0]).predict(PROBES))
+            assert fleet.status(name)["mode"] == "frozen"
+            assert "blank" in [entry["name"] for entry in fleet.snapshots(name)]
         held = [[model["name"] for model in Client(server.url, TOKEN).models()] for server in servers]
         assert all(held) and sorted(held[0] + held[1]) == sorted(names)
         with pytest.raises(Unsupported, match="each server"):

@@ -134,3 +134,13 @@ def test_an_inconsistent_snapshot_is_refused_or_harmless(state, tmp_path, data):
     assert_usable(model)
     if model.spec.control:
         assert all(np.isfinite(model.step(x, [0.1], x[1:])).all() for x in PROBES / 10)
+
+
+def test_cells_seen_in_the_future_are_refused():
+    """None of them could be recycled, so a full model would look for room for ever."""
+    model = Model(SPEC | VARIANTS["recycling"])
+    teach(model.network, range(0, 40, 2))
+    arrays, meta = model.state()
+    arrays["slots.seen"][:] = 1000
+    with pytest.raises(BadFile):
+        Model.from_state(arrays, meta)
