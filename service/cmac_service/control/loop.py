@@ -180,7 +180,7 @@ class Loop:
     def recent(self) -> tuple[Vector, Vector, Vector, Vector]:
         """The last tick's desired state, feedforward, feedback, and the torque that the model misses."""
         output, feedback, residual = (
-            self._joints[field].copy() for field in ("output", "feedback", "residual")
+            self._joints[field].copy() for field in ("output", "given", "residual")
         )
         return self._states[BEFORE].copy(), output, feedback, residual
 

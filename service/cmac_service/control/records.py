@@ -38,6 +38,7 @@ JOINT = np.dtype(
         ("feedback_noise", _NOISE),
         ("velocity_noise", _NOISE),
         # tick.py
+        ("given", "f8"),  # The feedback as the caller gave it.
         ("predicted", "f8"),
         ("output", "f8"),
         ("withheld", "f8"),  # What the rate limit kept from the output.

@@ -72,7 +72,8 @@ def advance(
             _fade(arm, joint)
         output[j], joint.predicted = joint.output, predicted[relearned, j]
         joint.used = measured[USED, j] if request & HAS_USED else joint.output
-        joint.sent = within(measured[FEEDBACK, j] + joint.used, joint.limit)
+        joint.given = measured[FEEDBACK, j]
+        joint.sent = within(joint.given + joint.used, joint.limit)
     for i in range(states.shape[1]):
         states[EARLIER, i], states[BEFORE, i] = states[BEFORE, i], states[DESIRED, i]
     return result
