@@ -1,0 +1,50 @@
+import os
+import shutil
+import uuid
+
+import pytest
+from playwright.sync_api import expect
+
+from cmac_client import Client
+from tests.dashboard.browser import chromium
+from tests.dashboard.viewer import PATIENCE_S
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    with Client(server.url, "") as connected:
+        yield connected
+
+
+@pytest.fixture
+def name(client):
+    """For a model on the shared server, which is deleted after the test."""
+    made = f"m{uuid.uuid4().hex[:12]}"
+    yield made
+    if any(model["name"] == made for model in client.models()):
+        client.delete(made)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only: while Playwright runs, no other event loop can in this thread."""
+    if shutil.which("chromium") is None and not os.environ.get("CI"):
+        pytest.skip("there is no `chromium` on PATH")
+    expect.set_options(timeout=1000 * PATIENCE_S)
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """A console error fails the test. `page.addresses` is all that the page asked for."""
+    opened = browser.new_page(viewport={"width": 1280, "height": 1000}, color_scheme="light")
+    opened.set_default_timeout(1000 * PATIENCE_S)
+    opened.faults, opened.addresses = [], []
+    opened.on("console", lambda message: message.type == "error" and opened.faults.append(message.text))
+    opened.on("pageerror", lambda error: opened.faults.append(error.stack))
+    for event in ("request", "websocket"):
+        opened.on(event, lambda request: opened.addresses.append(request.url))
+    yield opened
+    opened.close()
+    assert not opened.faults
