@@ -136,7 +136,7 @@ class Host:
         async with self.hold(name):
             store = await asyncio.to_thread(self.folder.recover, name)
             try:
-                self._reserve(name, memory_needed(store.model.spec))
+                self._reserve(name, await asyncio.to_thread(memory_needed, store.model.spec))
             except LimitExceeded:
                 await asyncio.to_thread(store.close)
                 await asyncio.to_thread(self.folder.delete, name)
