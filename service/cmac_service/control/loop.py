@@ -179,9 +179,7 @@ class Loop:
 
     def recent(self) -> tuple[Vector, Vector, Vector, Vector]:
         """The last tick's desired state, feedforward, feedback, and the torque that the model misses."""
-        output, feedback, residual = (
-            self._joints[field].copy() for field in ("output", "given", "residual")
-        )
+        output, feedback, residual = (self._joints[field].copy() for field in ("output", "given", "residual"))
         return self._states[BEFORE].copy(), output, feedback, residual
 
     def state(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
