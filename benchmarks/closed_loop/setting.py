@@ -99,4 +99,5 @@ class Setting:
     @cached_property
     def _plant(self):
         """Changes with the arm, the task, the payload and the simulator."""
-        return replace(self.trial, cycles=2, unloaded=1).errors(rivals.FeedbackOnly())
+        alone = replace(self.trial, cycles=2, unloaded=1).errors(rivals.FeedbackOnly())
+        return alone, self.trial.robot.torque.tolist()

@@ -11,7 +11,7 @@
         <joint name="lift" axis="0 1 0" range="-3.1 0.2" armature="4" damping="8" frictionloss="9" actuatorfrcrange="-400 400"/>
         <geom fromto="0 0 0 0.65 0 0" size="0.09" mass="24"/>
         <body pos="0.65 -0.13 0">
-          <joint name="elbow" axis="0 1 0" range="-2.8 2.8" armature="2.5" damping="4" frictionloss="5" actuatorfrcrange="-180 180"/>
+          <joint name="elbow" axis="0 1 0" range="-2.8 2.8" armature="2.5" damping="4" frictionloss="5" actuatorfrcrange="-240 240"/>
           <geom fromto="0 0 0 0.58 0 0" size="0.07" mass="12"/>
           <body pos="0.58 0 0">
             <joint name="wrist_1" axis="0 1 0" range="-3.1 3.1" armature="0.6" damping="1.2" frictionloss="2" actuatorfrcrange="-55 55"/>
