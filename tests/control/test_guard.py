@@ -55,6 +55,16 @@ def test_an_oscillation_that_no_caution_cures_trips():
     assert not rig.run().feedforward.any()
 
 
+def test_a_feedforward_that_the_feedback_has_to_cancel_trips():
+    model, desired = Model(arm_spec()), sines(1, 4)
+    model.update(desired, -15 * desired[:, 2:])
+    arrays, meta = model.state()
+    model = Model.from_state({**arrays, "loop.slowdown": np.array([32.0])}, meta)
+    outputs = swing(model.step, desired)[1]
+    assert model.status()["reason"].startswith("worse than feedback alone")
+    assert not outputs[-1].any()
+
+
 def test_a_feedback_that_keeps_ringing_is_named_as_an_oscillation():
     model = Model(arm_spec())
     for tick in range(5 * RATE):

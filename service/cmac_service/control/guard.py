@@ -3,7 +3,7 @@
 from cmac_service.control.records import Record, smoothed
 from cmac_service.jit import inlined
 
-NO_FAULT, RUNAWAY, OSCILLATION, MISMATCH, DEAD_SENSOR = range(5)
+NO_FAULT, RUNAWAY, OSCILLATION, MISMATCH, DEAD_SENSOR, OPPOSITION = range(6)
 
 REASONS = {
     RUNAWAY: "wrong sign or overload: the feedback of {joint} kept growing while the feedforward pushed the "
@@ -11,6 +11,8 @@ REASONS = {
     "and that nothing is in the way",
     OSCILLATION: "oscillation: {joint} keeps oscillating with learning at its slowest. "
     "Check that your feedback controller is stable alone, and its delay",
+    OPPOSITION: "worse than feedback alone: the feedback of {joint} spends more on cancelling the "
+    "feedforward than the motion needs. Check the loop's delay, and the feedback's damping",
     MISMATCH: "dead or wrong sensor: the velocity of {joint} does not agree with its feedback. "
     "Check the sensor, its sign and unit, the order of the joints, and kp and kd",
     DEAD_SENSOR: "dead sensor or blocked joint: the velocity of {joint} has stopped changing although the "
@@ -22,6 +24,7 @@ TELLING = 0.15  # A torque that neither noise nor a fair mismatch of the gains a
 RECENT_S = 0.25
 RUNAWAY_PROOF_S = 0.015
 RUNAWAY_PUSH = 0.3
+OPPOSED_S = 2.0
 EXCUSE_S = 5.0  # After a true overload, saturation proves nothing for so long.
 
 
@@ -41,6 +44,15 @@ def runs_away(joint: Record, dt: float) -> bool:
     suspect = saturated and pushing and joint.growing and joint.still_s == 0 and joint.excused_s == 0
     joint.runaway_s = joint.runaway_s + dt if suspect else 0.0
     return bool(joint.runaway_s > RUNAWAY_PROOF_S)
+
+
+@inlined
+def is_opposed(joint: Record, dt: float) -> bool:
+    """The last resort, whatever the cause: alone, the feedback would be no more than the total torque."""
+    if joint.blocked_s == 0:
+        joint.feedback_square = smoothed(joint.feedback_square, joint.feedback**2, dt, OPPOSED_S)
+        joint.total_square = smoothed(joint.total_square, (joint.feedback + joint.used) ** 2, dt, OPPOSED_S)
+    return bool(joint.feedback_square > max(2 * joint.total_square, (0.05 * joint.limit) ** 2))
 
 
 @inlined
@@ -65,7 +77,7 @@ def is_suspect(joint: Record) -> bool:
 
 @inlined
 def is_acquitted(arm: Record, joint: Record, dt: float) -> bool:
-    """Whether the trip on this joint ends by itself. A wrong sign, oscillation or mismatch never does."""
+    """Whether the trip on this joint ends by itself. Only that for a dead sensor or an overload can."""
     if arm.fault == DEAD_SENSOR:
         arm.fault_s = arm.fault_s + dt if joint.constant_s < PROOF_S else 0.0
         return bool(arm.fault_s > PROOF_S)

@@ -210,7 +210,7 @@ class Loop:
     def _switch(self, mode: Mode) -> None:
         self.mode, self.reason = mode, None
         self._arm["fault"] = NO_FAULT
-        for field in ("mismatch_s", "constant_s", "drift", "swings"):
+        for field in ("mismatch_s", "constant_s", "drift", "swings", "feedback_square"):
             self._joints[field] = 0
 
     def _act_on(self, result: int) -> None:

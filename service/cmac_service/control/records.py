@@ -75,6 +75,8 @@ JOINT = np.dtype(
         ("drift", "f8"),  # The position error that the slip has built up lately.
         ("envelope", "f8"),  # The largest feedback lately.
         ("mismatch_s", "f8"),
+        ("feedback_square", "f8"),  # Means over the last seconds.
+        ("total_square", "f8"),
         # forgetting.py, in shares of the limit.
         ("lasting", "f8"),  # The residual, smoothed,
         ("usual", "f8"),  # its mean square,

@@ -3,9 +3,11 @@
 from cmac_client.wire import Flag
 from cmac_service.control.guard import (
     NO_FAULT,
+    OPPOSITION,
     OSCILLATION,
     RUNAWAY,
     is_acquitted,
+    is_opposed,
     is_suspect,
     runs_away,
     sensor_fault,
@@ -122,6 +124,7 @@ def _observe(
         change = correction(arm, joint, latest - predicted, lead, dt)
         correct(joint, restrain(joint, 0.0 if arm.jolted_s else change))
         if speaks:
+            fault = OPPOSITION if is_opposed(joint, dt) else fault
             fault = OSCILLATION if watch_swings(arm, joint, dt) else fault
             fault = RUNAWAY if runs_away(joint, dt) else fault
             if fault != NO_FAULT and not result & TRIP:
