@@ -11,6 +11,7 @@ from cmac_service.analysis.papers.exhibit import Exhibit
 _STYLES: dict[str, dict[str, Any]] = {
     "line": {},
     "marked": {"marker": "o", "markersize": 4},
+    "hollow": {"marker": "s", "markersize": 8, "fillstyle": "none", "linestyle": ":"},
     "reference": {"color": "0.45", "linestyle": "--", "linewidth": 1},
     "points": {"color": "black", "linestyle": "none", "marker": "o", "markersize": 3},
 }

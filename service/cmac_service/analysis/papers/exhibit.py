@@ -9,7 +9,7 @@ class Curve(NamedTuple):
     label: str
     x: ArrayLike
     y: ArrayLike
-    style: Literal["line", "marked", "reference", "points"] = "line"
+    style: Literal["line", "marked", "hollow", "reference", "points"] = "line"
 
 
 class Panel(NamedTuple):

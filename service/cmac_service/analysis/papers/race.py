@@ -69,7 +69,7 @@ def figure_3(resolutions: Sequence[int] = RESOLUTIONS) -> Exhibit:
         weights.append(models[0].status()["weights"])
         table.append(microseconds(models))
     curves = [
-        Curve(name, weights, times, "marked")
+        Curve(name, weights, times, "hollow" if "parallel" in name else "marked")
         for name, times in zip(ALGORITHMS, np.transpose(table), strict=True)
     ]
     qr, regularized, rls, inverse, parallel = table[-1].tolist()
