@@ -91,3 +91,10 @@ def test_keys_are_the_same_on_every_run_and_machine():
         7813587015057732665,
         7813587015057732819,
     ]
+
+
+def test_the_residual_after_a_long_batch_is_that_of_the_fit():
+    spec = paper_spec(1, resolution=400)
+    model = Model(spec)
+    model.update(*wave_samples(spec, 3000))
+    assert model.status()["residual"] == pytest.approx(0.01, rel=0.3)  # The samples' noise.

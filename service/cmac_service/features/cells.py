@@ -143,7 +143,8 @@ class Cells:
             np.zeros(size, np.int32),
             np.zeros((size, self._outputs)),
         )
-        table.slots[:used], table.following[:used], table.weights[:used] = slots, following, weights
+        np.copyto(table.slots[:used].view(np.int64), slots.view(np.int64))  # Records would hold the GIL.
+        table.following[:used], table.weights[:used] = following, weights
         cuts = np.array(self.layout.cuts, np.int64)
         free = np.full(2 << len(cuts), -1, np.int32)
         stock = Stock(tally, np.zeros(room, np.int32), free, cuts, self.layout.capacity)

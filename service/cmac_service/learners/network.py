@@ -21,6 +21,7 @@ from cmac_service.learners.samples import as_floats, as_rows, refuse_values
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 
 _CHUNK_ROWS, _CHUNK_ENTRIES = 1024, 2**18  # Samples are encoded, then learned, at most so many at a time.
+_SHORT_BATCH = 128
 _SHARED_ENTRIES = 200_000  # Predictions that read more weights, about a millisecond's worth, use the pool.
 
 
@@ -100,7 +101,11 @@ class Network:
     def update(self, x: ArrayLike, y: ArrayLike) -> int:
         """Learn one row or many, all or none. Return how many were clamped."""
         inputs, targets = self.check_samples(x, y)
-        return self._learn(inputs, targets, self._exact)
+        clamped = self._learn(inputs, targets, self._exact)
+        if len(inputs) > _SHORT_BATCH:  # The running residual would tell of the weights before the batch.
+            errors = self.predict(inputs[-_SHORT_BATCH:])[0] - targets[-_SHORT_BATCH:]
+            self.cells.stock.tally["squared_residual"] = np.vdot(errors, errors) / errors.size
+        return clamped
 
     def absorb(self, lessons: Matrix) -> None:
         """Learn rows of inputs, outputs, weight, gain cap and decay."""
