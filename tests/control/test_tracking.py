@@ -77,6 +77,13 @@ def test_gains_that_are_underdamped_soft_overdamped_or_stiff_need_no_tuning(kp, 
     assert errors[2] < alone / 50
 
 
+def test_a_motion_at_the_rate_limit_is_not_taken_for_ringing():
+    rig = Rig("six", rate_hz=1000, seed=1)
+    errors = rig.errors(3, reference=rig.simulation.reference(cyclic(rig.robot.space, 1)))
+    assert errors[2] < errors[0] / 4
+    assert rig.model.status()["slowdown"] == 1
+
+
 def test_heavy_friction_is_not_taken_for_a_block():
     ours, plain = Rig(), Rig()
     for rig in (ours, plain):

@@ -15,6 +15,7 @@ from cmac_service.jit import inlined
 SWINGS = 5  # In a row, of like length and hardly shrinking. Fewer will do if they grow or are large.
 SMALL, LARGE, VIOLENT = 0.01, 0.05, 0.2  # From peak to peak.
 QUICK_S = 0.06  # Friction and changes of load make no train of swings as short as this.
+START_S = 2.0  # Gains that do not suit the observer show it by then, so less evidence will do.
 WAVE_S = 0.003
 ENOUGH_LEAD = 0.7  # The tangent of 35°.
 MOST_SLOWDOWN = 32.0
@@ -43,6 +44,14 @@ def watch_swings(arm: Record, joint: Record, dt: float) -> bool:
 
 
 @inlined
+def watch_demand(arm: Record, joint: Record, change: float, dt: float) -> None:
+    """A motion that asks for more than the rate limit leaves swings in the feedback that are not ringing."""
+    joint.demand = smoothed(joint.demand, change * arm.dt / (dt * joint.max_step), dt, 0.05)
+    if abs(joint.demand) > 0.7:
+        arm.outrun_s = arm.now_s + 0.5
+
+
+@inlined
 def is_ringing(arm: Record, joint: Record) -> bool:
     recent = arm.now_s - joint.turn_s < 2 * joint.swing_s
     return bool(recent and joint.swings > 1 and joint.swing > 2 * LARGE * joint.limit)
@@ -68,16 +77,20 @@ def _count(arm: Record, joint: Record, swing: float, swing_s: float) -> int:
     """The evidence of ringing after one more swing: about the number of like swings in a row."""
     # The reference itself makes the feedback swing, at up to about twice its own frequency in rad/s.
     forced = min(max(3.0, 2 * math.sqrt(arm.acceleration / (arm.speed + 0.03))), 40.0)
-    if swing_s * forced > math.pi:
+    quick = swing_s < QUICK_S
+    if swing_s * forced > math.pi or (
+        arm.now_s < arm.outrun_s and not quick and swing < 2 * VIOLENT * joint.limit
+    ):
         return 0
     growth = swing / (joint.swing + 1e-300)
     regular = abs(swing_s - joint.swing_s) < 0.25 * swing_s + arm.dt and 0.75 < growth < 3
     violent = min(swing, joint.swing) > VIOLENT * joint.limit and arm.jolted_s == 0
     if not (regular or violent):  # Ringing starts from rest with a swing that is short and low.
         return 2 if 0.5 * swing_s < joint.swing_s < 2 * swing_s and 1 < growth < 4 else 1
-    if joint.swings > 1 and growth > 0.95 and swing > LARGE * joint.limit and arm.slowdown < 4:
+    telling = swing > (LARGE if quick or arm.now_s < START_S else VIOLENT) * joint.limit
+    if joint.swings > 1 and growth > 0.95 and telling and arm.slowdown < 4:
         return SWINGS
-    grows = growth > 1.1 and joint.swings > (1 if swing_s < QUICK_S else 2)
+    grows = growth > 1.1 and joint.swings > (1 if quick else 2)
     return int(joint.swings) + (2 if grows else 1)
 
 
@@ -95,28 +108,31 @@ def _add_damping(arm: Record, joint: Record, frequency: float) -> bool:
         return False
     if time_s * frequency > 4:  # So slow an observer is not the cause.
         return bool(joint.swing < 2 * VIOLENT * joint.limit)
-    joint.inertia = min(stiffness / frequency**2, MOST_INERTIA * kd**2 / kp)
+    inertia = min(stiffness / frequency**2, MOST_INERTIA * kd**2 / kp)
+    joint.inertia = min(
+        inertia, 2.5 * joint.inertia
+    )  # One alarm may be false, and too much spoils the lessons.
     if not is_slow and (joint.swing > LARGE * joint.limit or time_s < 0.04):
         joint.time_s, time_s = 1.5 * joint.time_s, 1.5 * time_s
     stiffness = kp + kd / time_s
-    wanted = math.sqrt(joint.inertia * stiffness) + joint.inertia * kp / (time_s * stiffness) - kd
+    wanted = math.sqrt(inertia * stiffness) + inertia * kp / (time_s * stiffness) - kd
     joint.damping = arm.slowdown * min(max(wanted, 1.3 * damping), MOST_DAMPING * kd)
     return True
 
 
 @inlined
 def _slow_down(arm: Record, joint: Record) -> bool:
-    """Return whether violent ringing has gone on for a second, with the observers at their slowest."""
+    """Return whether violent ringing has gone on for seconds, with the observers at their slowest."""
     swing, since_s = joint.swing / joint.limit, arm.now_s - arm.alarm_s
     if since_s < 2.5 * joint.swing_s:  # Another joint has just raised this alarm.
         return False
     if arm.slowdown < MOST_SLOWDOWN or swing < VIOLENT or since_s > 2 * SWINGS * joint.swing_s:
         arm.helpless_s = 0.0
     else:
-        arm.helpless_s += since_s
+        arm.helpless_s += since_s * (3 if swing > 1 else 1)
     if swing > LARGE:
         arm.slowdown, joint.damping = min(MOST_SLOWDOWN, 4 * arm.slowdown), joint.damping / 2
     elif arm.slowdown < 4:  # Small ringing may be a gear's ripple, which no caution removes.
         arm.slowdown *= 2
     arm.alarm_s = arm.now_s
-    return bool(arm.helpless_s > 1.0)
+    return bool(arm.helpless_s > 3.0)

@@ -69,6 +69,7 @@ JOINT = np.dtype(
         ("swing", "f8"),  # The height and the length of the last whole swing.
         ("swing_s", "f8"),
         ("swings", "i8"),
+        ("demand", "f8"),  # How fast the motion changes the prediction, as a share of the rate limit.
         # guard.py
         ("runaway_s", "f8"),
         ("excused_s", "f8"),
@@ -106,6 +107,7 @@ ARM = np.dtype(
         ("slowdown", "f8"),
         ("alarm_s", "f8"),  # When ringing was last answered by a slowdown.
         ("helpless_s", "f8"),
+        ("outrun_s", "f8"),  # Until when the feedback is taken to make up for the rate limit.
         ("patience_s", "f8"),
         # guard.py
         ("fault", "i8"),

@@ -14,7 +14,7 @@ from cmac_service.control.guard import (
 )
 from cmac_service.control.lookahead import BEFORE, DESIRED, EARLIER
 from cmac_service.control.observer import correct, correction, hand_over, stand_down
-from cmac_service.control.oscillation import is_ringing, regain_speed, watch_swings
+from cmac_service.control.oscillation import is_ringing, regain_speed, watch_demand, watch_swings
 from cmac_service.control.records import Arms, Joints, Record, within
 from cmac_service.control.sensor_lag import estimate_lag
 from cmac_service.control.signals import follow, follow_reference, take
@@ -72,6 +72,9 @@ def advance(
             result |= LIMITED * _approach(joint, predicted[-1, j] + joint.residual)
         else:
             _fade(arm, joint)
+        if gap:
+            before = predicted[0, j] if relearned else joint.predicted
+            watch_demand(arm, joint, predicted[relearned, j] - before, gap * arm.dt)
         output[j], joint.predicted = joint.output, predicted[relearned, j]
         joint.used = measured[USED, j] if request & HAS_USED else joint.output
         joint.given = measured[FEEDBACK, j]
