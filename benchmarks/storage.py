@@ -79,8 +79,8 @@ def measure(resolution, rounds, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="three rounds, not nine")
-    rounds = 3 if parser.parse_args().quick else 9
+    parser.add_argument("--quick", action="store_true", help="three rounds, not seven")
+    rounds = 3 if parser.parse_args().quick else 7
     with tempfile.TemporaryDirectory() as scratch:
         results = dict(measure(resolution, rounds, Path(scratch)) for resolution in (128, 420))
     print(f"| Milliseconds: median (range) | {' | '.join(results)} |\n|---|---|---|")
