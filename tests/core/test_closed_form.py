@@ -177,3 +177,16 @@ def test_the_threshold_skips_small_rotations():
     for model in exact, rough:
         model.update(x, y)
     assert 1e-9 < np.abs(exact.predict(x) - rough.predict(x)).max() < 1e-2
+
+
+@pytest.mark.parametrize("large", [slice(2001, 2002), slice(5200, None)])
+def test_rows_of_a_far_larger_scale_do_not_spoil_a_long_batch(large):
+    spec = paper_spec(3, regularization=0)
+    spec["inputs"] = [{**column, "min": -1e8, "max": 1e8} for column in spec["inputs"]]
+    spec["terms"] = [{"times": ["x0", "x1", "x2"]}]
+    x = np.random.default_rng(0).normal(size=(6000, 3))
+    y = x @ [1.0, 2.0, 3.0] + np.sin(np.arange(6000))
+    x[large], y[large] = 1e7 * np.array([1.0, 1.0, 1.0]), 6e7
+    model = Model(spec)
+    model.update(x, y)
+    assert_allclose(model.predict(np.eye(3)), ClosedForm(spec, x, y).predict(np.eye(3)), rtol=0, atol=1e-8)

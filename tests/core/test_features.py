@@ -98,3 +98,14 @@ def test_the_residual_after_a_long_batch_is_that_of_the_fit():
     model = Model(spec)
     model.update(*wave_samples(spec, 3000))
     assert model.status()["residual"] == pytest.approx(0.01, rel=0.3)  # The samples' noise.
+
+
+@pytest.mark.parametrize("size", [1, 4, 10, 16])
+def test_a_hash_table_smaller_than_a_row_learns_and_recycles_nothing(size):
+    spec = paper_spec(2, layers=10, resolution=100)
+    spec["terms"][0]["hash_size"] = size
+    x = wave_samples(spec, 200)[0]
+    model = Model(spec)
+    model.update(x, np.full(200, 3.0))
+    assert_allclose(model.predict(x), 3.0, atol=1e-3)
+    assert (model.status()["weights"], model.status()["recycled"]) == (size, 0)

@@ -1,11 +1,15 @@
 """Forgetting, a full table, saving, and readers beside the writer."""
 
+import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from cmac_client.errors import CmacError
 from cmac_service import Model
 from cmac_service.model import memory_needed
 from tests.oracle import ClosedForm, paper_spec, wave_samples
@@ -121,3 +125,40 @@ def test_memory_follows_the_cells_in_use_and_stays_within_the_estimate(dimension
     early = model.status()["bytes"]
     model.update(x, y)
     assert 20 * early < model.status()["bytes"] < memory_needed(model.spec)
+
+
+def test_ctrl_c_in_a_batch_takes_effect_once_all_of_it_is_learned(monkeypatch):
+    spec = paper_spec(2, resolution=30)
+    x, y = wave_samples(spec, 3000)
+    calm, model = Model(spec), Model(spec)
+    calm.update(x, y)
+    grow = model.network.learner.grow
+    monkeypatch.setattr(model.network.learner, "grow", lambda: signal.raise_signal(signal.SIGINT) or grow())
+    with pytest.raises(KeyboardInterrupt):
+        model.update(x, y)
+    assert_array_equal(Model.from_state(*model.state()).predict(x), calm.predict(x))
+
+
+def test_a_thread_that_outlives_the_main_one_still_learns():
+    code = """
+import threading
+from cmac_service import Model
+from tests.oracle import paper_spec, wave_samples
+spec = paper_spec(3, layers=8, resolution=48)
+model, (x, y) = Model(spec, threads=2), wave_samples(spec, 20_000)
+def learn():
+    threading.main_thread().join()
+    model.update(x[:200], y[:200])
+    print(model.predict(x).shape)
+threading.Thread(target=learn).start()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert done.stdout == "(20000, 1)\n", done.stderr
+
+
+def test_weights_that_overflowed_give_an_error_and_never_a_number():
+    model = Model(paper_spec(1))
+    model.update([0.0], [1.0])
+    model.network.cells.table.weights[0] = np.nan
+    with pytest.raises(CmacError, match="no longer finite"):
+        model.predict([0.0])

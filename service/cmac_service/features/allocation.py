@@ -59,11 +59,14 @@ def _mark_seen(tiling: Tiling, table: Table, active: Activation, heads: Ints, no
     """Protect the row's cells from recycling, and count the weights that it still lacks."""
     cell = lacking = 0
     for t in range(len(tiling.terms)):
-        for _ in range(tiling.terms[t]["layers"]):
+        for layer in range(tiling.terms[t]["layers"]):
             if heads[cell] >= 0:
                 table.slots[heads[cell]]["seen"] = now
             elif active.amounts[cell] > 0:
-                lacking += tiling.terms[t]["width"]
+                key, is_new = table_key(tiling, t, active.keys[cell]), True
+                for other in range(cell - layer, cell):  # Hashing can put two layers in one bucket.
+                    is_new &= active.amounts[other] == 0 or table_key(tiling, t, active.keys[other]) != key
+                lacking += tiling.terms[t]["width"] * is_new
             cell += 1
     return lacking
 

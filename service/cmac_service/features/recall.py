@@ -21,7 +21,7 @@ from cmac_service.lanes import (
 )
 from cmac_service.spec.parts import MAX_MAGNITUDE
 
-REFUSED, WRITER_BUSY = -1, -2
+REFUSED, WRITER_BUSY = -1, -2  # A row is refused if its input is not sane, or its output not finite.
 _TOGETHER = 4  # So many rows always come from the same weights.
 _PATIENCE = 100_000  # Looks at the version before a reader steps aside for a writer that lost its core.
 
@@ -117,6 +117,9 @@ def predict_rows(tiling: Tiling, table: Table, x: Matrix, y: Matrix) -> int:
                 outside += activate(tiling, x[row], active)
                 find_cells(tiling, table, active, heads)
                 _sum_weights(tiling, table, active, heads, y[row], sums)
+                for output in range(y.shape[1]):
+                    if not math.isfinite(y[row, output]):
+                        return REFUSED
             finish_reads()
             if atomic_read(table.version, 0) == version:
                 first, clamped, looks = first + _TOGETHER, clamped + outside, 0

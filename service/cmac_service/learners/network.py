@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cmac_client.errors import BadInput, WrongShape
+from cmac_client.errors import BadInput, CmacError, WrongShape
 from cmac_service.features.allocation import encode_rows
 from cmac_service.features.cells import Cells
 from cmac_service.features.layout import plan_layout
 from cmac_service.features.recall import REFUSED, WRITER_BUSY, are_sane, predict_rows, survey_rows
 from cmac_service.features.rows import empty_rows
 from cmac_service.jit import Matrix, Vector
-from cmac_service.learners.pool import pool, usable_cores
+from cmac_service.learners.interrupts import uninterrupted
+from cmac_service.learners.pool import submit, usable_cores
 from cmac_service.learners.registry import LEARNERS
 from cmac_service.learners.samples import as_floats, as_rows, refuse_values
 from cmac_service.spec import MAX_MAGNITUDE, Spec
@@ -85,11 +86,15 @@ class Network:
             self._predict_into(rows, y) if len(rows) < self._shared_rows else self._share_predict(rows, y)
         )
         if clamped == REFUSED:
-            refuse_values((rows, "x", self._inputs))
+            self.check_inputs(rows)
+            raise CmacError(
+                "the model's weights are no longer finite; roll it back to a snapshot, or reset it"
+            )
         return (y if given.ndim == 2 else y[0]), clamped
 
     def confidence(self, x: Matrix) -> tuple[Vector, Vector]:
         """For checked rows: xᵀPx, and the familiarity from 0 to 1. For the writer alone."""
+        self._keep_up()
         variance, familiarity = np.empty(len(x)), np.empty(len(x))
         for part in self._chunks(len(x)):
             survey_rows(
@@ -125,6 +130,7 @@ class Network:
         return {**counts, "capacity": cells.layout.capacity, "bytes": used}
 
     def state(self) -> dict[str, NDArray[Any]]:
+        self._keep_up()
         return self.cells.state() | {f"learner.{name}": array for name, array in self.learner.state().items()}
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -141,28 +147,38 @@ class Network:
 
     def _share_predict(self, x: Matrix, y: Matrix) -> int:
         own, *others = zip(np.array_split(x, self.threads), np.array_split(y, self.threads), strict=True)
-        futures = [pool().submit(self._predict_into, *part) for part in others]
+        futures = [submit(self._predict_into, *part) for part in others]
         counts = [self._predict_into(*own), *(future.result() for future in futures)]
         return REFUSED if REFUSED in counts else sum(counts)
 
     def _learn(self, x: Matrix, y: Matrix, manners: Matrix) -> int:
-        cells, learner, clamped = self.cells, self.learner, 0
-        while True:
-            done, outside, panels, lacking = encode_rows(
-                cells.tiling, cells.table, cells.stock, x, y, manners, self._rows
-            )
-            clamped += outside
-            if panels != self._panels:
-                self._panels = panels
-                learner.grow()
-            if done == len(x):
-                learner.learn(self._rows, y, manners, 0)
-                learner.finish()
-                return clamped
-            learner.learn(self._rows, y[:done], manners, len(x) - done)
-            x, y, manners = x[done:], y[done:], manners[min(done, len(manners) - 1) :]
-            if lacking:
-                self._make_room(lacking)
+        cells, learner = self.cells, self.learner
+        done, clamped, panels, lacking = encode_rows(
+            cells.tiling, cells.table, cells.stock, x, y, manners, self._rows
+        )
+        if done == len(x) and panels == self._panels:  # One call of a kernel, which nothing can interrupt.
+            learner.learn(self._rows, y, manners, 0)
+            return clamped
+        with uninterrupted():
+            while True:
+                self._keep_up()
+                learner.learn(self._rows, y[:done], manners, len(x) - done)
+                if done == len(x):
+                    learner.finish()
+                    return clamped
+                x, y, manners = x[done:], y[done:], manners[min(done, len(manners) - 1) :]
+                if lacking:
+                    self._make_room(lacking)
+                done, more, _, lacking = encode_rows(
+                    cells.tiling, cells.table, cells.stock, x, y, manners, self._rows
+                )
+                clamped += more
+
+    def _keep_up(self) -> None:
+        """Give the learner the panels that the table has opened, even in a call that was cut off."""
+        if self._panels != self.cells.panels:
+            self.learner.grow()
+            self._panels = self.cells.panels
 
     def _make_room(self, lacking: int) -> None:
         if self.cells.is_full(lacking):

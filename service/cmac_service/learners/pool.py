@@ -1,13 +1,31 @@
 """The worker threads that all models of a process share. Idle, they sleep."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @cache
-def pool() -> ThreadPoolExecutor:
+def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_name_prefix="cmac-pool")
+
+
+def submit(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    try:
+        return _pool().submit(function, *arguments)
+    except RuntimeError:  # The main thread has ended, and the pool with it.
+        return at_once(function, *arguments)
+
+
+def at_once(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Like `submit`, on the caller's thread."""
+    done: Future[T] = Future()
+    done.set_result(function(*arguments))
+    return done
 
 
 def usable_cores() -> int:
@@ -16,4 +34,4 @@ def usable_cores() -> int:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=pool.cache_clear)
+    os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -6,6 +6,7 @@ factor of I + S G Sᵀ, then C⁻¹S is the new S: still triangular, and zero in
 
 from collections import deque
 from concurrent.futures import Future
+from threading import Lock
 
 import numpy as np
 
@@ -15,9 +16,10 @@ from cmac_service.features.table import Table, add_to_weights
 from cmac_service.jit import IntMatrix, Ints, Matrix, kernel
 from cmac_service.lanes import at, put
 from cmac_service.learners.inverse_qr.factor import Factor, as_tiles
-from cmac_service.learners.pool import pool
+from cmac_service.learners.pool import at_once, submit
 
-MOST_SLOTS = 4352  # Four dense matrices of this side take 600 MB.
+MOST_SLOTS = 4352  # Solving takes four dense matrices of this side, 600 MB,
+SOLVING = Lock()  # so one model solves at a time.
 # Rounding in G is about 1e-16 of Σ prior·x², and must stay far below the prior's own information.
 MOST_EVIDENCE = 1e13
 _DENSE_ADVANTAGE = 24  # How many multiply-adds a matrix product does in the time of one that is scattered.
@@ -38,9 +40,7 @@ class NormalEquations:
     def add(self, table: Table, slots: int, rows: Rows, targets: Matrix, regularization: float) -> None:
         self._slots, count = slots, len(targets)
         errors, columns = np.empty_like(targets), np.zeros(slots, np.int64)
-        self.evidence += _survey(
-            table, rows, targets, regularization, self._gram, self._moments, errors, columns
-        )
+        _survey(table, rows, targets, regularization, self._gram, self._moments, errors, columns)
         used = np.flatnonzero(columns)
         if count * len(used) > _DENSE_ADVANTAGE**0.5 * rows.starts[count]:
             _add_sparse(rows, errors, self._gram, self._moments)
@@ -48,12 +48,8 @@ class NormalEquations:
         # Rows of a trajectory share their cells, so over the columns that they use they are nearly dense.
         dense = np.empty((count, len(used) + errors.shape[1]))
         _densify(rows, errors, np.cumsum(columns) - 1, dense)
-        if sum(not product.done() for product, _ in self._products) < 2 * self._helpers:
-            product = pool().submit(np.matmul, dense.T, dense)
-        else:
-            product = Future()
-            product.set_result(dense.T @ dense)
-        self._products.append((product, used))
+        busy = sum(not product.done() for product, _ in self._products) >= 2 * self._helpers
+        self._products.append(((at_once if busy else submit)(np.matmul, dense.T, dense), used))
         self._collect(4 * self._helpers)
 
     def _collect(self, left: int) -> None:
@@ -106,6 +102,16 @@ def _solve_lower(left: Matrix, right: Matrix, side: int = 64) -> None:
 
 
 @kernel
+def evidence_of(table: Table, rows: Rows, count: int) -> float:
+    """Σ prior·x² over the first `count` rows."""
+    even = odd = 0.0
+    for k in range(rows.starts[count]):
+        value = at(rows.values, k)
+        even, odd = odd, even + table.slots[at(rows.slots, k)]["prior"] * value * value
+    return even + odd
+
+
+@kernel
 def _survey(
     table: Table,
     rows: Rows,
@@ -115,23 +121,19 @@ def _survey(
     moments: Matrix,
     errors: Matrix,
     used: Ints,
-) -> float:
-    """Find the errors, add the pulls, and mark the slots in use. Return about Σ prior·x²."""
-    evidence = 0.0
+) -> None:
+    """Find the errors, add the pulls, and mark the slots in use."""
     for row in range(len(targets)):
         row_error(rows, row, table.weights, targets[row], errors[row])
         first, last = rows.starts[row], rows.starts[row + 1]
         for k in range(first, last):
             put(used, at(rows.slots, k), 1)
-        for k in range(first, last * (row % 16 == 0)):
-            evidence += 16 * table.slots[rows.slots[k]]["prior"] * rows.values[k] ** 2
         total = total_pull(rows, row) if regularization > 0 else 0.0
         for k in range(first, last * (total > 0)):
             slot, pull = rows.slots[k], regularization * rows.pulls[k]
             gram[slot, slot] += pull
             for output in range(targets.shape[1]):
                 moments[slot, output] += pull * (targets[row, output] / total - table.weights[slot, output])
-    return evidence
 
 
 @kernel

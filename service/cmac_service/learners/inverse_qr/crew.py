@@ -7,7 +7,7 @@ from cmac_service.jit import Ints
 from cmac_service.learners.inverse_qr.block import Block
 from cmac_service.learners.inverse_qr.factor import Factor
 from cmac_service.learners.inverse_qr.passes import assist, new_board
-from cmac_service.learners.pool import pool
+from cmac_service.learners.pool import submit
 
 _LEAST_PASS = 1000  # Tiles in a pass, below which threads lose more by meeting than they gain.
 _LEAST_CALL = 12_000  # Tiles in a call, below which they lose more by waking, unless calls come back to back.
@@ -36,7 +36,5 @@ class Crew:
             if tiles >= _LEAST_CALL or self._streak >= 8:
                 for part, helper in self._helpers.items():
                     if helper is None or helper.done():
-                        self._helpers[part] = pool().submit(
-                            assist, self._factor, self._block, self._board, part
-                        )
+                        self._helpers[part] = submit(assist, self._factor, self._block, self._board, part)
         return self._board

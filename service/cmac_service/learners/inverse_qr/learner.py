@@ -14,7 +14,13 @@ from cmac_service.features.rows import Rows, empty_rows
 from cmac_service.jit import Indices, Matrix, Vector
 from cmac_service.learners.base import Learner
 from cmac_service.learners.inverse_qr.block import BLOCK, PROGRESS, new_block
-from cmac_service.learners.inverse_qr.bulk import MOST_EVIDENCE, MOST_SLOTS, NormalEquations
+from cmac_service.learners.inverse_qr.bulk import (
+    MOST_EVIDENCE,
+    MOST_SLOTS,
+    SOLVING,
+    NormalEquations,
+    evidence_of,
+)
 from cmac_service.learners.inverse_qr.crew import Crew
 from cmac_service.learners.inverse_qr.factor import TILE, as_tiles, count_tiles, detach, empty_factor, extend
 from cmac_service.learners.inverse_qr.passes import find_variances, run_rows
@@ -71,7 +77,8 @@ class InverseQR(Learner):
     def finish(self) -> None:
         if self._bulk:
             bulk, self._bulk = self._bulk, None
-            self._progress["alive"] += bulk.solve(self._factor, self._owners, self.cells.table)
+            with SOLVING:
+                self._progress["alive"] += bulk.solve(self._factor, self._owners, self.cells.table)
 
     def release(self, slots: Indices) -> None:
         """Condition on the weights' present values, which moves no other weight, and cut them out."""
@@ -122,19 +129,21 @@ class InverseQR(Learner):
     def _gather(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> bool:
         """Add the rows to normal equations, if they weigh alike and enough are to come to pay for solving."""
         cells = self.cells
-        if self._bulk and (cells.slots > self._bulk.most_slots or self._bulk.evidence > MOST_EVIDENCE):
+        if manners[:2].tolist() != [_EXACT] or self.settings.threshold or cells.counts()["recycled"]:
+            return False
+        evidence = evidence_of(cells.table, rows, len(targets))
+        if self._bulk and (
+            cells.slots > self._bulk.most_slots or self._bulk.evidence + evidence > MOST_EVIDENCE
+        ):
             self.finish()
         if not self._bulk:
-            if manners.tolist()[:2] != [_EXACT] or self.settings.threshold or cells.counts()["recycled"]:
-                return False
-            entries = rows.starts[len(targets)]
-            evidence = cells.table.slots["prior"][rows.slots[:entries]] @ rows.values[:entries] ** 2
             count = min(to_come, MOST_EVIDENCE * len(targets) / evidence) if evidence else 0
             sparsity = 2 * cells.layout.work / cells.layout.panels**2
             most_slots = int(min(count * self._rows_per_sample * sparsity / _BULK_ROWS, MOST_SLOTS))
-            if count < 16 * BLOCK or cells.slots > most_slots:
+            if count < max(16 * BLOCK, len(targets)) or cells.slots > most_slots:
                 return False
             most_slots = min(most_slots, max(cells.slots, 2 * PANEL * cells.layout.panels))
             self._bulk = NormalEquations(self._outputs, most_slots, self.threads)
+        self._bulk.evidence += evidence
         self._bulk.add(cells.table, cells.slots, rows, targets, self.settings.regularization)
         return True
