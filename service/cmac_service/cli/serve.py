@@ -5,6 +5,7 @@ import atexit
 import logging
 import os
 import sys
+import threading
 from logging.handlers import QueueHandler, QueueListener
 from queue import SimpleQueue
 
@@ -16,6 +17,7 @@ from cmac_service.hosting.limits import Limits
 
 # A thread that runs Python keeps the GIL this long after the event loop asks for it. The default is 5 ms.
 SWITCH_INTERVAL_S = 50e-6
+WORKER_NICENESS = 5  # A third of the usual share of a busy core. Much less would starve learning under load.
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -32,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = _read_settings(args)
     _schedule(settings)
+    _favour_this_thread()
     _start_logging(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before numpy loads: its idle threads would spin.
     from cmac_service.api.server import serve
@@ -63,6 +66,19 @@ def _start_logging(level: str) -> None:
     listener = QueueListener(records, logging.StreamHandler())
     listener.start()
     atexit.register(listener.stop)
+
+
+def _favour_this_thread() -> None:
+    """Threads started later learn, parse and save. Linux lets each have a niceness, so they give way."""
+    if sys.platform != "linux":
+        return
+    niceness = os.getpriority(os.PRIO_PROCESS, 0) + WORKER_NICENESS
+
+    def give_way(*_: object) -> None:
+        sys.setprofile(None)
+        os.setpriority(os.PRIO_PROCESS, 0, niceness)
+
+    threading.setprofile(give_way)  # The one hook that reaches the threads of every pool as they start.
 
 
 def _schedule(settings: Settings) -> None:
