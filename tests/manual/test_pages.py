@@ -1,0 +1,62 @@
+"""The manual's code runs as it stands, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cmac_client import Client
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, url="http://127.0.0.1:8000"):
+    text = (ROOT / page).read_text(encoding="utf-8").replace("http://127.0.0.1:8000", url)
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def test_the_readmes_loop_takes_the_load_off_the_feedback(start_server):
+    (code,) = (code for language, code in blocks("README.md", start_server().url) if language == "python")
+    names = {}
+    exec(code, names)
+    assert abs(names["feedback"]) < abs(names["torque"]) / 30
+
+
+def test_the_walk_leads_from_a_log_to_a_better_arm(start_server, tmp_path, monkeypatch):
+    url, names = start_server().url, {}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CMAC_URL", url)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for language, code in blocks("docs/walk.md", url):
+        if language == "python":
+            exec(code, names)
+        elif language == "toml":
+            Path("arm.toml").write_text(code)
+        else:
+            subprocess.run(["sh", "-ec", code], check=True, timeout=120)
+    assert names["error_in_shadow"] == pytest.approx(names["error_with_pd"], rel=0.1)
+    assert names["error_live"] < names["error_with_pd"] / 3
+    assert Client(url).predict("arm", [0.4, 0.4, 0, 0, 0, 0]) == pytest.approx([12.9, 3.7], abs=0.4)
+    assert Client(url).status("arm")["mode"] == "frozen"
+
+
+def test_the_spec_pages_example_predicts_what_it_learned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (code,), names = (code for language, code in blocks("docs/spec.md") if language == "python"), {}
+    exec(code, names)
+    assert names["model"].predict([0.7]) == pytest.approx([-3.0], abs=1e-3)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
