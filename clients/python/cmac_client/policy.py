@@ -68,7 +68,10 @@ class Policy:
         self._delay += (counted - self._delay) * _DELAY_SMOOTHING
         self.lead = floor(self._delay + 0.5)
         if asked >= self._first and 0 <= delay <= lead + self._hold and isfinite(sum(values)):
-            self._early.append((asked + lead, values))
+            early, due = self._early, asked + lead
+            while early and early[-1][0] >= due:  # An older plan, which must not hold up this one.
+                early.pop()
+            early.append((due, values))
 
     def advance(self, silence: float = 0.0) -> list[float]:
         """The output for the current tick.

@@ -55,6 +55,11 @@ class Policy {
     delay_ += (std::clamp<std::int64_t>(delay, 1, most_lead_) - delay_) * kDelaySmoothing;
     if (asked < first_ || delay < 0 || delay > lead + hold_) return;
     if (!std::isfinite(std::accumulate(values, end, 0.0))) return;
+    // Replies for this tick or later ones are an older plan, which must not hold up this one.
+    while (!early_ticks_.empty() && early_ticks_.back() >= asked + lead) {
+      early_ticks_.pop_back();
+      early_values_.erase_end(value_.size());
+    }
     early_ticks_.push_back(asked + lead);
     for (; values != end; ++values) early_values_.push_back(*values);
   }
