@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from cmac_client import Client, Flag
 from cmac_client.errors import (
+    BadInput,
     Busy,
     Conflict,
     ConnectionLost,
@@ -48,6 +49,23 @@ def test_stream_and_http_answer_like_a_model_in_process(client, create):
             assert_array_equal(stream.predict(x), client.predict(name, x), strict=True)
         stream.predict([7])
         assert stream.flags == Flag.CLAMPED
+
+
+def test_the_verbs_take_the_same_arguments_as_in_process(client, create):
+    spec = {**CURVE, "outputs": [{"name": "y"}]}
+    name, local = create(spec), Model(spec)
+    with client.stream(name) as stream:
+        for x, y in (X, Y[:, 0]), (X[:1], Y[:1, 0]), ([0.5], 2.0), (0.25, 1):
+            stream.update(x, y)
+            client.update(name, x, y)
+            local.update(x, y)
+            local.update(x, y)
+        for answer in stream.predict(0.3), client.predict(name, 0.3):
+            assert_allclose(answer, local.predict(0.3), atol=1e-8, strict=True)
+        for bad in ["0.5"], [None], np.array([0.5j]):
+            for predict in local.predict, stream.predict, lambda x: client.predict(name, x):
+                with pytest.raises(BadInput, match="must hold numbers"):
+                    predict(bad)
 
 
 def test_refusals_are_raised_by_class_and_the_stream_goes_on(client, create):

@@ -157,6 +157,8 @@ def test_a_name_cannot_reach_another_route(name):
         {"url": "http://127.0.0.1:port"},
         {"url": "http://me:secret@127.0.0.1"},
         {"token": "secret\n"},
+        {"url": "http://127.0.0.1:80000"},
+        {"url": "http://[::1"},
         {"timeout": float("inf")},
         {"ca_file": "authority.pem"},
     ],

@@ -1,5 +1,6 @@
 """The caller's side of the binary frames: arguments to bytes, and replies to arrays. No I/O."""
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +22,14 @@ class Prediction(NamedTuple):
 
 
 def numbers(given: ArrayLike, what: str) -> Array:
+    """An array of at least one dimension. Text and complex numbers are refused, as they are in-process."""
     try:
-        return np.asarray(given, FLOAT)
+        array = np.ascontiguousarray(given)
+        if array.dtype.kind in "biuf" or all(isinstance(value, Real) for value in array.flat):
+            return array.astype(FLOAT, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise WrongShape(f"{what} must be numbers, in rows of equal length: {error}") from None
+    raise BadInput(f"{what} must hold numbers, got {given!r:.40}")
 
 
 def _listed(names: list[str]) -> str:
@@ -68,7 +73,10 @@ class Calls:
         variance, familiarity = values[end:].reshape((2, *x.shape[:-1]))
         return Prediction(values[:end].reshape(shape), variance, familiarity)
 
-    def update(self, number: int, x: Array, y: Array) -> bytes:
+    def update(self, number: int, given_x: ArrayLike, given_y: ArrayLike) -> bytes:
+        x, y = self.rows(given_x, "x"), numbers(given_y, "y")
+        is_column = x.ndim == 2 and self._outputs == (1,) and y.shape == (len(x),)
+        y = self.rows(y[:, None] if is_column else y, "y")
         if _count(x) != _count(y):
             raise WrongShape(f"x and y need the same number of rows; got {_count(x)} and {_count(y)}")
         return self._batch(wire.UPDATE, 0, number, x, y)
@@ -110,7 +118,7 @@ class Calls:
 
     def _vector(self, given: ArrayLike, what: str, shape: tuple[int]) -> bytes:
         array = given if type(given) is ndarray and given.dtype is FLOAT else numbers(given, what)
-        if array.shape != shape:
+        if array.shape != shape and np.atleast_2d(array).shape != (1, *shape):
             names = self._model.inputs if shape is self._inputs else self._model.outputs
             raise self._wrong_shape(what, names, array)
         return array.tobytes()

@@ -8,15 +8,20 @@ from urllib.parse import quote, urlsplit
 from cmac_client.errors import BadInput, BadName, CmacError, ConnectionLost, Timeout
 
 _SECURE = {"http": False, "ws": False, "https": True, "wss": True}
+_EXAMPLE = "'http://127.0.0.1:8000'"
 
 
 class Endpoint:
     def __init__(self, url: str, token: str | None, timeout: float, ca_file: str | PathLike[str] | None):
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+            port = parts.port
+        except ValueError:
+            raise BadInput(f"expected a URL such as {_EXAMPLE}, with a port up to 65535") from None
         if "@" in parts.netloc or parts.query or parts.fragment:
             raise BadInput("a server's URL takes no credentials, query or fragment; pass a token as `token=`")
         if parts.scheme not in _SECURE or not re.fullmatch(r"([^:]+|\[.+\])(:\d{1,5})?", parts.netloc):
-            raise BadInput(f"expected a URL such as 'http://127.0.0.1:8000', got {url!r}")
+            raise BadInput(f"expected a URL such as {_EXAMPLE}, got {url!r}")
         if token and not re.fullmatch(r"[!-~]+", token):
             raise BadInput("a token is printable ASCII without spaces; check for a trailing newline")
         secure = _SECURE[parts.scheme]
@@ -24,7 +29,7 @@ class Endpoint:
             raise BadInput(f"`ca_file` is for an https:// URL, got {url!r}")
         self.url = url.rstrip("/")
         self.host = str(parts.hostname)
-        self.port = parts.port or (443 if secure else 80)
+        self.port = (443 if secure else 80) if port is None else port
         self.prefix = parts.path.rstrip("/")  # Where a proxy has mounted the server.
         self.timeout = checked_timeout(timeout)
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}

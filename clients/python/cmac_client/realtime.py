@@ -220,6 +220,6 @@ def _for_each_output(model: Description, given: ArrayLike | None, what: str) -> 
     if given is None:
         return None
     array, count = numbers(given, what), len(model.outputs)
-    if array.shape not in ((), (1,), (count,)) or not (array > 0).all():
+    if array.shape not in ((1,), (count,)) or not (array > 0).all():
         raise BadInput(f"{what} is one positive number, or {count}; got {given}")
     return [float(value) for value in np.broadcast_to(array, count)]

@@ -66,9 +66,8 @@ class Stream:
 
     def update(self, x: ArrayLike, y: ArrayLike) -> None:
         """Learn that `x` gives `y`: one row or many, all or none."""
-        calls = self._calls
         with self._lock:
-            self._call(calls.update(self._number, calls.rows(x, "x"), calls.rows(y, "y")))
+            self._call(self._calls.update(self._number, x, y))
 
     def step(
         self,
