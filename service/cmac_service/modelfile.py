@@ -20,11 +20,12 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from cmac_client.errors import BadFile, NewerFormat, NotFinite, StorageError
+from cmac_client.errors import BadFile, LimitExceeded, NewerFormat, NotFinite, StorageError
 
 FORMAT = "cmac-service model"
 VERSION = 1
 MAX_HEADER_BYTES = 8 * 2**20
+_MAX_META_BYTES = MAX_HEADER_BYTES - 2**16  # The header also lists the arrays.
 
 Arrays = dict[str, NDArray[Any]]
 Meta = dict[str, Any]
@@ -47,8 +48,12 @@ def write(path: str | os.PathLike[str], arrays: Mapping[str, NDArray[Any]], meta
     if name := first_not_finite(packed):
         raise NotFinite(f"the model's {name!r} holds NaN or infinity, so it was not saved")
     text = json.dumps(meta, allow_nan=False, separators=(",", ":"))
+    if (size := len(json.dumps(text))) > _MAX_META_BYTES:
+        raise LimitExceeded(
+            f"the spec takes {size} bytes in a file, and the limit is {_MAX_META_BYTES}; use shorter names"
+        )
     labels = {"format": FORMAT, "version": str(VERSION), "meta": text, "sha256": _digest(packed, text)}
-    with replacing(Path(path)) as draft:
+    with _replacing(Path(path)) as draft:
         save_file(packed, draft, labels)
 
 
@@ -78,7 +83,7 @@ def first_not_finite(arrays: Mapping[str, NDArray[Any]]) -> str | None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def _replacing(path: Path) -> Iterator[Path]:
     """Give a hidden file to fill, then put it in the place of `path`, atomically and durably."""
     draft = path.with_name(f".draft-{secrets.token_hex(8)}")
     try:

@@ -111,3 +111,11 @@ def test_a_newer_format_stops_the_model_and_changes_no_file(damaged, monkeypatch
     with pytest.raises(NewerFormat, match="version 2"), restarted(copy):
         pass
     assert sorted(copy.rglob("*")) == before
+
+
+def test_a_new_model_loses_nothing_with_its_newest_snapshot(folder, store, tmp_path):
+    teach(store, range(4))
+    copy = left_by_a_kill(store, folder, tmp_path / "copy")
+    max(copy.rglob("auto-*.safetensors")).write_bytes(b"")
+    with restarted(copy) as again:
+        assert_same(again.model, never_stored(range(4)))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from cmac_client.errors import StorageError
+from cmac_client.errors import StorageError, UnknownSnapshot
 from cmac_service.model import Model
 from cmac_service.storage import store as store_module
 from tests.storage.models import SPEC, assert_same, left_by_a_kill, never_stored, restarted, teach
@@ -32,7 +32,7 @@ def test_learning_goes_on_and_is_saved_once_there_is_room(folder, store, tmp_pat
             store.maintain()
             store.load("latest")  # Waits for the attempt.
             assert "cannot write" in store.status()["failure"]
-    assert len(list((folder.path / "models/arm").iterdir())) == 3  # Attempts leave nothing behind.
+    assert len(list((folder.path / "models/arm").iterdir())) == 4  # Attempts leave nothing behind.
     with restarted(left_by_a_kill(store, folder, tmp_path / "during")) as again:
         assert_same(again.model, never_stored(range(4)))
 
@@ -77,3 +77,15 @@ def test_a_model_loads_from_a_full_disk_again_and_again(folder, store, tmp_path)
             with restarted(copy) as again:
                 assert_same(again.model, never_stored(range(4)))
                 assert again.status()["failure"]
+
+
+def test_an_undo_that_cannot_be_stored_does_not_leave_the_one_before(store, caplog):
+    store.replace(Model(SPEC))
+    blank = store.snapshot().result()["bytes"]
+    teach(store, range(12))
+    with full_disk(room=blank):
+        store.replace(Model(SPEC))
+        with pytest.raises(UnknownSnapshot):
+            store.load("undo")
+    assert store.model.network.samples == 0
+    assert "cannot be undone" in caplog.text

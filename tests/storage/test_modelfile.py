@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from cmac_client.errors import BadFile, NewerFormat, NotFinite, StorageError
+from cmac_client.errors import BadFile, LimitExceeded, NewerFormat, NotFinite, StorageError
 from cmac_service import modelfile
 
 META = {"spec": {"name": "é"}, "samples": 3}
@@ -114,3 +114,10 @@ def test_a_header_that_lies_is_refused(tmp_path_factory, dtype, shape, size, ver
     path.write_bytes(len(header).to_bytes(8, "little") + header.encode() + bytes(size))
     with pytest.raises(BadFile):
         modelfile.read(path)
+
+
+def test_a_description_too_long_to_be_read_is_not_written(tmp_path):
+    modelfile.write(tmp_path / "model", {}, {"spec": {}})
+    with pytest.raises(LimitExceeded):
+        modelfile.write(tmp_path / "model", {}, {"spec": {"name": '"' * (modelfile.MAX_HEADER_BYTES // 4)}})
+    assert modelfile.read(tmp_path / "model") == ({}, {"spec": {}})

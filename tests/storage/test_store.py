@@ -28,7 +28,7 @@ def test_records_reach_the_file_with_nobody_asking(folder, store):
         deadline = time.monotonic() + 30
         while store.status()["journal_lag_s"] and time.monotonic() < deadline:
             time.sleep(0.02)
-        (journal,) = folder.path.rglob("*.journal")
+        journal = max(folder.path.rglob("*.journal"))
         assert journal.stat().st_size > store.status()["journal_bytes"] > 0
 
 

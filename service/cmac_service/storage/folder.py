@@ -60,14 +60,14 @@ class Folder:
         with self.scratch() as scratch:
             draft = Layout(scratch / "model")
             draft.path.mkdir()
-            state = model.state()
-            for generation in (1, 2):  # Twins: a model never depends on a single file.
-                modelfile.write(draft.snapshot(generation), *state)
+            modelfile.write(draft.snapshot(1), *model.state())
             with self._moving:
                 self._check_free(name)
                 draft.path.rename(home)
                 modelfile.sync_folder(self._models)
-        return Store(name, Layout(home), model, self._snapshot_s)
+        store = Store(name, Layout(home), model, self._snapshot_s)
+        store.snapshot().exception()  # A twin: a model never depends on one file. Failure shows in `status`.
+        return store
 
     def open(self, name: str) -> Store:
         """Load a stored model and replay its journal. If that raises `BadFile`, its files are untouched."""

@@ -110,7 +110,7 @@ class Store:
         self._saver.submit(self._write_snapshot, generation, model.state()).result()
         self.model = model
         self._begin_generation(seal=False)
-        self._saver.submit(self._write_checkpoint, self._files.checkpoint(UNDO), before)
+        self._saver.submit(self._write_undo, before).result()
         self._snapshot()  # A twin, so that damage to one file cannot bring back what was replaced.
 
     def keep(self, name: str, model: Model) -> SnapshotInfo:
@@ -224,6 +224,17 @@ class Store:
         modelfile.write(path, *state)
         self._files.prune_unnamed(newest=path)
         return self._files.describe(path)
+
+    def _write_undo(self, state: _State) -> None:
+        """If this fails the last one must go, or `undo` would bring back an older model than it promises."""
+        path = self._files.checkpoint(UNDO)
+        try:
+            modelfile.write(path, *state)
+        except CmacError as error:
+            log.error("model %r was replaced, but that cannot be undone: %s", self.name, error)
+            with suppress(OSError):
+                path.unlink()
+                modelfile.sync_folder(path.parent)
 
     def _fail(self, why: object) -> None:
         if not self._failure:
