@@ -124,3 +124,17 @@ def test_a_million_weights_are_learned_and_kept():
     status = model.status()
     assert status["weights"] > 1_000_000 and status["recycled"] == 0
     assert np.median(np.abs(model.predict(x) - y)) < 1e-12
+
+
+def test_a_sample_whose_factors_nearly_vanish_does_not_blow_the_weights_up():
+    model = Model(
+        {
+            "inputs": [{"name": "speed", "min": -1, "max": 1}],
+            "outputs": [{"name": "friction"}],
+            "terms": [{"times": ["speed"]}],
+            "learner": {"kind": "lms", "rate": 1},
+        }
+    )
+    model.update([1], [2])
+    model.update([1e-9], [0.01])  # Noise, at rest.
+    assert model.predict([1]) == pytest.approx([2], abs=1e-3)

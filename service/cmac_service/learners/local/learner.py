@@ -16,6 +16,8 @@ from cmac_service.learners.local.rule import COUNT, MEANS, STAMP, Rule, learn_ro
 from cmac_service.spec import Spec
 from cmac_service.stored import stored_array
 
+_NOISE = 1.0  # The variance of a target, in the scale of the priors.
+
 
 class LocalLearner(Learner):
     def __init__(self, spec: Spec, cells: Cells, threads: int) -> None:
@@ -25,7 +27,10 @@ class LocalLearner(Learner):
         if self.settings.kind == "averaging":
             _check_averageable(spec)
             rate, pull = 0.0, 1.0 if self._recursive else rate
-        self._rule = Rule(rate, pull, np.zeros(1), np.zeros((0, MEANS + len(spec.outputs))), np.zeros(0))
+        # Where all factors can vanish at once, a sample's noise over them would be a weight of any size.
+        least_energy = _NOISE if all(term.times for term in spec.terms) else 0.0
+        averages = np.zeros((0, MEANS + len(spec.outputs)))
+        self._rule = Rule(rate, pull, least_energy, np.zeros(1), averages, np.zeros(0))
 
     @staticmethod
     def memory_needed(spec: Spec, layout: Layout) -> int:

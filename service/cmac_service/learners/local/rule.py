@@ -22,6 +22,7 @@ _MOST_DECAY = 50.0  # Of one sample: it leaves nothing of a count, and the clock
 class Rule(NamedTuple):
     rate: float  # Of the LMS step, or 0.
     pull: float  # Towards d/M, or under recursive averaging towards its mean; or 0.
+    least_energy: float  # The floor under Σ p x².
     clock: Vector  # One number: all decay so far. A count catches up with it when its slot is next active.
     averages: Matrix  # A row for each slot under recursive averaging, else none.
     merged: Vector  # A zero for each slot under hash addressing, else none.
@@ -39,11 +40,11 @@ def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, manners: M
         if most < 1 and rate + pull > most:
             rate, pull = rate * most / (rate + pull), pull * most / (rate + pull)
         row_error(rows, row, table.weights, targets[row], error)
-        energy = _energy(rule, table, rows, row)
+        energy = max(_energy(rule, table, rows, row), rule.least_energy)
         begin_write(table)
         if pull > 0:
             _pull(rule, table, rows, row, targets[row], weight, pull, pull if most < 1 else 1.0)
-        if rate > 0 and energy > 1e-200:
+        if rate > 0:
             for k in range(rows.starts[row], rows.starts[row + 1]):
                 slot = rows.slots[k]
                 gain = rate * table.slots[slot]["prior"] * rows.values[k] / energy
