@@ -57,7 +57,7 @@ class Recorder:
         self._store, self._backlog = store, backlog
         self._inputs, self._outputs = len(spec.inputs), len(spec.outputs)
         self._epoch = time.time() - time.monotonic()
-        self._ticks = 0
+        self._ticks = self._lag = 0
         self._looked_at: list[Array] = []
         self._samples = store.model.network.samples
         self._begin_trend_row()
@@ -96,7 +96,7 @@ class Recorder:
         self._due = time.monotonic() + TREND_S
         self._seconds: dict[str, list[float]] = {verb: [] for verb in VERBS}
         self._feedback_squares: list[float] = []
-        self._lag: int = 0
+        self._lag = 0
 
     def _add_trend_row(self) -> None:
         """What was not measured in this time is NaN."""
