@@ -12,12 +12,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cmac_client import Client, Flag
 from cmac_client.errors import (
     BadInput,
+    BadSpec,
     Busy,
     Conflict,
     ConnectionLost,
     Forbidden,
     Frozen,
     NotFinite,
+    TooLarge,
     Unauthorized,
     UnknownModel,
     Unsupported,
@@ -68,6 +70,25 @@ def test_the_verbs_take_the_same_arguments_as_in_process(client, create):
                     predict(bad)
 
 
+def test_create_takes_every_form_of_spec_that_a_model_does(client, create, tmp_path):
+    name = create(CURVE)
+    toml = 'inputs = [{name = "x", min = 0, max = 1}]\noutputs = [{name = "y"}, {name = "z"}]'
+    (tmp_path / "curve.toml").write_text(toml)
+    (tmp_path / "curve.json").write_text(json.dumps(CURVE), encoding="utf-8-sig")
+    for form in json.dumps(CURVE), toml, tmp_path / "curve.toml", str(tmp_path / "curve.json"):
+        assert Model(form).spec == Model(CURVE).spec
+        assert client.create(name, form)["name"] == name  # Any other spec would be a conflict.
+    for bad in None, [CURVE], "", "inputs", str(tmp_path / "absent.toml"):
+        with pytest.raises(BadSpec):
+            client.create(name, bad)
+
+
+def test_the_token_file_can_be_passed_as_it_is_read(start_server):
+    server = start_server("--token", "a-long-token")
+    with Client(server.url, "a-long-token\r\n") as client:
+        assert client.models() == []
+
+
 def test_refusals_are_raised_by_class_and_the_stream_goes_on(client, create):
     name = create(CURVE)
     with client.stream(name) as stream:
@@ -75,6 +96,8 @@ def test_refusals_are_raised_by_class_and_the_stream_goes_on(client, create):
             stream.update([0.5], [np.nan, 1])
         with pytest.raises(NotFinite):
             client.update(name, [0.5], [np.inf, 1])
+        with pytest.raises(TooLarge):
+            stream.update([0.5], [10**400, 1])
         with pytest.raises(Unsupported):
             stream.step([0], [0, 0], [0, 0])
         with pytest.raises(Conflict):

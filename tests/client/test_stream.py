@@ -156,7 +156,7 @@ def test_a_name_cannot_reach_another_route(name):
         {"url": "127.0.0.1:8000"},
         {"url": "http://127.0.0.1:port"},
         {"url": "http://me:secret@127.0.0.1"},
-        {"token": "secret\n"},
+        {"token": "secret\nX-Other: header"},
         {"url": "http://127.0.0.1:80000"},
         {"url": "http://[::1"},
         {"timeout": float("inf")},

@@ -8,7 +8,7 @@ from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from cmac_client import wire
-from cmac_client.errors import BadInput, LimitExceeded, Mismatch, WrongShape
+from cmac_client.errors import BadInput, LimitExceeded, Mismatch, TooLarge, WrongShape
 from cmac_client.messages import Description
 from cmac_client.wire import FLOAT, HEADER, Array
 
@@ -27,8 +27,10 @@ def numbers(given: ArrayLike, what: str) -> Array:
         array = np.ascontiguousarray(given)
         if array.dtype.kind in "biuf" or all(isinstance(value, Real) for value in array.flat):
             return array.astype(FLOAT, copy=False)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise WrongShape(f"{what} must be numbers, in rows of equal length: {error}") from None
+    except OverflowError:
+        raise TooLarge(f"{what} holds a number too large for a float") from None
+    except (TypeError, ValueError):
+        raise WrongShape(f"{what} must be numbers, in rows of equal length") from None
     raise BadInput(f"{what} must hold numbers, got {given!r:.40}")
 
 

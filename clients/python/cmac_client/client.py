@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, Protocol, Self, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,17 +16,12 @@ from cmac_client.errors import ConnectionLost, NotFinite, NotReady, Timeout
 from cmac_client.policy import FADE_S, HOLD_S
 from cmac_client.realtime import Realtime
 from cmac_client.rest import Rest
+from cmac_client.specs import SpecSource, spec_body
 from cmac_client.stream import Stream
 from cmac_client.wire import Array
 
 Json = dict[str, Any]
 FilePath = str | os.PathLike[str]
-
-
-class SpecObject(Protocol):
-    """`cmac_service.Spec`, which the client cannot import."""
-
-    def model_dump(self, *, mode: str) -> Json: ...
 
 
 class Client:
@@ -114,10 +109,12 @@ class Client:
         """Each model's name and status."""
         return list(self._rest.json("GET", "/v1/models")["models"])
 
-    def create(self, name: str, spec: Mapping[str, Any] | SpecObject) -> Json:
-        """Repeating the same spec is harmless. A different one raises `Conflict` and erases nothing."""
-        body = dict(spec) if isinstance(spec, Mapping) else spec.model_dump(mode="json")
-        return self._object("PUT", name, body=body)
+    def create(self, name: str, spec: SpecSource) -> Json:
+        """From a dict, JSON or TOML text, or a file.
+
+        Repeating the same spec is harmless. A different one raises `Conflict` and erases nothing.
+        """
+        return self._object("PUT", name, body=spec_body(spec))
 
     def spec(self, name: str) -> Json:
         """The spec, in its general form."""
@@ -203,7 +200,7 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _object(self, method: str, name: str, *route: str, body: Json | None = None) -> Json:
+    def _object(self, method: str, name: str, *route: str, body: Json | bytes | None = None) -> Json:
         return self._rest.json(method, model_path(name, *route), body) or {}
 
 

@@ -22,8 +22,9 @@ class Endpoint:
             raise BadInput("a server's URL takes no credentials, query or fragment; pass a token as `token=`")
         if parts.scheme not in _SECURE or not re.fullmatch(r"([^:]+|\[.+\])(:\d{1,5})?", parts.netloc):
             raise BadInput(f"expected a URL such as {_EXAMPLE}, got {url!r}")
+        token = token and token.strip()  # As read from a file, it ends in a newline.
         if token and not re.fullmatch(r"[!-~]+", token):
-            raise BadInput("a token is printable ASCII without spaces; check for a trailing newline")
+            raise BadInput("a token is printable ASCII without spaces or line breaks")
         secure = _SECURE[parts.scheme]
         if ca_file is not None and not secure:
             raise BadInput(f"`ca_file` is for an https:// URL, got {url!r}")

@@ -50,11 +50,11 @@ class Rest:
         self._idle: deque[tuple[float, HTTPConnection]] = deque()
 
     def json(self, method: str, path: str, body: Any = None) -> Any:
-        try:
-            content = None if body is None else json.dumps(body, default=_plain).encode()
-        except TypeError as error:
-            raise BadInput(f"the request cannot be written as JSON: {error}") from None
-        reply = self.send(method, path, content, "application/json")
+        """The parsed reply. A body of bytes goes as it is, and any other as JSON."""
+        if body is None or isinstance(body, bytes):
+            reply = self.send(method, path, body, "text/plain; charset=utf-8")
+        else:
+            reply = self.send(method, path, _as_json(body), "application/json")
         try:
             return json.loads(reply) if reply else None
         except ValueError:
@@ -110,6 +110,13 @@ class Rest:
         if monotonic() - since > _REUSE_S:
             connection.close()  # It opens again with the next request.
         return connection
+
+
+def _as_json(body: Any) -> bytes:
+    try:
+        return json.dumps(body, default=_plain).encode()
+    except TypeError as error:
+        raise BadInput(f"the request cannot be written as JSON: {error}") from None
 
 
 def _plain(value: object) -> Any:
