@@ -6,6 +6,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 from cmac_client.errors import Busy, Unsupported
+from cmac_service import Model
+from cmac_service.hosting.seat import Seat
 from tests.oracle import paper_spec
 from tests.server.plant import Plant, arm_spec
 from tests.server.sockets import CLAIM, PREDICT, STEP, UPDATE, ask, code_of, frame, open_stream
@@ -77,3 +79,31 @@ def test_deleting_a_model_ends_its_streams_with_the_reason(server, client, creat
 def test_step_names_what_a_general_model_lacks(client, create):
     with pytest.raises(Unsupported, match=r"control\.kp"):
         client.step(create(paper_spec(1)), [0], [0], [0])
+
+
+def test_a_refused_step_does_not_claim_the_model(server, client, create):
+    name = create(arm_spec(1))
+    with open_stream(server, name) as socket:
+        short = {"op": "step", "desired": [0], "feedback": [0], "velocity": [0]}
+        assert code_of(ask(socket, short)) == "wrong_shape"
+        assert code_of(ask(socket, frame(STEP, [0, 0, 0, float("nan"), 0]))) == "not_finite"
+        assert not client.status(name)["stepping"]
+        assert client.step(name, *TICK).shape == (1,)
+
+
+def test_an_http_loop_that_fell_silent_is_followed_by_a_new_one(monkeypatch):
+    times = iter([0, 1, 1, 2, 2, 3600, 3600])
+    monkeypatch.setattr("cmac_service.hosting.seat.monotonic", lambda: next(times))
+    seat = Seat("arm")
+    assert [seat.take(None) for _ in range(4)] == [True, False, False, True]
+
+
+def test_json_takes_the_shapes_that_a_model_does(server, http, create):
+    name, local = create(paper_spec(1)), Model(paper_spec(1))
+    assert http.post(f"/v1/models/{name}/update", json={"x": 0.5, "y": 2}).status_code == 200
+    local.update(0.5, 2)
+    reply = http.post(f"/v1/models/{name}/predict", content='\ufeff{"x": 0.5}'.encode())
+    assert reply.json()["y"] == pytest.approx(local.predict(0.5))
+    with open_stream(server, create(arm_spec(1))) as socket:
+        assert ask(socket, {"op": "step", "desired": [[0, 0, 0]], "feedback": 1, "velocity": 0})["y"] == [0]
+        assert "`op` must be predict" in ask(socket, {"x": [0, 0, 0]})["error"]["message"]

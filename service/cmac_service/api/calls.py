@@ -6,8 +6,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from cmac_client.wire import MAX_LEAD, MAX_NUMBER
 
-Row = list[float]
-Rows = Annotated[Row | list[Row], Field(union_mode="left_to_right")]
+# The shapes that `Model` takes: a row, rows, or a bare number for a row of one.
+Numbers = list[float] | list[list[float]] | float
+Rows = Annotated[Numbers, Field(union_mode="left_to_right")]
 Count = Annotated[int, Field(ge=0, le=MAX_NUMBER)]
 
 
@@ -32,23 +33,23 @@ class UpdateCall(Call):
 
 
 class StepCall(Call):
-    desired: Row
+    desired: Rows
     """The desired state: one number for each input."""
-    feedback: Row
+    feedback: Rows
     """Your feedback controller's output on this tick."""
-    velocity: Row
+    velocity: Rows
     """The measured velocities."""
-    applied: Row | None = None
+    applied: Rows | None = None
     """The total output that was really applied on the previous tick."""
     learn: bool = True
     """False keeps this tick out of learning: in contact, in saturation or during a protective stop."""
     tick: Count | None = None
     """The tick's number. One that is not above the last is never learned."""
-    used: Row | None = None
+    used: Rows | None = None
     """The feedforward really used on this tick, from a caller that does not wait for the reply."""
     lead: Annotated[int, Field(ge=0, le=MAX_LEAD)] = 0
     """Answer for the tick this much later."""
-    ahead: Row | None = None
+    ahead: Rows | None = None
     """The desired state on that later tick. Without it, the server extrapolates."""
 
 

@@ -5,6 +5,7 @@ control loop for 100 ms. The rows of a large call are therefore cut out and pars
 """
 
 import asyncio
+import codecs
 import math
 import re
 import reprlib
@@ -16,7 +17,7 @@ from pydantic_core import ErrorDetails
 
 from cmac_client.errors import BadInput, CmacError, LimitExceeded, NotFinite, TooLarge, WrongShape
 from cmac_client.wire import Array
-from cmac_service.api.calls import Call, Row, Rows
+from cmac_service.api.calls import Call, Numbers, Rows
 
 C = TypeVar("C", bound=Call)
 T = TypeVar("T")
@@ -24,7 +25,8 @@ T = TypeVar("T")
 SMALL_BYTES = 16384  # Parsed in about the time of a trip to another thread.
 MAX_REST_BYTES = 65536  # Of a call without its rows.
 
-_ROWS: TypeAdapter[Row | list[Row]] = TypeAdapter(Rows, config={"strict": True})
+_MEMBERS = ("list[", "float")  # How pydantic names the members of `Rows` in a fault's place.
+_ROWS: TypeAdapter[Numbers] = TypeAdapter(Rows, config={"strict": True})
 _OPENING = re.compile(rb'"([xy])"\s*+:\s*+\[\s*+(?!\])')
 _ROW = rb"\[[^\]]{0,32768}+\]"
 _SOME_ROWS = re.compile(_ROW + rb"(?:\s{0,999}+,\s{0,999}+" + _ROW + rb"){0,47}+")
@@ -37,6 +39,7 @@ _SEPARATOR = re.compile(rb"\s{0,999}+([,\]])\s{0,999}+")
 
 async def parse(kind: TypeAdapter[C], text: bytes, malformed: type[BadInput] = BadInput) -> C:
     """`malformed` is raised where no more telling error applies. A large `x` or `y` comes as an array."""
+    text = text.removeprefix(codecs.BOM_UTF8)  # Some Windows programs write one.
     if len(text) <= SMALL_BYTES:
         return _validate(kind, text, malformed)
     return await asyncio.to_thread(_parse_large, kind, text, malformed)
@@ -55,7 +58,7 @@ def _parse_large(kind: TypeAdapter[C], text: bytes, malformed: type[BadInput]) -
 
 def as_array(rows: Any, key: str) -> Array:
     try:
-        return np.asarray(rows, np.float64)
+        return np.ascontiguousarray(rows, np.float64)
     except ValueError:
         raise _ragged(key) from None
 
@@ -99,17 +102,19 @@ def _explain(fault: ErrorDetails, key: str, malformed: type[BadInput]) -> CmacEr
     if fault["type"] == "json_invalid":
         error = TooLarge if "number out of range" in fault["msg"] else malformed
         return error(f"{fault['msg']}; expected one JSON object")
-    keys = [step for step in fault["loc"] if isinstance(step, str) and not step.startswith("list[")]
+    keys = [step for step in fault["loc"] if isinstance(step, str) and not step.startswith(_MEMBERS)]
     where = f"`{keys[-1][:80] if keys else key}`" if keys or key else "the call"
     if fault["type"] == "missing":
         return malformed(f"{where} is missing")
     if fault["type"] == "extra_forbidden":
-        return malformed(f"{where} is not a key of this call")
+        return malformed(f"`{str(fault['loc'][-1])[:80]}` is not a key of this call")
+    if fault["type"] in ("union_tag_not_found", "union_tag_invalid"):
+        return malformed('`op` must be predict, update, step or claim, as in {"op": "predict", "x": [0.5]}')
     given = reprlib.repr(fault["input"])
     if fault["type"] == "float_type" and _spells_not_finite(fault["input"]):
         return NotFinite(f"{where} must hold finite numbers, got {given.replace('None', 'null')}")
     if fault["type"] == "list_type" or (fault["type"] == "float_type" and isinstance(fault["input"], list)):
-        return WrongShape(f"{where} must be a list of numbers, or for a batch a list of rows; got {given}")
+        return WrongShape(f"{where} must be a row of numbers, or a list of rows; got {given}")
     return malformed(f"{where}: {fault['msg'][:200]}; got {given}")
 
 

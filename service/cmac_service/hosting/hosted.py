@@ -14,6 +14,7 @@ import numpy as np
 
 from cmac_client.errors import CmacError, Frozen, LimitExceeded, StorageError, Unsupported
 from cmac_client.wire import Array, Flag, Step
+from cmac_service.control.loop import Loop, Tick
 from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.latency import Latency
 from cmac_service.hosting.lull import Lull
@@ -109,19 +110,11 @@ class Hosted:
     def tick(self, step: Step, stream: Stream | None) -> Stepped:
         """Answer from the weights as they are. The tick's lessons are learned afterwards."""
         if stream is None or stream is not self.seat.holder:
+            if not self.seat.knows(stream):  # Try it on a spare loop: a refused tick must claim nothing.
+                _tick(Loop(self.spec, self.loop.network), step)
             self.claim(stream)
         lag = self.backlog.lag
-        y, flags = self.loop.tick(
-            step.desired,
-            step.feedback,
-            step.velocity,
-            number=step.tick,
-            applied=step.applied,
-            used=step.used,
-            ahead=step.ahead,
-            lead=step.lead,
-            learn=step.learn,
-        )
+        y, flags = _tick(self.loop, step)
         lessons = self.loop.take_lessons()
         if self._replacing:
             lessons, flags = None, flags | _NOT_LEARNED
@@ -199,6 +192,20 @@ class Hosted:
         self._noted_mode = self.loop.mode
         self.store.note_mode()
         self.writer.wake()
+
+
+def _tick(loop: Loop, step: Step) -> Tick:
+    return loop.tick(
+        step.desired,
+        step.feedback,
+        step.velocity,
+        number=step.tick,
+        applied=step.applied,
+        used=step.used,
+        ahead=step.ahead,
+        lead=step.lead,
+        learn=step.learn,
+    )
 
 
 def _answered(recorder: Recorder, lull: Lull, verb: str, seconds: float) -> None:
