@@ -16,7 +16,7 @@ COMMANDS = {
     "analyze": ("analyze", "size, speed and generalization error of a spec"),
     "reproduce": ("reproduce", "compute and draw the two papers' figures"),
     "list": ("manage", "list a server's models"),
-    "show": ("manage", "show a model's state and spec"),
+    "show": ("manage", "show a model's state and snapshots"),
     "create": ("manage", "create a model from a spec file"),
     "delete": ("manage", "delete a model"),
     "recover": ("manage", "bring back a deleted model"),
@@ -34,7 +34,8 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="cmac-service", description="A robot controller that learns.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, (home, summary) in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
@@ -42,6 +43,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command, name)
             command.set_defaults(run=module.run)
     args = parser.parse_args(words)
+    if args.version:
+        from importlib.metadata import version  # Slow to import.
+
+        print(f"cmac-service {version('cmac-service')}")
+        return 0
+    if args.command is None:
+        parser.print_help(sys.stderr)
+        return 2
     try:
         return int(args.run(args))
     except (CmacError, OSError) as error:
