@@ -63,6 +63,13 @@ def test_derivatives_of_noisy_uneven_samples_have_no_lag(rate):
     assert relative_error(derivative(time, q, 2, cutoff), qdd) < 0.05
 
 
+def test_a_clean_log_keeps_its_accelerations_to_the_very_ends():
+    time = np.arange(2400) / 250
+    q, qdd = np.sin(1.1 * time) + 0.3 * np.sin(2.9 * time), -1.21 * np.sin(1.1 * time)
+    qdd -= 0.3 * 2.9**2 * np.sin(2.9 * time)
+    assert_allclose(derivative(time, q, 2, choose_cutoff(time, [q])), qdd, atol=0.02)
+
+
 def test_nothing_is_filtered_across_a_gap():
     time = np.r_[np.arange(200), 300:305, 400:600] / 100
     rate = derivative(time, np.where(time < 2.5, time, 50 - 2 * time), 1, 10.0)

@@ -136,3 +136,17 @@ def test_a_fault_in_a_later_piece_names_its_own_line(tmp_path, monkeypatch):
 def test_any_numbers_come_back_exactly(tmp_path_factory, rows, separator, header):
     lines = [separator.join(map(str, row)) for row in [("a", "b", "c")] * header + rows]
     assert_array_equal(read(tmp_path_factory.mktemp("log") / "log.txt", "\n".join(lines))[1], rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "advice"),
+    [
+        ("log.csv", "{},RUN", "leave it out"),
+        ("log.csv", '{},"[0.5, 1.5]"', "a column of its own"),
+        ("log.jsonl", '{{"t": {}}}', "is JSON"),
+    ],
+)
+def test_a_column_that_cannot_be_numbers_gets_advice_that_can_be_followed(tmp_path, name, row, advice):
+    (tmp_path / name).write_text("t,q\n" + "".join(f"{row.format(n)}\n" for n in range(5)))
+    with pytest.raises(BadFile, match=advice):
+        open_logs([tmp_path / name], Observer(), None, None)[0].read([0, 1])

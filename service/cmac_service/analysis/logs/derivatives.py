@@ -10,6 +10,7 @@ from cmac_service.analysis.logs.source import Floats
 
 _ORDER = 4
 _SHORTEST = 16  # Rows between gaps; fewer give NaN.
+_HARMLESS_NOISE = 1e-5  # As a share of the accelerations' power.
 
 
 def derivative(time: Floats, values: Floats, order: int, cutoff_hz: float) -> Floats:
@@ -34,7 +35,10 @@ def derivative(time: Floats, values: Floats, order: int, cutoff_hz: float) -> Fl
 
 
 def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
-    """Twice the frequency below which lies 95% of the accelerations' power that stands out of the noise."""
+    """Twice the frequency below which lies 95% of the accelerations' power that stands out of the noise.
+
+    A clean log gets up to four times that, since a slow filter blurs the ends of each stretch.
+    """
     step = _step(time)
     rows = max(stretches(time), key=lambda span: span.stop - span.start)
     rows = slice(rows.start, min(rows.stop, rows.start + 200_000))
@@ -46,7 +50,9 @@ def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
     pushes = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**4).sum(axis=0))
     band = hertz[np.searchsorted(pushes, 0.95 * pushes[-1])]
     highest = max(0.2 / step, min(5.0, 0.4 / step))  # A slow log needs nearly all of its band.
-    return float(min(max(2 * band, 2.0), highest))
+    cutoff = max(2 * band, 2.0)
+    harmless = hertz[np.cumsum(noise.sum() * hertz**4) <= _HARMLESS_NOISE * pushes[-1]][-1]
+    return float(min(np.clip(harmless, cutoff, 4 * cutoff), highest))
 
 
 def _step(time: Floats) -> float:

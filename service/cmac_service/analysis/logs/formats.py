@@ -9,6 +9,7 @@ from cmac_service.analysis.logs.source import Observer, Source
 from cmac_service.analysis.logs.text import open_text_log
 
 _WORKBOOKS = {".xls", ".xlsx", ".ods"}
+_JSON = {".json", ".jsonl", ".ndjson"}
 
 
 def open_logs(
@@ -37,6 +38,8 @@ def _open(path: Path, observer: Observer, variable: str | None, decimal: str | N
         raise BadFile(f"{path} is a folder but no ROS 2 bag; name the files in it")
     if suffix in _WORKBOOKS:
         raise BadFile(f"{path.name} is a workbook; save its sheet as CSV")
+    if suffix in _JSON:
+        raise BadFile(f"{path.name} is JSON; save its records as CSV or Parquet")
     if suffix in (".npy", ".npz", ".mat"):
         from cmac_service.analysis.logs.arrays import open_arrays  # Imports SciPy.
 

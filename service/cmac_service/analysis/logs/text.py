@@ -134,4 +134,8 @@ class _Reader:
         fault = f"{self.path.name}, line {line}: {cell[:60]!r} in column {self.layout.names[number]!r}"
         if re.search(r"\d[-/:]\d+[-/:]\d", cell):
             return f"{fault} is no date such as 2025-01-31 12:00:00.5; write it so, or give --time none"
+        if cell.strip().startswith(("[", "(")):
+            return f"{fault} is a list; give each number a column of its own, or save the log as Parquet"
+        if number not in self.layout.numeric:
+            return f"{fault} is no number, and the column holds text; choose columns that leave it out"
         return f"{fault} is no number with the decimal mark {self.layout.decimal!r}; correct or empty it"
