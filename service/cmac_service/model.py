@@ -80,7 +80,7 @@ class Model:
         return output
 
     def freeze(self) -> None:
-        """Stop learning, and keep the output."""
+        """Stop learning. The output stays on if it was on, and off if it was off."""
         self.loop.freeze()
 
     def shadow(self) -> None:

@@ -6,7 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cmac_client.errors import BadFile, BadInput, BadSpec, NotFinite, TooLarge, Unsupported, WrongShape
+from cmac_client.errors import (
+    BadFile,
+    BadInput,
+    BadSpec,
+    Frozen,
+    NotFinite,
+    TooLarge,
+    Unsupported,
+    WrongShape,
+)
 from cmac_client.wire import Flag
 from cmac_service import Model
 from tests.control.rig import RATE, arm_spec, joint, needed, rms, sines, swing
@@ -125,6 +134,25 @@ def test_shadow_learns_and_outputs_nothing():
     model.shadow()
     assert not swing(model.step, desired)[1].any()
     assert rms(model.predict(desired) - needed(desired)) < 0.03 * rms(needed(desired))
+
+
+def test_frozen_in_shadow_mode_it_stays_silent_until_resumed(tmp_path):
+    model = trained()
+    model.shadow()
+    swing(model.step, sines(1, 1))
+    model.freeze()
+    model.freeze()
+    model.save(tmp_path / "model")
+    for frozen in (model, Model.load(tmp_path / "model")):
+        samples = frozen.status()["samples"]
+        assert not swing(frozen.step, sines(1, 1))[1].any()
+        assert frozen.loop.tick([0, 0, 0], [0], [0]).flags == Flag.FROZEN | Flag.SHADOW | Flag.NOT_LEARNED
+        assert (frozen.status()["mode"], frozen.status()["samples"]) == ("frozen", samples)
+        with pytest.raises(Frozen):
+            frozen.update([0, 0, 0], [1])
+        frozen.resume()
+        frozen.freeze()
+        assert swing(frozen.step, sines(1, 1))[1].any()
 
 
 def test_a_loaded_model_starts_from_zero_and_goes_on_like_the_saved_one():

@@ -8,8 +8,9 @@ from numpy.testing import assert_allclose
 
 from benchmarks.kills import Trial
 from cmac_client import Client
-from cmac_client.errors import Conflict, StorageError
+from cmac_client.errors import Conflict, Frozen, StorageError
 from cmac_service.storage.folder import Folder
+from tests.control.rig import arm_spec
 from tests.storage.models import PROBES, SPEC, batch, never_stored
 from tests.storage.test_full_disk import full_disk
 
@@ -51,6 +52,22 @@ def test_a_full_disk_shows_while_learning_goes_on_and_heals(start_server):
     with Client(start_server().url) as client:
         assert client.status("arm")["mode"] == "frozen"
         assert_allclose(client.predict("arm", PROBES), never_stored(seeds).predict(PROBES), atol=1e-10)
+
+
+def test_a_model_frozen_in_shadow_mode_is_still_silent_after_a_kill(start_server):
+    server = start_server()
+    with Client(server.url) as client:
+        client.create("arm", arm_spec())
+        client.update("arm", [1, 0, 0], [50])
+        client.shadow("arm")
+        client.freeze("arm")
+    server.kill()
+    with Client(start_server().url) as client, client.stream("arm") as stream:
+        assert not stream.step([1, 0, 0], [0], [0]).any()
+        with pytest.raises(Frozen):
+            client.update("arm", [1, 0, 0], [50])
+        client.resume("arm")
+        assert stream.step([1, 0, 0], [0], [0]).any()
 
 
 def test_damage_is_reported_and_a_second_server_is_refused(tmp_path, start_server):

@@ -131,7 +131,7 @@ class Client:
         return self._object("POST", name, "recover")
 
     def freeze(self, name: str) -> Json:
-        """Go on answering, and stop learning."""
+        """Go on answering, and stop learning. A model in shadow mode stays silent."""
         return self._object("POST", name, "freeze")
 
     def shadow(self, name: str) -> Json:

@@ -61,7 +61,7 @@ class Status(Shape):
     name: str
     mode: Literal["learning", "frozen", "shadow", "tripped"]
     reason: str | None
-    """Why the guard tripped."""
+    """Why the output is off: the guard tripped, or the model was frozen in shadow mode."""
     samples: int
     cells: int
     weights: int

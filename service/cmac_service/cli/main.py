@@ -20,7 +20,7 @@ COMMANDS = {
     "create": ("manage", "create a model from a spec file"),
     "delete": ("manage", "delete a model"),
     "recover": ("manage", "bring back a deleted model"),
-    "freeze": ("manage", "stop a model's learning and keep its output"),
+    "freeze": ("manage", "stop a model's learning; its output stays on or off"),
     "shadow": ("manage", "let a model learn and output nothing"),
     "resume": ("manage", "let a model learn and output again"),
     "reset": ("manage", "make a model forget everything"),

@@ -111,7 +111,8 @@ def _perform(client: "Client", args: argparse.Namespace) -> tuple[Any, str]:
 
 def _summary(status: dict[str, Any]) -> str:
     mode = "in shadow mode" if status["mode"] == "shadow" else status["mode"]
-    return f"{status['name']} is {mode}, with {status['samples']} samples"
+    why = f": {status['reason']}" if status["reason"] else ""
+    return f"{status['name']} is {mode}, with {status['samples']} samples{why}"
 
 
 def _show(status: dict[str, Any], snapshots: list[dict[str, Any]], spec: dict[str, Any]) -> str:

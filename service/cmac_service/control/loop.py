@@ -33,6 +33,9 @@ _MODES: dict[Mode, tuple[int, int]] = {  # What the kernel is asked for, and the
     "shadow": (bits.LEARN, int(Flag.SHADOW)),
     "tripped": (0, int(Flag.TRIPPED)),
 }
+# A reason says why the output is off. A frozen loop that has one was frozen in shadow mode.
+_FROZEN_SHADOW = (0, int(Flag.FROZEN | Flag.SHADOW))
+_FROZEN_SHADOW_REASON = "it was in shadow mode, so the feedforward stays off until it is resumed"
 
 
 class Tick(NamedTuple):
@@ -97,7 +100,7 @@ class Loop:
             raise BadInput(f"lead must be a number of ticks from 0 to {MOST_LEAD - 1}, got {lead}")
         gap = 1 if number is None or self._number is None else number - self._number
         bridged = gap if self._joined and 0 < gap <= self._longest_gap else 0
-        request = _MODES[self.mode][0] & (~0 if learn and gap > 0 else ~bits.LEARN)
+        request = self._conduct()[0] & (~0 if learn and gap > 0 else ~bits.LEARN)
         _fill(self._desired, desired, "desired", self._inputs)
         _fill(self._feedback, feedback, "feedback", self._outputs)
         _fill(self._velocity, velocity, "velocity", self._outputs)
@@ -132,7 +135,7 @@ class Loop:
         self._ticks += 1
         if clamped and self.network.predict(self._desired)[1]:  # The other rows are not the caller's.
             result |= _CLAMPED
-        return Tick(output, result & 0xFF | _MODES[self.mode][1])
+        return Tick(output, result & 0xFF | self._conduct()[1])
 
     def take_lessons(self) -> Matrix | None:
         """Rows for `Network.absorb`, made since the last call."""
@@ -154,8 +157,10 @@ class Loop:
         self._arm["settled_s"], self._joints["output"], self._joints["used"] = 0, output, used
 
     def freeze(self) -> None:
-        """Stop learning. A tripped loop stays silent, and from now on waits for `resume`."""
+        """Stop learning. A loop that is silent stays so, and from now on waits for `resume`."""
         self._arm["fault"] = NO_FAULT
+        if self.mode == "shadow":
+            self.reason = _FROZEN_SHADOW_REASON
         if self.mode != "tripped":
             self.mode = "frozen"
 
@@ -195,6 +200,9 @@ class Loop:
             )
         self._renew(arrays)
         self.mode, self.reason = cast(Mode, mode), reason
+
+    def _conduct(self) -> tuple[int, int]:
+        return _FROZEN_SHADOW if self.reason and self.mode == "frozen" else _MODES[self.mode]
 
     def _renew(self, habits: Mapping[str, NDArray[Any]] | None) -> None:
         """Start from new records, but for `habits` and a trip that may yet end by itself."""

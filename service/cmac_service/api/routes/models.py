@@ -72,7 +72,7 @@ async def status(request: Request) -> Response:
 
 @router.post("/{name}/freeze", openapi_extra=described(schemas.Status))
 async def freeze(request: Request) -> Response:
-    """Stop learning, and go on answering."""
+    """Stop learning, and go on answering. A model in shadow mode stays silent until it is resumed."""
     return await _switch(request, "freeze")
 
 

@@ -75,9 +75,7 @@ export class Actions {
   }
 }
 
-async function freeze({ name, mode }) {
-  const question = { title: `Freeze ${name} and leave shadow mode?`, text: COMES_ON, confirm: "Freeze" };
-  if (mode === "shadow" && !(await ask(question))) return;
+async function freeze({ name }) {
   const status = await request("POST", modelPath(name, "freeze"));
   if (status.mode === "tripped") return "It stays tripped until it is resumed.";
   return `Frozen at ${counted(status.samples, "sample")}.`;
@@ -91,8 +89,9 @@ async function shadow({ name }) {
 }
 
 async function resume({ name, mode, reason }) {
-  const text = reason ? `${COMES_ON} Remove the cause of the trip first: ${reason}.` : COMES_ON;
-  if (mode !== "frozen" && !(await ask({ title: `Resume ${name}?`, text, confirm: "Resume" }))) return;
+  const text = mode === "tripped" ? `${COMES_ON} Remove the cause of the trip first: ${reason}.` : COMES_ON;
+  const isOn = mode === "frozen" && !reason;
+  if (!isOn && !(await ask({ title: `Resume ${name}?`, text, confirm: "Resume" }))) return;
   await request("POST", modelPath(name, "resume"));
   return "Resumed.";
 }

@@ -55,6 +55,7 @@ function showFigures(figures) {
 function noticesOf({ mode, reason, failure, storage, blocked, slowdown }) {
   return [
     mode === "tripped" && ["bad", `The guard has stopped learning and the feedforward. Reason: ${reason}.`],
+    mode === "frozen" && reason && ["warn", `The model is frozen and silent: ${reason}.`],
     failure && ["bad", `The learner has ${failure}.`],
     storage.failure && ["bad", `What is learned now may not survive a restart: ${storage.failure}.`],
     blocked.length && ["warn", `Blocked, so nothing is learned: ${blocked.join(", ")}.`],
