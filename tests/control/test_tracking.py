@@ -37,6 +37,11 @@ def test_a_second_task_does_not_erase_the_first(arm):
     assert rig.model.status()["load_changes"] == 0
 
 
+def test_soft_gains_with_large_errors_do_not_mislead_it():
+    ours, alone = (Rig(kp=0.011, kd=0.105, rate_hz=100) for _ in range(2))
+    assert (ours.errors(5) < alone.alone(5) / 3).all()
+
+
 def test_frozen_on_a_motion_that_never_repeats_it_halves_the_error_of_lms():
     def frozen_error(make):
         rig = Rig()

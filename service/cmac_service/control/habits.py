@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_client.errors import BadFile
-from cmac_service.control import observer, oscillation, sensor_lag
+from cmac_service.control import observer, oscillation, sensor_lag, signals
 from cmac_service.control.records import ARM, JOINT, Arms, Joints
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 from cmac_service.spec.control import ControlSettings
 from cmac_service.stored import stored_array
 
+CROSSING_S = 1.0  # Without a range of positions, a joint is taken to cross its own in this time.
 # What a loop finds out about its arm, with the lowest and the highest value of each.
 _OF_ARM = {
     "lag_s": (sensor_lag.LEAST_S, sensor_lag.MOST_S),
@@ -42,8 +43,11 @@ def new_records(spec: Spec, control: ControlSettings) -> tuple[Arms, Joints]:
     joints["limit"] = [output.limit for output in spec.outputs]
     joints["max_step"] = [output.rate_limit for output in spec.outputs]
     joints["max_step"] /= control.rate_hz
-    joints["top_speed"] = [(spec.inputs[at].max - spec.inputs[at].min) / 2 for at in joints["velocity_at"]]
+    spans = np.array([column.max - column.min for column in spec.inputs])
+    joints["top_speed"] = spans[joints["velocity_at"]] / 2
     joints["kp"], joints["kd"], joints["direction"] = control.kp, control.kd, 1
+    joints["span"] = spans[joints["position_at"]] if control.positions else joints["top_speed"] * CROSSING_S
+    signals.set_scale(joints)
     observer.tune(joints, control.rate_hz)
     return arm, joints
 

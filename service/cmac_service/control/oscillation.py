@@ -34,7 +34,9 @@ def watch_swings(arm: Record, joint: Record, dt: float) -> bool:
     if retreat <= 0:
         joint.extreme, joint.extreme_s = joint.wave, arm.now_s
     noise = 6 * smoothed_noise(joint.feedback_noise, arm.dt, WAVE_S)
-    if retreat < SMALL * joint.limit + min(noise, joint.limit):
+    # A loop with long ticks can ring from one to the next, which passes for noise. Its size gives it away.
+    most_noise = min(max(LARGE, (WAVE_S / arm.dt) ** 2), 1.0) * joint.scale
+    if retreat < SMALL * joint.scale + min(noise, most_noise):
         return False
     _turn(arm, joint)
     if joint.swings < SWINGS:
@@ -54,7 +56,7 @@ def watch_demand(arm: Record, joint: Record, change: float, dt: float) -> None:
 @inlined
 def is_ringing(arm: Record, joint: Record) -> bool:
     recent = arm.now_s - joint.turn_s < 2 * joint.swing_s
-    return bool(recent and joint.swings > 1 and joint.swing > 2 * LARGE * joint.limit)
+    return bool(recent and joint.swings > 1 and joint.swing > 2 * LARGE * joint.scale)
 
 
 @inlined
@@ -79,15 +81,15 @@ def _count(arm: Record, joint: Record, swing: float, swing_s: float) -> int:
     forced = min(max(3.0, 2 * math.sqrt(arm.acceleration / (arm.speed + 0.03))), 40.0)
     quick = swing_s < QUICK_S
     if swing_s * forced > math.pi or (
-        arm.now_s < arm.outrun_s and not quick and swing < 2 * VIOLENT * joint.limit
+        arm.now_s < arm.outrun_s and not quick and swing < 2 * VIOLENT * joint.scale
     ):
         return 0
     growth = swing / (joint.swing + 1e-300)
     regular = abs(swing_s - joint.swing_s) < 0.25 * swing_s + arm.dt and 0.75 < growth < 3
-    violent = min(swing, joint.swing) > VIOLENT * joint.limit and arm.jolted_s == 0
+    violent = min(swing, joint.swing) > VIOLENT * joint.scale and arm.jolted_s == 0
     if not (regular or violent):  # Ringing starts from rest with a swing that is short and low.
         return 2 if 0.5 * swing_s < joint.swing_s < 2 * swing_s and 1 < growth < 4 else 1
-    telling = swing > (LARGE if quick or arm.now_s < START_S else VIOLENT) * joint.limit
+    telling = swing > (LARGE if quick or arm.now_s < START_S else VIOLENT) * joint.scale
     if joint.swings > 1 and growth > 0.95 and telling and arm.slowdown < 4:
         return SWINGS
     grows = growth > 1.1 and joint.swings > (1 if quick else 2)
@@ -107,12 +109,12 @@ def _add_damping(arm: Record, joint: Record, frequency: float) -> bool:
     if lead > ENOUGH_LEAD or (is_slow and damping >= MOST_DAMPING * kd):
         return False
     if time_s * frequency > 4:  # So slow an observer is not the cause.
-        return bool(joint.swing < 2 * VIOLENT * joint.limit)
+        return bool(joint.swing < 2 * VIOLENT * joint.scale)
     inertia = min(stiffness / frequency**2, MOST_INERTIA * kd**2 / kp)
     joint.inertia = min(
         inertia, 2.5 * joint.inertia
     )  # One alarm may be false, and too much spoils the lessons.
-    if not is_slow and (joint.swing > LARGE * joint.limit or time_s < 0.04):
+    if not is_slow and (joint.swing > LARGE * joint.scale or time_s < 0.04):
         joint.time_s, time_s = 1.5 * joint.time_s, 1.5 * time_s
     stiffness = kp + kd / time_s
     wanted = math.sqrt(inertia * stiffness) + inertia * kp / (time_s * stiffness) - kd
@@ -123,7 +125,7 @@ def _add_damping(arm: Record, joint: Record, frequency: float) -> bool:
 @inlined
 def _slow_down(arm: Record, joint: Record) -> bool:
     """Return whether violent ringing has gone on for seconds, with the observers at their slowest."""
-    swing, since_s = joint.swing / joint.limit, arm.now_s - arm.alarm_s
+    swing, since_s = joint.swing / joint.scale, arm.now_s - arm.alarm_s
     if since_s < 2.5 * joint.swing_s:  # Another joint has just raised this alarm.
         return False
     if arm.slowdown < MOST_SLOWDOWN or swing < VIOLENT or since_s > 2 * SWINGS * joint.swing_s:

@@ -1,7 +1,7 @@
 """What the loop's kernels keep between ticks: one record for each joint, and one for the whole arm.
 
 A joint is an output of the model, and a torque is in that output's unit. Throughout this package, a threshold
-on torque is a share of the joint's limit, and `slip` is the desired velocity minus the measured one.
+on torque is a share of the joint's `scale`, and `slip` is the desired velocity minus the measured one.
 """
 
 from typing import Annotated, Any, TypeAlias
@@ -24,13 +24,16 @@ JOINT = np.dtype(
         ("limit", "f8"),
         ("max_step", "f8"),  # The rate limit times a tick.
         ("top_speed", "f8"),
+        ("span", "f8"),  # Of its positions.
         ("kp", "f8"),
         ("kd", "f8"),
         # signals.py
+        ("scale", "f8"),  # The limit, or less if that is far above the torques in use.
         ("feedback", "f8"),
         ("velocity", "f8"),
         ("slip", "f8"),
         ("slip_rate", "f8"),
+        ("slip_trend", "f8"),  # Its rate again, smoothed more.
         ("smooth_feedback", "f8"),
         ("smooth_velocity", "f8"),
         ("growing", "?"),  # Whether the feedback moves away from zero.
@@ -50,11 +53,14 @@ JOINT = np.dtype(
         ("inertia", "f8"),  # M̂.
         ("residual", "f8"),  # The torque that the model misses.
         ("excess", "f8"),  # The torque that the residual misses too, smoothed.
+        ("doubt", "f8"),  # Its size, less what noise explains.
         ("push", "f8"),  # What it has added since the feedback left zero,
-        ("onset", "f8"),  # and the output at that time.
+        ("onset", "f8"),  # and the output and the feedback's size at that time.
+        ("first_feedback", "f8"),
         # stall.py
         ("travel", "f8"),
         ("still_s", "f8"),
+        ("first_velocity", "f8"),  # When that time began.
         ("strain", "f8"),  # What the observer has added since the joint last moved.
         ("strained_s", "f8"),
         ("shove", "f8"),  # What the observer has added lately.
@@ -72,6 +78,9 @@ JOINT = np.dtype(
         ("demand", "f8"),  # How fast the motion changes the prediction, as a share of the rate limit.
         # guard.py
         ("runaway_s", "f8"),
+        ("pinned_s", "f8"),
+        ("held_s", "f8"),
+        ("overloaded", "?"),
         ("excused_s", "f8"),
         ("drift", "f8"),  # The position error that the slip has built up lately.
         ("envelope", "f8"),  # The largest feedback lately.

@@ -9,6 +9,9 @@ from cmac_service.control.records import Joints, Record, smoothed
 from cmac_service.jit import Vector, inlined
 
 MEMORY_S = 10.0
+# An error that is dying away looks like lag, so the start does not count, and a restless tick counts less.
+START_S = 0.6
+CALM = 0.01  # The unrest at which it counts half.
 LEAST_S, MOST_S = -0.002, 0.02
 
 
@@ -21,6 +24,8 @@ def false_slip(arm: Record, joint: Record, desired: Vector) -> float:
 @inlined
 def estimate_lag(arm: Record, joints: Joints, desired: Vector, elapsed_s: float) -> None:
     """One λ for all joints, each measured in its own top speed."""
+    if arm.now_s < START_S:
+        return
     product = square = 0.0
     for j in range(len(joints)):
         joint = joints[j]
@@ -33,6 +38,7 @@ def estimate_lag(arm: Record, joints: Joints, desired: Vector, elapsed_s: float)
         product += joint.slip / joint.top_speed * acceleration
         square += acceleration**2
     # `slip` is what the present λ leaves, so this is recursive least squares. At rest it forgets nothing.
-    arm.lag_evidence = smoothed(arm.lag_evidence, square, elapsed_s * min(1.0, 100 * square), MEMORY_S)
-    step = product * elapsed_s / (MEMORY_S * (arm.lag_evidence + 0.02 * len(joints)))
+    weight, moved_s = 1 / (1 + (arm.unrest / CALM) ** 2), elapsed_s * min(1.0, 100 * square)
+    arm.lag_evidence = smoothed(arm.lag_evidence, weight * square, moved_s, MEMORY_S)
+    step = weight * product * elapsed_s / (MEMORY_S * (arm.lag_evidence + 0.02 * weight * len(joints)))
     arm.lag_s = min(max(arm.lag_s + step, LEAST_S), MOST_S)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from cmac_service.control.records import Joints, Record, smoothed, within
 from cmac_service.control.sensor_lag import false_slip
 from cmac_service.jit import Vector, inlined
@@ -9,16 +11,36 @@ from cmac_service.jit import Vector, inlined
 SMOOTH_S = 0.01
 SLIP_RATE_S = 0.004
 JOLT = 0.5  # Feedback jumps so far in a tick only at an impact, a glitch, or a step of the reference.
+# The first tick jumps from zero, and half as much shows a start away from the reference.
 JOLT_S = 0.25
+HEADROOM = 3.0  # The scale grows to so many times the largest prediction.
+BRISK_S = 0.025
 WILD = 4.0  # Larger values say no more, and one glitch would linger in every average.
+
+
+def set_scale(joints: Joints) -> None:
+    """A limit may be far above any torque in use, and thresholds taken from it would never be met.
+
+    So the scale is at most twice the feedback of a joint that is far off its path: stopped at top speed, or
+    a twentieth of its span away. Soft gains do not make a joint lighter, so its inertia counts too.
+    """
+    kp, kd = joints["kp"], joints["kd"]
+    stopping = np.maximum(kd, kd**2 / (4 * kp) / BRISK_S) * joints["top_speed"]
+    joints["scale"] = np.minimum(joints["limit"], 2 * np.maximum(stopping, kp * joints["span"] / 20))
 
 
 @inlined
 def take(arm: Record, joint: Record, desired: Vector, feedback: float, velocity: float) -> None:
     """Keep a tick's measurements, less what the velocity's lag puts into them."""
-    lagging = false_slip(arm, joint, desired)
+    old_feedback, old_slip, lagging = joint.feedback, joint.slip, false_slip(arm, joint, desired)
     joint.feedback, joint.velocity = within(feedback - joint.kd * lagging, WILD * joint.limit), velocity
     joint.slip = within(desired[joint.velocity_at] - velocity - lagging, WILD * joint.limit / joint.kd)
+    jump = max(abs(joint.feedback - old_feedback), joint.kd * abs(joint.slip - old_slip))
+    noise = max(joint.feedback_noise.deviation, joint.kd * joint.velocity_noise.deviation)
+    if jump > (JOLT if arm.now_s else JOLT / 2) * joint.scale + 10 * noise:
+        arm.jolted_s = JOLT_S
+    elif arm.jolted_s and abs(joint.smooth_feedback) > joint.limit:  # The joint is still catching up.
+        arm.jolted_s = max(arm.jolted_s, JOLT_S / 2)
 
 
 @inlined
@@ -27,10 +49,6 @@ def follow(arm: Record, joint: Record, desired: Vector, feedback: float, velocit
     joint.constant_s = joint.constant_s + dt if velocity == joint.velocity else 0.0
     old_feedback, old_slip, old_size = joint.feedback, joint.slip, abs(joint.smooth_feedback)
     take(arm, joint, desired, feedback, velocity)
-    jump = max(abs(joint.feedback - old_feedback), joint.kd * abs(joint.slip - old_slip))
-    noise = max(joint.feedback_noise.deviation, joint.kd * joint.velocity_noise.deviation)
-    if jump > JOLT * joint.limit + 10 * noise:
-        arm.jolted_s = JOLT_S
     _follow_noise(arm, joint.feedback_noise, joint.feedback - old_feedback, dt)
     _follow_noise(arm, joint.velocity_noise, joint.slip - old_slip, dt)
     joint.smooth_feedback = smoothed(joint.smooth_feedback, joint.feedback, dt, SMOOTH_S)
@@ -40,7 +58,15 @@ def follow(arm: Record, joint: Record, desired: Vector, feedback: float, velocit
     joint.growing = abs(joint.smooth_feedback) > old_size
     slip_rate = float(joint.slip - old_slip) / dt
     joint.slip_rate = smoothed(joint.slip_rate, slip_rate, dt, SLIP_RATE_S)
+    joint.slip_trend = smoothed(joint.slip_trend, joint.slip_rate, dt, SLIP_RATE_S)
     return slip_rate
+
+
+@inlined
+def follow_load(joint: Record) -> None:
+    """Let the scale grow with a prediction that works. Under a wrong sign, the feedback is as large."""
+    confirmed = abs(joint.predicted) - 2 * abs(joint.smooth_feedback)
+    joint.scale = min(joint.limit, max(joint.scale, HEADROOM * confirmed))
 
 
 @inlined

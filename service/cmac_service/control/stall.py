@@ -4,7 +4,7 @@ While a joint stands, the observer may add only so much: briefly enough to break
 If the feedback still calls for more, the joint is blocked: the push is taken back, and nothing is learned.
 """
 
-from cmac_service.control.records import Record, smoothed, within
+from cmac_service.control.records import Record, milder, smoothed, within
 from cmac_service.control.signals import SMOOTH_S, smoothed_noise
 from cmac_service.jit import inlined
 
@@ -26,39 +26,47 @@ def watch_motion(joint: Record, speaks: bool, dt: float) -> None:
     joint.blocked_s = max(0.0, joint.blocked_s - dt)
     if _gives_way(joint, torque, dt):
         joint.travel = joint.still_s = joint.strain = 0.0
-    joint.strained_s = joint.strained_s + dt if abs(joint.strain) > 0.99 * LASTING * joint.limit else 0.0
-    if joint.still_s <= PAUSE_S or torque <= BLOCKING * joint.limit:
+        joint.first_velocity = joint.velocity
+    joint.strained_s = joint.strained_s + dt if abs(joint.strain) > 0.99 * LASTING * joint.scale else 0.0
+    if joint.still_s <= PAUSE_S or torque <= BLOCKING * joint.scale:
         return
     # An impact is pushed against before the joint is seen to stand.
     struck = abs(joint.shove) > abs(joint.strain) and 2 * joint.kd * abs(joint.slip) > torque
     pushed = joint.shove if struck else joint.strain
-    hard = abs(pushed) > LASTING * joint.limit and abs(pushed) + 2 * torque > BEYOND_FRICTION * joint.limit
+    hard = abs(pushed) > LASTING * joint.scale and abs(pushed) + 2 * torque > BEYOND_FRICTION * joint.scale
     if hard and joint.blocked_s == 0:
         joint.strain = pushed
-    if hard or joint.strained_s > BRIEF_S or joint.blocked_s > 0:
+    overpowered = joint.still_s > BRIEF_S and abs(joint.smooth_feedback) > joint.limit
+    if hard or overpowered or joint.strained_s > BRIEF_S or joint.blocked_s > 0:
         joint.blocked_s = RECOVERY_S
 
 
 @inlined
 def _gives_way(joint: Record, torque: float, dt: float) -> bool:
-    """Whether it yields a fair share of the speed or the distance that a free joint would to this torque."""
+    """Whether it yields a fair share of the speed or the distance that a free joint would to this torque.
+
+    One that is only turning round changes its velocity. After an impact, only the smoothed one still does.
+    """
     noise = 4 * smoothed_noise(joint.velocity_noise, dt, SMOOTH_S) + 0.002 * joint.top_speed
-    speed = min(0.2 * torque / joint.kd, 0.1 * joint.top_speed) + noise
-    distance = min((0.25 * torque + 0.02 * joint.limit) / joint.kp, 0.03 * joint.top_speed)
-    return bool(abs(joint.smooth_velocity) > speed or abs(joint.travel) > distance)
+    speed = min(0.2 * torque / joint.kd, 0.1 * joint.top_speed)
+    gained = milder(joint.velocity - joint.first_velocity, joint.smooth_velocity - joint.first_velocity)
+    turning = abs(gained) > speed / 8 + 1.5 * noise
+    distance = min((0.25 * torque + 0.02 * joint.scale) / joint.kp, 0.03 * joint.top_speed)
+    return bool(turning or abs(joint.smooth_velocity) > speed + noise or abs(joint.travel) > distance)
 
 
 @inlined
-def restrain(joint: Record, change: float) -> float:
+def restrain(joint: Record, change: float, jolted: bool) -> float:
     """The part of a change of the residual that the joint's state allows."""
-    if joint.blocked_s > 0:
-        change = -joint.strain
+    blocked = joint.blocked_s > 0
+    if blocked or jolted:  # The residual may still shrink, or a false alarm would hold a false torque.
+        change = milder(-joint.strain if blocked and joint.strain else change, -joint.residual)
     elif joint.still_s > PAUSE_S:
-        allowed = (LASTING if joint.strained_s > BRIEF_S else BRIEF) * joint.limit
+        allowed = (LASTING if joint.strained_s > BRIEF_S else BRIEF) * joint.scale
         change = (
             within(joint.strain + change, max(allowed, abs(joint.strain) - joint.max_step)) - joint.strain
         )
-    joint.strain += change
+    joint.strain = 0.0 if blocked else joint.strain + change
     joint.shove += change
     return change
 
@@ -72,7 +80,7 @@ def is_stalled(joint: Record) -> bool:
 @inlined
 def is_stuck(joint: Record) -> bool:
     """Whether it stands against a push, if only for static friction."""
-    return bool(joint.still_s > PAUSE_S and abs(joint.strain) > 0.03 * joint.limit)
+    return bool(joint.still_s > PAUSE_S and abs(joint.strain) > 0.03 * joint.scale)
 
 
 @inlined

@@ -17,7 +17,7 @@ from cmac_service.control.observer import correct, correction, hand_over, stand_
 from cmac_service.control.oscillation import is_ringing, regain_speed, watch_demand, watch_swings
 from cmac_service.control.records import Arms, Joints, Record, within
 from cmac_service.control.sensor_lag import estimate_lag
-from cmac_service.control.signals import follow, follow_reference, take
+from cmac_service.control.signals import follow, follow_load, follow_reference, take
 from cmac_service.control.stall import futile, is_stalled, restrain, watch_motion
 from cmac_service.control.window import extend, write_lesson
 from cmac_service.jit import Matrix, Vector, inlined, kernel
@@ -76,6 +76,7 @@ def advance(
             before = predicted[0, j] if relearned else joint.predicted
             watch_demand(arm, joint, predicted[relearned, j] - before, gap * arm.dt)
         output[j], joint.predicted = joint.output, predicted[relearned, j]
+        follow_load(joint)
         joint.used = measured[USED, j] if request & HAS_USED else joint.output
         joint.given = measured[FEEDBACK, j]
         joint.sent = within(joint.given + joint.used, joint.limit)
@@ -125,7 +126,8 @@ def _observe(
         predicted = relearned[j] if request & RELEARNED else joint.predicted
         hand_over(arm, joint, predicted - joint.predicted)
         change = correction(arm, joint, latest - predicted, lead, dt)
-        correct(joint, restrain(joint, 0.0 if arm.jolted_s else change))
+        jolted = arm.jolted_s > 0
+        correct(joint, restrain(joint, change, jolted), jolted)
         if speaks:
             fault = OPPOSITION if is_opposed(joint, dt) else fault
             fault = OSCILLATION if watch_swings(arm, joint, dt) else fault
@@ -151,11 +153,15 @@ def _observe(
 
 @inlined
 def _doubt(joints: Joints, request: int) -> float:
-    """The largest torque that is unexplained, or that the feedback has to add, as a share of its limit."""
+    """The largest torque that is unexplained, or that the feedback has to add, as a share of its scale.
+
+    Under soft gains a small feedback is a large error, and the torque is that of another pose.
+    """
     doubt = 0.0
     for j in range(len(joints)):
-        feedback = abs(joints[j].smooth_feedback) if request & SPEAK else 0.0
-        doubt = max(doubt, max(abs(joints[j].excess), feedback) / joints[j].limit)
+        joint = joints[j]
+        feedback = abs(joint.smooth_feedback) if request & SPEAK else 0.0
+        doubt = max(doubt, joint.doubt / joint.scale, feedback / min(joint.scale, joint.kp * joint.span / 3))
     return doubt
 
 

@@ -18,6 +18,8 @@ LEARNING_S = 0.02  # The gain cap: however unsure the model, it takes this long 
 DOUBT = 0.08  # An unexplained torque at which a lesson counts half: M̂ is too rough to correct for more.
 UNREST = 0.02  # One that halves the gain cap: a model that follows an oscillation would amplify it.
 LEAST_CALM = 0.12
+# Where the observer has to be slow, the feedback stays large until the model has learned.
+LEAST_TRUST, LEAST_GAIN = 0.01, 0.04
 SEEN, TAPER = -2, -1  # The last columns of a window's row, after the desired state and the targets.
 
 
@@ -47,7 +49,7 @@ def extend(arm: Record, window: Matrix, desired: Vector, ticks: int) -> None:
 
 @inlined
 def write_lesson(arm: Record, joints: Joints, window: Matrix, lesson: Vector, doubt: float) -> bool:
-    """Fill `lesson` if one is due. `doubt` is the largest unexplained torque, as a share of its limit."""
+    """Fill `lesson` if one is due. `doubt` is the largest unexplained torque, as a share of its scale."""
     ticks, inputs = len(window), len(lesson) - len(joints) - 3
     middle = window[(arm.head + ticks // 2) % ticks]
     if arm.filled < ticks or arm.due * arm.dt < 0.99 * LESSON_S or not middle[SEEN]:
@@ -61,12 +63,15 @@ def write_lesson(arm: Record, joints: Joints, window: Matrix, lesson: Vector, do
         row = row + 1 if row + 1 < ticks else 0
     for j in range(len(joints)):
         lesson[inputs + j] = within(lesson[inputs + j], min(2 * joints[j].limit, MAX_MAGNITUDE))
-    elapsed_s, trust = min(arm.due * arm.dt, 2 * max(LESSON_S, arm.dt)), 1 / (1 + (doubt / DOUBT) ** 4)
+    elapsed_s, trust = (
+        min(arm.due * arm.dt, 2 * max(LESSON_S, arm.dt)),
+        max(LEAST_TRUST, 1 / (1 + (doubt / DOUBT) ** 4)),
+    )
     weight, decay = pace(arm, joints, trust > 0.5, elapsed_s)
     lesson[-3] = trust * weight * elapsed_s / LESSON_S
     arm.unrest = max(doubt, smoothed(arm.unrest, 0.0, elapsed_s, 0.15))
     calm = max(LEAST_CALM, 1 / (1 + (arm.unrest / UNREST) ** 2))
-    lesson[-2] = calm * trust * min(0.5, elapsed_s / (LEARNING_S))
+    lesson[-2] = max(LEAST_GAIN, calm * trust) * min(0.5, elapsed_s / (LEARNING_S))
     lesson[-1] = decay
     arm.due = 0
     return True

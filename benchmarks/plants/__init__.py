@@ -1,0 +1,1 @@
+"""Closed loops on plants that share nothing with the demo's simulator."""
