@@ -47,8 +47,8 @@ def write(path: str | os.PathLike[str], arrays: Mapping[str, NDArray[Any]], meta
     packed = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     if name := first_not_finite(packed):
         raise NotFinite(f"the model's {name!r} holds NaN or infinity, so it was not saved")
-    text = json.dumps(meta, allow_nan=False, separators=(",", ":"))
-    if (size := len(json.dumps(text))) > _MAX_META_BYTES:
+    text = orjson.dumps(meta).decode()
+    if (size := len(orjson.dumps(text))) > _MAX_META_BYTES:
         raise LimitExceeded(
             f"the spec takes {size} bytes in a file, and the limit is {_MAX_META_BYTES}; use shorter names"
         )

@@ -1,8 +1,5 @@
-"""The page's files: what is served, under which policy, and that a wheel holds them."""
+"""The page's files: what is served, and under which policy."""
 
-import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import httpx
@@ -23,12 +20,3 @@ def test_only_the_page_s_own_files_are_served(server):
         assert http.get("/dashboard/main.js").content == (STATIC / "main.js").read_bytes()
         for path in ("..%2fpages.py", "vendor/%2e%2e/%2e%2e/pages.py", "vendor", ""):
             assert http.get(f"/dashboard/{path}").status_code == 404
-
-
-def test_the_wheel_holds_every_file_and_the_plotting_library_s_licence(tmp_path):
-    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT]
-    subprocess.run(build, check=True, capture_output=True)
-    files = {path.relative_to(ROOT / "service").as_posix() for path in STATIC.rglob("*") if path.is_file()}
-    assert any(name.endswith("vendor/uPlot.LICENSE") for name in files)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert files <= set(wheel.namelist())

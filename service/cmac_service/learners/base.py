@@ -25,6 +25,7 @@ class Learner(ABC):
         self.settings = spec.learner
         self.cells = cells
         self.threads = threads
+        self.is_hurried = True  # Whether the present call is worth waking other threads for.
 
     @staticmethod
     @abstractmethod

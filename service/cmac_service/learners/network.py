@@ -23,6 +23,7 @@ from cmac_service.spec import MAX_MAGNITUDE, Spec
 
 _CHUNK_ROWS, _CHUNK_ENTRIES = 1024, 2**18  # Samples are encoded, then learned, at most so many at a time.
 _SHORT_BATCH = 128
+_PILE = 12  # Lessons.
 _SHARED_ENTRIES = 200_000  # Predictions that read more weights, about a millisecond's worth, use the pool.
 
 
@@ -106,6 +107,7 @@ class Network:
     def update(self, x: ArrayLike, y: ArrayLike) -> int:
         """Learn one row or many, all or none. Return how many were clamped."""
         inputs, targets = self.check_samples(x, y)
+        self.learner.is_hurried = True
         clamped = self._learn(inputs, targets, self._exact)
         if len(inputs) > _SHORT_BATCH:  # The running residual would tell of the weights before the batch.
             errors = self.predict(inputs[-_SHORT_BATCH:])[0] - targets[-_SHORT_BATCH:]
@@ -119,6 +121,8 @@ class Network:
         manners = np.ascontiguousarray(lessons[:, last:], np.float64)
         if manners.shape[1] != 3 or not (manners >= 0).all() or not (manners[:, ::2] <= MAX_MAGNITUDE).all():
             raise BadInput("a lesson ends with its weight, gain cap and decay, none of them negative")
+        # A control loop needs the other cores more than its lessons do, until they pile up.
+        self.learner.is_hurried = len(lessons) >= _PILE
         self._learn(inputs, targets, manners)
 
     def status(self) -> dict[str, Any]:

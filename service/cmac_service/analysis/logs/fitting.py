@@ -18,6 +18,7 @@ from cmac_service.analysis.logs.scoring import (
 )
 from cmac_service.analysis.logs.source import Floats, Observer, listing
 from cmac_service.analysis.logs.tuning import derive_spec
+from cmac_service.jit import compile_all
 from cmac_service.model import Model
 from cmac_service.spec import Spec
 
@@ -39,6 +40,8 @@ def fit(request: Request, spec: Spec | None, observer: Observer) -> Result:
     samples = read_samples(request, spec, observer, hold_out=True)
     x, y, split = samples.x, samples.y, samples.split
     _check_constants(samples, split, observer)
+    observer.progress("Loading the kernels, which the first run also compiles", 0)
+    compile_all()
     derived = None if spec else derive_spec(samples, observer)
     model = Model(spec or derived or {})
     _check_ranges(model.spec, samples, observer)

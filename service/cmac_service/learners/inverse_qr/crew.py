@@ -29,7 +29,7 @@ class Crew:
 
     def board(self, rows: int) -> Ints:
         """The board for a call of so many rows, with helpers on their way if they are worth it."""
-        if self._helpers:
+        if self._helpers and rows:
             now, tiles = time.perf_counter(), self._pass_tiles * (rows + 1)
             self._streak = self._streak + 1 if now - self._last_call < _SECONDS_PER_TILE * tiles / 2 else 0
             self._last_call = now

@@ -71,7 +71,7 @@ class InverseQR(Learner):
     def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
         if (to_come or self._bulk) and self._gather(rows, targets, manners, to_come):
             return
-        board = self._crew.board(len(targets) * self._rows_per_sample)
+        board = self._crew.board(len(targets) * self._rows_per_sample * self.is_hurried)
         run_rows(self._factor, self._block, self.cells.table, rows, targets, manners, _NO_SLOTS, board)
 
     def finish(self) -> None:
