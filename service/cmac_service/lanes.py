@@ -135,6 +135,7 @@ store = _instruction(_nothing, lambda b, data, i, v: b.store(v, _address(b, data
 at = _instruction(lambda array, _: array.dtype, lambda b, data, i: b.load(b.gep(data, [i])))
 put = _instruction(_nothing, _put)
 add_product = _instruction(lambda total, *_: total, _add_product)  # total + (scalar or lanes) · lanes
+divide = _instruction(lambda lanes, _: lanes, lambda b, above, below: b.fdiv(above, below))
 lane_sum = _instruction(lambda _: types.float64, _sum)
 pair_sums = _instruction(
     lambda lanes, _: lanes, _pair_sums

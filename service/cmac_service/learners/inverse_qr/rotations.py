@@ -2,7 +2,7 @@
 
 from cmac_service.features.layout import PANEL
 from cmac_service.jit import Vector, inlined, inner
-from cmac_service.lanes import at, stack_floats, store, zeros16
+from cmac_service.lanes import add_product, at, divide, load16, put, stack_floats, store, zeros16
 from cmac_service.learners.inverse_qr.block import BLOCK, PIN, PULL, SAMPLE, Block
 from cmac_service.learners.inverse_qr.factor import TILE, Factor
 from cmac_service.learners.inverse_qr.sweep import rotate_tile
@@ -66,15 +66,18 @@ def _rotate_diagonal(
     d: Vector, a: Vector, rotations: Vector, alpha: float, negligible: float
 ) -> tuple[float, bool]:
     """One panel of one row. A rotation with D·a² at most `negligible` is skipped: the paper's threshold ρ."""
-    inverse, moves = 1 / alpha, False
-    for i in range(PANEL):
+    moves = False
+    for i in range(PANEL):  # Only the running sum is serial. It leaves α before each row in `rotations`.
         projection = at(a, BLOCK * i)
-        matters = d[i] * projection * projection > negligible
-        projection = projection if matters else 0.0
+        gain = at(d, i) * projection * projection
+        matters = gain > negligible
         moves |= matters
-        rotations[i], rotations[PANEL + i] = -projection * inverse, d[i] * projection
-        before = alpha
-        alpha += d[i] * projection * projection
-        inverse = 1 / alpha
-        d[i] *= before * inverse if matters else 1.0
+        put(rotations, i, alpha)
+        put(rotations, PANEL + i, projection if matters else 0.0)
+        alpha += gain if matters else 0.0
+    before, projections, diagonal = load16(rotations, 0), load16(rotations, PANEL), load16(d, 0)
+    scaled = add_product(zeros16(), diagonal, projections)
+    store(rotations, 0, divide(add_product(zeros16(), -1.0, projections), before))
+    store(rotations, PANEL, scaled)
+    store(d, 0, add_product(zeros16(), diagonal, divide(before, add_product(before, scaled, projections))))
     return alpha, moves
