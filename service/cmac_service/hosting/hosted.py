@@ -82,7 +82,7 @@ class Hosted:
             y, clamped = network.predict(x)
         else:
             async with self._predicting:
-                y, clamped = await asyncio.to_thread(network.predict, x)
+                y, clamped = await asyncio.to_thread(network.predict, x, alone=True)
         return Predicted(y, clamped, await self._confidence(x) if confidence else None)
 
     async def update(self, x: Array, y: Array) -> int:

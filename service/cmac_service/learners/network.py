@@ -78,14 +78,13 @@ class Network:
             refuse_values((inputs, "x", self._inputs), (targets, "y", self._outputs))
         return inputs, targets
 
-    def predict(self, x: ArrayLike) -> tuple[Matrix, int]:
-        """The output for one row or many, and how many rows were clamped."""
+    def predict(self, x: ArrayLike, alone: bool = False) -> tuple[Matrix, int]:
+        """The output for one row or many, and how many rows were clamped. `alone` spares the other cores."""
         given = as_floats(x, "x")
         rows = as_rows(given, "x", self._inputs)
         y = np.empty((len(rows), len(self._outputs)))
-        clamped = (
-            self._predict_into(rows, y) if len(rows) < self._shared_rows else self._share_predict(rows, y)
-        )
+        is_shared = len(rows) >= self._shared_rows and not alone
+        clamped = self._share_predict(rows, y) if is_shared else self._predict_into(rows, y)
         if clamped == REFUSED:
             self.check_inputs(rows)
             raise CmacError(

@@ -78,10 +78,11 @@ class Layout:
             raise UnknownSnapshot(f"no snapshot named {name!r}; the newest are {', '.join(names[:-9:-1])}")
         return path
 
-    def describe(self, path: Path) -> SnapshotInfo:
+    def describe(self, path: Path, meta: modelfile.Meta | None = None) -> SnapshotInfo:
+        """Give `meta` if it is at hand: reading it back holds the GIL for a third of a millisecond."""
         stat, samples = path.stat(), None
         with suppress(BadFile):
-            samples = modelfile.read_meta(path).get("samples")
+            samples = (meta or modelfile.read_meta(path)).get("samples")
         return {
             "name": from_disk(path.stem) or path.stem,
             "samples": samples if isinstance(samples, int) else None,

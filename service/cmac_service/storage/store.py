@@ -211,7 +211,7 @@ class Store:
             self._files.prune_automatic()
         if checkpoint:
             return self._write_checkpoint(checkpoint, state)
-        return self._files.describe(self._files.snapshot(generation))
+        return self._files.describe(self._files.snapshot(generation), state[1])
 
     def _write_snapshot(self, generation: int, state: _State) -> None:
         path = self._files.snapshot(generation)
@@ -223,7 +223,7 @@ class Store:
     def _write_checkpoint(self, path: Path, state: _State) -> SnapshotInfo:
         modelfile.write(path, *state)
         self._files.prune_unnamed(newest=path)
-        return self._files.describe(path)
+        return self._files.describe(path, state[1])
 
     def _write_undo(self, state: _State) -> None:
         """If this fails the last one must go, or `undo` would bring back an older model than it promises."""
