@@ -9,6 +9,7 @@ PARTS = {
     "http": latency.http,
     "neighbour": latency.neighbour,
     "arms": capacity.arms,
+    "large": capacity.large,
     "batches": capacity.batches,
     "models": capacity.models,
     "start": capacity.start,

@@ -38,6 +38,26 @@ def arms(quick):
     )
 
 
+def large(quick):
+    """An arm with finer cells, all of them in use and coupled."""
+    spec = Model(arm_spec()).spec.model_dump(mode="json") | {"capacity": 4096}
+    pairs = [[f"j{j}.position", f"j{(j + 2) % 7}.velocity"] for j in range(7)]
+    fine = {"layers": 4, "resolution": 32, "basis": "tent", "prior": 0.02}
+    spec["terms"] += [{"inputs": pair, **fine} for pair in pairs]
+    with served() as (_, client):
+        client.create("arm", spec)
+        with client.stream("arm") as stream:
+            stream.update(*everywhere(7, 3000))
+            spent = paced_steps(stream.step, Plant(), 8000 if quick else 24_000)
+        status = client.status("arm")
+    assert status["mode"] == "learning", status
+    figures = [f"{figure:.0f}" for figure in np.percentile(spent, [50, 99])]
+    table(
+        ["A large arm at 1 kHz", "Ticks", "Shed", "Median, µs", "99th, µs"],
+        [[f"{status['weights']} weights", status["ticks"], status["shed"], *figures]],
+    )
+
+
 def batches(quick):
     with served() as (server, client), httpx.Client(base_url=server.url, timeout=60, trust_env=False) as http:
         warm_arm(client, "arm")
