@@ -28,7 +28,7 @@ class Crew:
         self._streak = 0
 
     def board(self, rows: int) -> Ints:
-        """The board for a call of so many rows, with helpers on their way if they are worth it."""
+        """The board for so many rows, with helpers on their way if they are worth it. 0 calls none."""
         if self._helpers and rows:
             now, tiles = time.perf_counter(), self._pass_tiles * (rows + 1)
             self._streak = self._streak + 1 if now - self._last_call < _SECONDS_PER_TILE * tiles / 2 else 0

@@ -126,11 +126,8 @@ def commit(factor: Factor, block: Block, table: Table) -> None:
     begin_write(table)
     for q in range(len(factor.parent)):
         if outputs == 1:
-            store(
-                table.weights,
-                PANEL * q,
-                add_product(load16(table.weights, PANEL * q), 1.0, load16(block.changes, PANEL * q)),
-            )
+            change = load16(block.changes, PANEL * q)
+            store(table.weights, PANEL * q, add_product(load16(table.weights, PANEL * q), 1.0, change))
             continue
         for i in range(PANEL):
             weights = table.weights[PANEL * q + i]
