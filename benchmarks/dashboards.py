@@ -11,7 +11,8 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-from benchmarks.transport.rig import cpu_s, paced_steps, served, table, warm_arm
+from benchmarks.markdown import table
+from benchmarks.transport.rig import cpu_s, paced_steps, served, warm_arm
 from tests.dashboard.browser import chromium
 from tests.dashboard.viewer import packets, viewing
 from tests.server.plant import Plant

@@ -7,6 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
+from benchmarks.markdown import row, table
 from cmac_service import Model
 from cmac_service.analysis.papers.race import microseconds, sinc, sinc_model, sinc_spec
 from tests.oracle import ClosedForm
@@ -21,23 +22,17 @@ LOCAL = {
 }
 
 
-def table(*columns):
-    print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
 def times(quick):
     resolutions = 90, 160 if quick else 300
     small, large = (sinc_model(resolution, LOCAL["lms"]).status()["weights"] for resolution in resolutions)
     table(
-        "Learner",
-        f"{small:,} weights: µs a row",
-        "in batches of 32",
-        f"{large:,} weights",
-        "in batches of 32",
+        [
+            "Learner",
+            f"{small:,} weights: µs a row",
+            "in batches of 32",
+            f"{large:,} weights",
+            "in batches of 32",
+        ]
     )
     for learners, calls in ((LEAST_SQUARES, 2), (LOCAL, 100)):
         found = []
@@ -53,7 +48,16 @@ def millions(quick):
     resolution, batches = (3200, 500) if quick else (6400, 2000)
     x, unseen = random.uniform(-4, 4, (batches, 1000, 2)), random.uniform(-4, 4, (10_000, 2))
     table(
-        "Learner", "Weights", "MB", "µs a row", "in batches", "Slowest batch, ms", "RMSE", "Save and load, s"
+        [
+            "Learner",
+            "Weights",
+            "MB",
+            "µs a row",
+            "in batches",
+            "Slowest batch, ms",
+            "RMSE",
+            "Save and load, s",
+        ]
     )
     for name, learner in LOCAL.items():
         model, slowest = Model(sinc_spec(resolution, learner)), 0
@@ -83,7 +87,7 @@ def drift(quick):
     centres = 8 * (np.array(list(np.ndindex(resolution, resolution))) + 0.5) / resolution - 4
     chosen = random.integers(len(centres), size=count)
     y, counts = sinc(centres)[chosen] + random.normal(0, 0.1, (count, 1)), np.bincount(chosen)
-    table("Learner", "λ", f"Largest distance from the closed form after {count:,} samples")
+    table(["Learner", "λ", f"Largest distance from the closed form after {count:,} samples"])
     for kind, regularization in [("iqr-rls", 0.01), *((kind, 0) for kind in LEAST_SQUARES)]:
         spec = sinc_spec(resolution, {"kind": kind, "regularization": regularization})
         model, exact = Model(spec), ClosedForm(spec, centres, np.bincount(chosen, y[:, 0]) / counts, counts)

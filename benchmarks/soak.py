@@ -13,7 +13,8 @@ from concurrent.futures import ProcessPoolExecutor
 import httpx
 import numpy as np
 
-from benchmarks.transport.rig import resident_mib, served, table, ticks, warm_arm
+from benchmarks.markdown import table
+from benchmarks.transport.rig import resident_mib, served, ticks, warm_arm
 from cmac_client import Client
 from tests.server.plant import Plant
 from tests.servers import Server

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.markdown import table
+
 
 class Timing(NamedTuple):
     """Microseconds a sample: the median over the rounds, and the quartiles."""
@@ -36,6 +38,5 @@ def race(contestants, *, rounds, turn_s=0.04, samples_per_call=None):
 
 
 def print_table(title, header, rows):
-    print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print(f"\n{title}")
+    table(header, rows)

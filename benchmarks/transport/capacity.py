@@ -8,7 +8,8 @@ import httpx
 import numpy as np
 import orjson
 
-from benchmarks.transport.rig import cpu_s, paced_steps, resident_mib, served, table, ticks, warm_arm
+from benchmarks.markdown import table
+from benchmarks.transport.rig import cpu_s, paced_steps, resident_mib, served, ticks, warm_arm
 from cmac_client import Client
 from cmac_service import Model
 from tests.server.plant import Plant, arm_spec, everywhere

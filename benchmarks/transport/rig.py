@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.markdown import table
 from cmac_client import Client
 from tests.server.plant import arm_spec, everywhere
 from tests.servers import Server
@@ -79,9 +80,3 @@ def latency_table(title, rounds):
             [name, f"{median:.0f}", spread, f"{tail:.0f}", f"{median / base[0]:.2f}", f"{tail / base[1]:.2f}"]
         )
     table([title, "Median, µs", "Rounds' medians", "99th, µs", "Median ratio", "99th ratio"], rows)
-
-
-def table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(map(str, row)), "|")
-    print(flush=True)
