@@ -1,5 +1,7 @@
 """Real servers, each a process of its own on a free loopback port."""
 
+import uuid
+
 import pytest
 
 from tests.servers import Server
@@ -27,3 +29,19 @@ def start_server(tmp_path):
     yield start
     for running in servers:
         running.stop()
+
+
+@pytest.fixture
+def create(client):
+    """`create(spec)` makes a model on the shared server, for this test alone, and gives its name."""
+    names = []
+
+    def make(spec):
+        names.append(f"m{uuid.uuid4().hex[:12]}")
+        client.create(names[-1], spec)
+        return names[-1]
+
+    yield make
+    for model in client.models():
+        if model["name"] in names:
+            client.delete(model["name"])

@@ -1,5 +1,4 @@
 import os
-import uuid
 
 import pytest
 
@@ -44,18 +43,3 @@ def realtime(language, request):
 def client(server):
     with Client(server.url) as client:
         yield client
-
-
-@pytest.fixture
-def create(client):
-    """Makes models on the shared server, and deletes them afterwards: `create(spec)` gives the name."""
-    names = []
-
-    def create(spec):
-        names.append(f"client-{uuid.uuid4().hex[:12]}")
-        client.create(names[-1], spec)
-        return names[-1]
-
-    yield create
-    for name in {model["name"] for model in client.models()}.intersection(names):
-        client.delete(name)
