@@ -19,9 +19,7 @@ Floats = NDArray[np.float64]
 
 class Prediction(NamedTuple):
     y: Floats
-    variance: (
-        Floats  # xᵀPx: the variance of each output, as a multiple of the variance of its targets' noise.
-    )
+    variance: Floats  # xᵀPx: each output's variance, as a multiple of that of its targets' noise.
     familiarity: Floats  # From 0, where no sample has been, to 1.
 
 

@@ -47,16 +47,16 @@ class Cells:
     def counts(self) -> dict[str, Any]:
         return dict(zip(TALLY.names or (), self.stock.tally[0].item(), strict=True))
 
-    def is_full(self, lacking: int) -> bool:
-        return int(self.stock.tally["weights"][0]) + lacking > self.stock.capacity
+    def excess(self, lacking: int) -> int:
+        """By how many weights `lacking` more would pass the capacity."""
+        return max(0, int(self.stock.tally["weights"][0]) + lacking - self.stock.capacity)
 
     def make_room(self, lacking: int) -> Indices:
         """Recycle cells if `lacking` more weights would pass the capacity, else grow. Return freed slots."""
         table, stock, used = self.table, self.stock, self.slots
         tally, slots, weights = stock.tally.copy(), table.slots[:used], table.weights[:used]
-        excess = int(tally["weights"][0]) + lacking - stock.capacity
         victims = np.empty(0, np.int32)
-        if excess > 0:
+        if excess := self.excess(lacking):
             heads = self._least_useful(max(excess, int(stock.capacity * _RECYCLED_SHARE)))
             victims = self._slots_of(heads, slots, table.following)
             slots, weights = slots.copy(), weights.copy()

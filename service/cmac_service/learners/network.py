@@ -184,7 +184,7 @@ class Network:
             self._panels = self.cells.panels
 
     def _make_room(self, lacking: int) -> None:
-        if self.cells.is_full(lacking):
+        if self.cells.excess(lacking):
             self.learner.finish()
         recycled = self.cells.make_room(lacking)
         if len(recycled):

@@ -11,9 +11,8 @@ from cmac_service.learners.pool import submit
 
 _LEAST_PASS = 1000  # Tiles in a pass, below which threads lose more by meeting than they gain.
 _LEAST_CALL = 12_000  # Tiles in a call, below which they lose more by waking, unless calls come back to back.
-_SECONDS_PER_TILE = (
-    1e-7  # Twice what a tile takes. Calls that start sooner after each other are back to back.
-)
+# About twice what a tile takes. Calls that start sooner after each other are back to back.
+_SECONDS_PER_TILE = 5e-8
 
 
 class Crew:
@@ -31,7 +30,7 @@ class Crew:
         """The board for so many rows, with helpers on their way if they are worth it. 0 calls none."""
         if self._helpers and rows:
             now, tiles = time.perf_counter(), self._pass_tiles * (rows + 1)
-            self._streak = self._streak + 1 if now - self._last_call < _SECONDS_PER_TILE * tiles / 2 else 0
+            self._streak = self._streak + 1 if now - self._last_call < _SECONDS_PER_TILE * tiles else 0
             self._last_call = now
             if tiles >= _LEAST_CALL or self._streak >= 8:
                 for part, helper in self._helpers.items():
