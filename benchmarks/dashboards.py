@@ -13,9 +13,9 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.transport.rig import cpu_s, paced_steps, served, warm_arm
-from tests.dashboard.browser import chromium
-from tests.dashboard.viewer import packets, viewing
-from tests.server.plant import Plant
+from support.browser import chromium
+from support.traffic import Plant
+from support.viewer import packets, viewing
 
 VIEWERS, JOINTS = 5, 7
 SETTLING_TICKS, ROUND_TICKS = 500, 3000

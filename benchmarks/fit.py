@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from tests.logs.arm_log import arm_columns
+from support.arm_log import arm_columns
 
 JOINTS, RATE, PIECE = 7, 1000.0, 20_000
 STREAMED = 100_000
@@ -60,8 +60,8 @@ def compare(log, stream_all):
     from threadpoolctl import threadpool_limits
 
     from cmac_service import Model
-    from cmac_service.analysis.logs.scoring import learn
-    from cmac_service.analysis.logs.source import Observer
+    from cmac_service.logs.scoring import learn
+    from cmac_service.logs.source import Observer
 
     table = np.loadtxt(log, delimiter=",", skiprows=1)
     x, y = table[:, 1:-JOINTS].copy(), table[:, -JOINTS:].copy()

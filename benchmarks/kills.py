@@ -20,7 +20,7 @@ import numpy as np
 from cmac_client import Client
 from cmac_client.errors import ConnectionLost
 from cmac_service import Model
-from tests.servers import Server
+from support.servers import Server
 
 TABLE = {
     "inputs": [{"name": name, "min": -1, "max": 1} for name in "ab"],

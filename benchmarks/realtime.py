@@ -10,10 +10,10 @@ from contextlib import ExitStack
 import numpy as np
 
 from cmac_client import Client
-from tests.client import cpp_client
-from tests.client.paced_arm import ROBOT, WINDOW_S, PacedArm
-from tests.client.proxy import Proxy
-from tests.servers import Server
+from support import cpp_client
+from support.paced_arm import ROBOT, WINDOW_S, PacedArm
+from support.proxy import Proxy
+from support.servers import Server
 
 RATE_HZ = 1000
 WARM_UP_S = 1

@@ -6,10 +6,10 @@ from time import perf_counter
 
 import numpy as np
 
-from benchmarks import recordings_data as data
-from benchmarks.recordings_rivals import Score, linear_rls, nmse, random_features, repeat_previous
 from cmac_service import Model
 from cmac_service.cli.own_server import OwnServer
+from support import recordings_data as data
+from support.recordings_rivals import Score, linear_rls, nmse, random_features, repeat_previous
 
 RIVALS = {
     "Repeat the previous output": repeat_previous,

@@ -16,8 +16,8 @@ import numpy as np
 from benchmarks.markdown import table
 from benchmarks.transport.rig import resident_mib, served, ticks, warm_arm
 from cmac_client import Client
-from tests.server.plant import Plant
-from tests.servers import Server
+from support.servers import Server
+from support.traffic import Plant
 
 FLAT_MIB = 5
 

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.servers import Server
+from support.servers import Server
 
 
 @pytest.fixture(scope="session")

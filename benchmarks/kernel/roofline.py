@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from benchmarks.kernel.race import race
-from cmac_service.lanes import add_product, load16, store
+from cmac_service.kernels.simd import add_product, load16, store
 
 
 @numba.njit

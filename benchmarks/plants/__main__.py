@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.plants.bench import FAULTS, Bench, random_plant, rms
+from support.pendulums import FAULTS, Bench, random_plant, rms
 
 MISWIRED = 40  # So many of the loops are also run with each fault.
 

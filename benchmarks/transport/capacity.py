@@ -12,8 +12,8 @@ from benchmarks.markdown import table
 from benchmarks.transport.rig import cpu_s, paced_steps, resident_mib, served, ticks, warm_arm
 from cmac_client import Client
 from cmac_service import Model
-from tests.server.plant import Plant, arm_spec, everywhere
-from tests.servers import Server
+from support.servers import Server
+from support.traffic import Plant, arm_spec, everywhere
 
 
 def arms(quick):

@@ -7,7 +7,7 @@ import httpx
 import orjson
 
 from cmac_client import Client
-from tests.server.plant import everywhere
+from support.traffic import everywhere
 
 url, name, form, verb = sys.argv[1:]
 x, y = everywhere(7, 10_000)

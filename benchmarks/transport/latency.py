@@ -9,7 +9,7 @@ import orjson
 from websockets.sync.client import connect
 
 from benchmarks.transport.rig import beside, latency_table, paced_steps, served, ticks, warm_arm
-from tests.server.plant import Plant
+from support.traffic import Plant
 
 RIVALS = "benchmarks.transport.rivals"
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadFile, BadSpec, Frozen
-from cmac_service import modelfile
 from cmac_service.control.loop import Loop
-from cmac_service.jit import compile_all
-from cmac_service.learners.network import Network
+from cmac_service.kernels.jit import compile_all
+from cmac_service.network.network import Network
 from cmac_service.spec import Spec, SpecSource, load_spec, parse_spec
+from cmac_service.storage import modelfile
 
 Floats = NDArray[np.float64]
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from cmac_client import Client
-from tests.client.cpp_client import CppRealtime
-from tests.client.paced_arm import ROBOT, WINDOW_S, PacedArm
-from tests.client.proxy import Proxy
+from support.cpp_client import CppRealtime
+from support.paced_arm import ROBOT, WINDOW_S, PacedArm
+from support.proxy import Proxy
 from tests.client.scripted import eventually
 
 RATE_HZ = 500

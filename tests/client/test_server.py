@@ -25,8 +25,8 @@ from cmac_client.errors import (
     Unsupported,
 )
 from cmac_service import Model
+from support.servers import Server
 from tests.client.scripted import eventually
-from tests.servers import Server
 
 CURVE = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": "y"}, {"name": "z"}]}
 X = np.linspace(0, 1, 30)[:, None]

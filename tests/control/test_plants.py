@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from benchmarks.plants.bench import FAULTS, Bench, Plant, random_plant
+from support.pendulums import FAULTS, Bench, Plant, random_plant
 
 HEALTHY = {
     "tight limit, start off the path": random_plant(13),

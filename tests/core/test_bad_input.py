@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from cmac_client.errors import BadFile, BadInput, BadSpec, Frozen, NotFinite, TooLarge, WrongShape
 from cmac_service import Model
-from tests.oracle import paper_spec, wave_samples
+from support.oracle import paper_spec, wave_samples
 
 SPEC = paper_spec(2)
 ROWS = [

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from cmac_service import Model
 from cmac_service.learners.inverse_qr import bulk, crew, learner
-from tests.oracle import ClosedForm, paper_spec, wave_samples
+from support.oracle import ClosedForm, paper_spec, wave_samples
 
 RESOLUTIONS = {1: 300, 2: 48, 4: 8}
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from cmac_service import Model
 from cmac_service.features.layout import count_weights
 from cmac_service.spec import parse_spec
-from tests.oracle import paper_spec, wave_samples
+from support.oracle import paper_spec, wave_samples
 
 
 def test_figure_1_addresses():

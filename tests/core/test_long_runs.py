@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cmac_client.errors import CmacError
 from cmac_service import Model
 from cmac_service.model import memory_needed
-from tests.oracle import ClosedForm, paper_spec, wave_samples
+from support.oracle import ClosedForm, paper_spec, wave_samples
 
 
 def test_forgetting_follows_a_change_that_plain_least_squares_averages():
@@ -143,7 +143,7 @@ def test_a_thread_that_outlives_the_main_one_still_learns():
     code = """
 import threading
 from cmac_service import Model
-from tests.oracle import paper_spec, wave_samples
+from support.oracle import paper_spec, wave_samples
 spec = paper_spec(3, layers=8, resolution=48)
 model, (x, y) = Model(spec, threads=2), wave_samples(spec, 20_000)
 def learn():

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from cmac_client import Client
-from tests.dashboard.browser import chromium
-from tests.dashboard.viewer import PATIENCE_S
+from support.browser import chromium
+from support.viewer import PATIENCE_S
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from pathlib import Path
 import httpx
 
 ROOT = Path(__file__).parents[2]
-STATIC = ROOT / "service/cmac_service/api/dashboard/static"
+STATIC = ROOT / "service/cmac_service/dashboard/static"
 
 
 def test_the_policy_allows_no_source_but_the_server(server):

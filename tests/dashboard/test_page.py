@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from playwright.sync_api import expect
 
 from cmac_client import Client
-from tests.server.plant import Plant, arm_spec, everywhere
+from support.traffic import Plant, arm_spec, everywhere
 
 LINE = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": "y"}]}
 BLUE = [0x17, 0x63, 0xC6]  # Of the feedforward and the learned function, in the light theme.

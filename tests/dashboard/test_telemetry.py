@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from websockets.exceptions import ConnectionClosed
 
-from tests.dashboard.viewer import packets, viewing
-from tests.server.plant import Plant, arm_spec, everywhere
+from support.traffic import Plant, arm_spec, everywhere
+from support.viewer import packets, viewing
 
 PLANE = {
     "inputs": [{"name": "a", "min": 0, "max": 1}, {"name": "b", "min": -2, "max": 2}],

@@ -11,8 +11,8 @@ from cmac_client.errors import BadFile, NotFinite, TooLarge, WrongShape
 from cmac_service import Model
 from cmac_service.model import memory_needed
 from cmac_service.spec import LearnerSettings
+from support.oracle import wave_samples
 from tests.learners.kinds import LEARNERS, SHAPES, spec_of
-from tests.oracle import wave_samples
 
 X, Y = wave_samples(spec_of("lms"), 300)
 

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from cmac_service import Model
+from support.oracle import ClosedForm, association, paper_spec, wave_samples
 from tests.learners.kinds import LEARNERS, mixed_spec, spec_of
-from tests.oracle import ClosedForm, association, paper_spec, wave_samples
 
 LOCAL = [name for name in LEARNERS if not name.endswith("rls")]
 

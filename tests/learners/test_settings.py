@@ -4,8 +4,8 @@ import pytest
 
 from cmac_client.errors import BadSpec, Unsupported
 from cmac_service import Model
+from support.oracle import paper_spec
 from tests.learners.kinds import LEARNERS, mixed_spec, spec_of
-from tests.oracle import paper_spec
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from cmac_client import Client
 from cmac_service import Model
-from cmac_service.analysis.logs import scoring
 from cmac_service.cli.main import main
-from tests.logs.arm_log import arm_columns, arm_motion, arm_torque, write_csv
+from cmac_service.logs import scoring
+from support.arm_log import arm_columns, arm_motion, arm_torque, write_csv
 
 ARM = ["--inputs", "q*", "--outputs", "tau*"]
 

@@ -12,10 +12,10 @@ from rosbags.typesys import Stores, get_typestore
 from scipy.io import savemat
 
 from cmac_client.errors import BadFile, Unsupported
-from cmac_service.analysis.logs.formats import open_logs
-from cmac_service.analysis.logs.loading import load
-from cmac_service.analysis.logs.request import Request
-from cmac_service.analysis.logs.source import Observer
+from cmac_service.logs.formats import open_logs
+from cmac_service.logs.loading import load
+from cmac_service.logs.request import Request
+from cmac_service.logs.source import Observer
 
 TIME = np.arange(30) / 100
 Q, TAU = np.random.default_rng(0).normal(size=(2, 30, 2))
@@ -126,7 +126,7 @@ def test_a_gripper_on_the_same_topic_leaves_its_own_rows_empty(tmp_path):
 
 
 def test_a_bag_names_the_extra_that_it_needs(tmp_path, monkeypatch):
-    monkeypatch.delitem(sys.modules, "cmac_service.analysis.logs.bags", raising=False)
+    monkeypatch.delitem(sys.modules, "cmac_service.logs.bags", raising=False)
     monkeypatch.setitem(sys.modules, "rosbags.highlevel", None)
     (path := tmp_path / "log.bag").touch()
     with pytest.raises(Unsupported, match=r"cmac-service\[ros\]"):

@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cmac_client.errors import BadInput
-from cmac_service.analysis.logs.derivatives import choose_cutoff, derivative, unwrapped
-from cmac_service.analysis.logs.request import Request
-from cmac_service.analysis.logs.roles import by_motion, by_name
-from cmac_service.analysis.logs.samples import read_samples
-from cmac_service.analysis.logs.source import Observer
-from tests.logs.arm_log import arm_columns, arm_motion, write_csv
+from cmac_service.logs.derivatives import choose_cutoff, derivative, unwrapped
+from cmac_service.logs.request import Request
+from cmac_service.logs.roles import by_motion, by_name
+from cmac_service.logs.samples import read_samples
+from cmac_service.logs.source import Observer
+from support.arm_log import arm_columns, arm_motion, write_csv
 
 
 def relative_error(found, true):

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.recordings_data import simulated
-from benchmarks.recordings_rivals import linear_rls, nmse
 from cmac_service import Model
 from cmac_service.features.layout import count_weights
 from cmac_service.spec import parse_spec
 from cmac_service.spec.arm_products import ranked_products
 from cmac_service.spec.arm_terms import JointRange, arm_terms
 from cmac_service.spec.arm_units import joint_scales
+from support.recordings_data import simulated
+from support.recordings_rivals import linear_rls, nmse
 
 
 def spec(joints=2, position=(-2.0, 2.0), velocity=4.0, acceleration=15.0, periodic=False, unit=1.0):

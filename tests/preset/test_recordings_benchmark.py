@@ -5,9 +5,9 @@ import pytest
 from scipy.io import savemat
 
 from benchmarks.recordings import replay
-from benchmarks.recordings_data import Recording, sarcos
-from benchmarks.recordings_rivals import _least_squares
 from cmac_service import Model
+from support.recordings_data import Recording, sarcos
+from support.recordings_rivals import _least_squares
 
 
 def test_replay_of_a_linear_model_scores_the_same_as_the_rivals_block_algebra():

@@ -17,10 +17,10 @@ from cmac_client import Client
 from cmac_client.errors import LimitExceeded, Unauthorized
 from cmac_service import Model
 from cmac_service.api.app import create_app
-from tests.oracle import paper_spec
-from tests.server.plant import arm_spec
+from support.oracle import paper_spec
+from support.servers import Server
+from support.traffic import arm_spec
 from tests.server.sockets import CLAIM, PREDICT, STEP, UPDATE, ask, code_of, frame, open_stream
-from tests.servers import Server
 
 ROLES = ["public", "read", "control", "admin"]
 TOKENS = {

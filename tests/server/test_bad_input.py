@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from websockets.sync.client import connect
 
-from tests.server.plant import arm_spec, everywhere
+from support.traffic import arm_spec, everywhere
 from tests.server.sockets import PREDICT, STEP, UPDATE, ask, code_of, frame, open_stream
 
 ROW = "[0.1, 0.2, 0.3]"

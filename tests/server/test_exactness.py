@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from cmac_client import Client
 from cmac_service import Model
-from tests.oracle import ClosedForm, paper_spec, wave_samples
-from tests.server.plant import Plant, arm_spec
+from support.oracle import ClosedForm, paper_spec, wave_samples
+from support.traffic import Plant, arm_spec
 from tests.server.sockets import ask, open_stream
 
 

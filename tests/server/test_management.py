@@ -9,8 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from cmac_client.errors import BadFile, BadName, Conflict, Frozen, UnknownModel, UnknownSnapshot
 from cmac_service import Model
 from cmac_service.cli.main import main
-from tests.oracle import paper_spec, wave_samples
-from tests.server.plant import Plant, arm_spec
+from support.oracle import paper_spec, wave_samples
+from support.traffic import Plant, arm_spec
 
 SPEC = paper_spec(2)
 X, Y = wave_samples(SPEC, 60)

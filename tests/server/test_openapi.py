@@ -16,8 +16,8 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from cmac_client import Client
-from tests.server.plant import arm_spec, everywhere
-from tests.servers import Server
+from support.servers import Server
+from support.traffic import arm_spec, everywhere
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 X, Y = everywhere(1, 30)

@@ -19,9 +19,9 @@ from cmac_client import Client
 from cmac_client.errors import Conflict, StorageError
 from cmac_service import Model
 from cmac_service.storage.folder import Folder
-from tests.oracle import paper_spec
-from tests.server.plant import Plant, arm_spec
-from tests.servers import Server
+from support.oracle import paper_spec
+from support.servers import Server
+from support.traffic import Plant, arm_spec
 
 
 def problems(server):

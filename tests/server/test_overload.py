@@ -17,7 +17,7 @@ from cmac_service.hosting.host import Host
 from cmac_service.hosting.limits import Limits
 from cmac_service.spec import parse_spec
 from cmac_service.storage.folder import Folder
-from tests.server.plant import Plant, arm_spec, everywhere
+from support.traffic import Plant, arm_spec, everywhere
 
 
 @pytest.fixture

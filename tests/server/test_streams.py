@@ -8,8 +8,8 @@ from websockets.exceptions import ConnectionClosed
 from cmac_client.errors import Busy, Unsupported
 from cmac_service import Model
 from cmac_service.hosting.seat import Seat
-from tests.oracle import paper_spec
-from tests.server.plant import Plant, arm_spec
+from support.oracle import paper_spec
+from support.traffic import Plant, arm_spec
 from tests.server.sockets import CLAIM, PREDICT, STEP, UPDATE, ask, code_of, frame, open_stream
 
 TICK = [0.1, 0, 0], [1], [0]

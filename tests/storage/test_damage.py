@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from cmac_client.errors import NewerFormat
-from cmac_service import modelfile
-from cmac_service.storage import records
+from cmac_service.storage import modelfile, records
 from tests.storage.models import assert_same, left_by_a_kill, never_stored, restarted, teach
 from tests.storage.test_modelfile import write_as_documented
 

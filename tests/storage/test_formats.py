@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_allclose
 
-from cmac_service import modelfile
+from cmac_service.storage import modelfile
 from tests.storage.formats.make import behaviour
 from tests.storage.models import restarted
 

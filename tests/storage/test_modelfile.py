@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from cmac_client.errors import BadFile, LimitExceeded, NewerFormat, NotFinite, StorageError
-from cmac_service import modelfile
+from cmac_service.storage import modelfile
 
 META = {"spec": {"name": "é"}, "samples": 3}
 ARRAYS = {

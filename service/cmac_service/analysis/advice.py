@@ -15,9 +15,9 @@ from cmac_service.analysis.placement import given_points, spaced_points
 from cmac_service.analysis.tiling import Choice, better_choice, judge, weights_of
 from cmac_service.analysis.timing import SampleTime, time_per_sample
 from cmac_service.features.layout import plan_layout
-from cmac_service.learners.network import Network
-from cmac_service.learners.samples import as_floats
 from cmac_service.model import memory_needed
+from cmac_service.network.checks import as_floats
+from cmac_service.network.network import Network
 from cmac_service.spec import Spec, SpecSource, Term, load_spec
 
 

@@ -5,8 +5,8 @@ from scipy import sparse
 
 from cmac_service.features.recall import survey_rows
 from cmac_service.features.rows import empty_rows
-from cmac_service.jit import Matrix
-from cmac_service.learners.network import Network
+from cmac_service.kernels.jit import Matrix
+from cmac_service.network.network import Network
 from cmac_service.spec import Spec, parse_spec
 
 

@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.routing import compile_path
 
 from cmac_client.errors import BadInput, CmacError, NotFound
-from cmac_service.api.dashboard import pages, telemetry
 from cmac_service.api.openapi import INTRODUCTION
 from cmac_service.api.replies import refusal
 from cmac_service.api.routes import docs, health, models, snapshots, stream, verbs
+from cmac_service.dashboard import pages, telemetry
 
 ROUTERS = [verbs.router, stream.router, models.router, snapshots.router, health.router, docs.router]
 ROUTERS += [pages.router, telemetry.router]

@@ -11,9 +11,9 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from cmac_client.errors import BadFile
-from cmac_service import modelfile
 from cmac_service.api.roles import Role
 from cmac_service.api.settings import Settings, check_token
+from cmac_service.storage import modelfile
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from cmac_service.analysis.logs.fitting import evaluate
     from cmac_service.cli.log_progress import ConsoleObserver
+    from cmac_service.logs.fitting import evaluate
     from cmac_service.model import Model
 
     request = request_from(args)

@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 def run(args: argparse.Namespace) -> int:
     from threadpoolctl import threadpool_limits
 
-    from cmac_service.analysis.logs.fitting import fit
     from cmac_service.cli.log_progress import ConsoleObserver
+    from cmac_service.logs.fitting import fit
     from cmac_service.spec import parse_spec
 
     request = request_from(args)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cmac_client.errors import BadInput, Unsupported
-from cmac_service.analysis.logs.request import Request
+from cmac_service.logs.request import Request
 
 if TYPE_CHECKING:
-    from cmac_service.analysis.logs.fitting import Result
-    from cmac_service.analysis.logs.source import Observer
+    from cmac_service.logs.fitting import Result
+    from cmac_service.logs.source import Observer
 
 
 def add_log_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +63,7 @@ def check_destination(path: Path, args: argparse.Namespace) -> None:
 def report(result: "Result", observer: "Observer", args: argparse.Namespace) -> None:
     from rich.console import Console
 
-    from cmac_service.analysis.logs.report import show, summarise
+    from cmac_service.logs.report import show, summarise
 
     summary = summarise(result) | {"notes": observer.notes}
     if args.json:
@@ -71,7 +71,7 @@ def report(result: "Result", observer: "Observer", args: argparse.Namespace) -> 
     else:
         show(summary, Console())
     if args.plot:
-        from cmac_service.analysis.logs.plot import draw
+        from cmac_service.logs.plot import draw
 
         draw(result, args.plot)
 

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from cmac_service.analysis.logs.source import Observer
+from cmac_service.logs.source import Observer
 
 
 class ConsoleObserver(Observer):

@@ -1,7 +1,7 @@
 """How much each lesson counts, and how much of the past it lets go of."""
 
 from cmac_service.control.records import Joints, Record, smoothed
-from cmac_service.jit import inlined
+from cmac_service.kernels.jit import inlined
 
 IDLE_S = 0.5  # A pose that is held counts for about so long, however long it is held.
 LASTING_S = 0.15  # A residual that learning has not removed in this time is one that the model is sure of.

@@ -1,7 +1,7 @@
 """The guard: signs that the feedforward does harm, or that the signals it learns from are false."""
 
 from cmac_service.control.records import Record, smoothed
-from cmac_service.jit import inlined
+from cmac_service.kernels.jit import inlined
 
 NO_FAULT, RUNAWAY, OSCILLATION, MISMATCH, DEAD_SENSOR, OPPOSITION = range(6)
 

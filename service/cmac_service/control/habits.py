@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from cmac_client.errors import BadFile
 from cmac_service.control import observer, oscillation, sensor_lag, signals
 from cmac_service.control.records import ARM, JOINT, Arms, Joints
+from cmac_service.kernels.stored import stored_array
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 from cmac_service.spec.control import ControlSettings
-from cmac_service.stored import stored_array
 
 CROSSING_S = 1.0  # Without a range of positions, a joint is taken to cross its own in this time.
 # What a loop finds out about its arm, with the lowest and the highest value of each.

@@ -1,7 +1,7 @@
 """Guessing the desired state a few ticks on, for a caller whose replies come late and who cannot say."""
 
 from cmac_service.control.records import Arms, Joints, milder
-from cmac_service.jit import Matrix, kernel
+from cmac_service.kernels.jit import Matrix, kernel
 
 BEFORE, DESIRED, AHEAD, EARLIER = range(4)  # Rows of the loop's desired states.
 LONGEST_S = 0.05

@@ -15,9 +15,9 @@ from cmac_service.control.lookahead import AHEAD, BEFORE, DESIRED, extrapolate
 from cmac_service.control.records import ARM, JOINT
 from cmac_service.control.tick import advance
 from cmac_service.control.window import new_window
-from cmac_service.jit import Matrix, Vector
-from cmac_service.learners.network import Network
-from cmac_service.learners.samples import as_floats, as_rows, refuse_values
+from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.network.checks import as_floats, as_rows, refuse_values
+from cmac_service.network.network import Network
 from cmac_service.spec import Spec
 from cmac_service.spec.control import lacking_for_step
 

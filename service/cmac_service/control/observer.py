@@ -12,7 +12,7 @@ import numpy as np
 
 from cmac_service.control.records import Joints, Record, milder, smoothed, within
 from cmac_service.control.signals import SLIP_RATE_S, SMOOTH_S
-from cmac_service.jit import inlined
+from cmac_service.kernels.jit import inlined
 
 SHORTEST_S = 0.015  # Of τ. Less leaves too little phase for the delay of a real drive.
 MOST_JITTER = 0.6  # The share of the rate limit that sensor noise may use up.

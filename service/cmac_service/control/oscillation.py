@@ -10,7 +10,7 @@ import math
 from cmac_service.control.records import Record, smoothed
 from cmac_service.control.signals import smoothed_noise
 from cmac_service.control.stall import is_stuck
-from cmac_service.jit import inlined
+from cmac_service.kernels.jit import inlined
 
 SWINGS = 5  # In a row, of like length and hardly shrinking. Fewer will do if they grow or are large.
 SMALL, LARGE, VIOLENT = 0.01, 0.05, 0.2  # From peak to peak.

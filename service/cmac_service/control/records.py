@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from cmac_service.jit import array_of, inlined
+from cmac_service.kernels.jit import array_of, inlined
 
 Record: TypeAlias = Any  # A row of a structured array. Kernels use its fields as attributes.
 

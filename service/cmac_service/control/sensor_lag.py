@@ -6,7 +6,7 @@ The true slip is the derivative of something small, so over time it is unrelated
 """
 
 from cmac_service.control.records import Joints, Record, smoothed
-from cmac_service.jit import Vector, inlined
+from cmac_service.kernels.jit import Vector, inlined
 
 MEMORY_S = 10.0
 # An error that is dying away looks like lag, so the start does not count, and a restless tick counts less.

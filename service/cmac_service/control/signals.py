@@ -6,7 +6,7 @@ import numpy as np
 
 from cmac_service.control.records import Joints, Record, smoothed, within
 from cmac_service.control.sensor_lag import false_slip
-from cmac_service.jit import Vector, inlined
+from cmac_service.kernels.jit import Vector, inlined
 
 SMOOTH_S = 0.01
 SLIP_RATE_S = 0.004

@@ -6,7 +6,7 @@ If the feedback still calls for more, the joint is blocked: the push is taken ba
 
 from cmac_service.control.records import Record, milder, smoothed, within
 from cmac_service.control.signals import SMOOTH_S, smoothed_noise
-from cmac_service.jit import inlined
+from cmac_service.kernels.jit import inlined
 
 BRIEF, LASTING = 0.3, 0.1  # The most strain, for `BRIEF_S` and after.
 BRIEF_S = 0.25

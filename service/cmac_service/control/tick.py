@@ -20,7 +20,7 @@ from cmac_service.control.sensor_lag import estimate_lag
 from cmac_service.control.signals import follow, follow_load, follow_reference, take
 from cmac_service.control.stall import futile, is_stalled, restrain, watch_motion
 from cmac_service.control.window import extend, write_lesson
-from cmac_service.jit import Matrix, Vector, inlined, kernel
+from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
 from cmac_service.spec import MAX_MAGNITUDE
 
 FEEDBACK, VELOCITY, APPLIED, USED = range(4)  # Rows of what the caller measured.

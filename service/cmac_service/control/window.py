@@ -9,7 +9,7 @@ import numpy as np
 
 from cmac_service.control.forgetting import pace
 from cmac_service.control.records import Joints, Record, smoothed, within
-from cmac_service.jit import Matrix, Vector, inlined
+from cmac_service.kernels.jit import Matrix, Vector, inlined
 from cmac_service.spec import MAX_MAGNITUDE
 
 WINDOW_S = 0.016

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from cmac_service.features.tiling import Tiling
-from cmac_service.jit import Ints, Vector, expanded, inlined, inner
-from cmac_service.lanes import at, stack_floats, stack_ints
+from cmac_service.kernels.jit import Ints, Vector, expanded, inlined, inner
+from cmac_service.kernels.simd import at, stack_floats, stack_ints
 from cmac_service.spec.parts import MAX_FACTORS
 
 _LAYER_STEP = -0x61C8864680B583EB  # 2⁶⁴ over the golden ratio.

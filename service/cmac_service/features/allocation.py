@@ -6,8 +6,8 @@ from cmac_service.features.recall import find_cells, table_key, write_row
 from cmac_service.features.rows import WEIGHT, Rows, manner_of, row_error
 from cmac_service.features.table import Stock, Table, begin_write, end_write, free_panel, locate
 from cmac_service.features.tiling import Tiling
-from cmac_service.jit import Ints, Matrix, Vector, inlined, inner, kernel
-from cmac_service.lanes import stack_floats, stack_ints
+from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
+from cmac_service.kernels.simd import stack_floats, stack_ints
 
 _RESIDUAL_GAIN = 0.05  # The reported residual is a running mean over about twenty calls.
 

@@ -10,9 +10,9 @@ from cmac_client.errors import BadFile
 from cmac_service.features.layout import MAX_DEPTH, PANEL, Layout
 from cmac_service.features.table import SLOT, TALLY, Stock, Table, rebuild
 from cmac_service.features.tiling import build_tiling
-from cmac_service.jit import Indices, Matrix
+from cmac_service.kernels.jit import Indices, Matrix
+from cmac_service.kernels.stored import stored_array
 from cmac_service.spec import Spec
-from cmac_service.stored import stored_array
 
 _RECYCLED_SHARE = 1 / 64  # Of the capacity, freed at once so that the search for victims is rare.
 _FIRST_ROOM = 8  # Panels.

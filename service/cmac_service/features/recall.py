@@ -6,8 +6,8 @@ from cmac_service.features.activation import Activation, activate, scratch_activ
 from cmac_service.features.rows import Rows
 from cmac_service.features.table import Table, locate, mix
 from cmac_service.features.tiling import Tiling
-from cmac_service.jit import Ints, Matrix, Vector, inlined, inner, kernel
-from cmac_service.lanes import (
+from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
+from cmac_service.kernels.simd import (
     add_product,
     at,
     atomic_read,

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmac_service.jit import Indices, Ints, Matrix, Vector, inlined, inner
-from cmac_service.lanes import add_product, at, load8, stack_floats, store, zeros8
+from cmac_service.kernels.jit import Indices, Ints, Matrix, Vector, inlined, inner
+from cmac_service.kernels.simd import add_product, at, load8, stack_floats, store, zeros8
 
 # The columns of a sample's manner. It counts min(WEIGHT, GAIN_CAP / xᵀPx), after P grew by exp(DECAY).
 WEIGHT, GAIN_CAP, DECAY = range(3)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.features.layout import PANEL
-from cmac_service.jit import Indices, Ints, Matrix, array_of, inlined, kernel
-from cmac_service.lanes import at, atomic_add
+from cmac_service.kernels.jit import Indices, Ints, Matrix, array_of, inlined, kernel
+from cmac_service.kernels.simd import at, atomic_add
 
 SLOT = np.dtype(
     [

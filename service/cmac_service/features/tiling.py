@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cmac_service.jit import Ints, Vector, array_of
+from cmac_service.kernels.jit import Ints, Vector, array_of
 from cmac_service.spec import Spec, Term
 from cmac_service.spec.parts import MAX_FACTORS
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cmac_client.errors import StorageError
-from cmac_service import modelfile
 from cmac_service.hosting.host import Host
 from cmac_service.hosting.hosted import Hosted
 from cmac_service.model import Model
 from cmac_service.spec import parse_spec
+from cmac_service.storage import modelfile
 from cmac_service.storage.layout import LATEST, Layout, SnapshotInfo
 from cmac_service.storage.names import check_name
 

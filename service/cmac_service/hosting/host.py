@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from cmac_client.errors import CmacError, Conflict, LimitExceeded, NotReady, UnknownModel
 from cmac_service.hosting.hosted import Hosted
 from cmac_service.hosting.limits import MIB, Limits
-from cmac_service.jit import compile_all
+from cmac_service.kernels.jit import compile_all
 from cmac_service.model import Model, memory_needed
 from cmac_service.spec import Spec
 from cmac_service.storage.folder import Folder

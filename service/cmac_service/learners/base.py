@@ -10,7 +10,7 @@ from cmac_client.errors import Unsupported
 from cmac_service.features.cells import Cells
 from cmac_service.features.layout import Layout
 from cmac_service.features.rows import Rows
-from cmac_service.jit import Indices, Matrix, Vector
+from cmac_service.kernels.jit import Indices, Matrix, Vector
 from cmac_service.spec import Spec
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from cmac_service.jit import inlined
+from cmac_service.kernels.jit import inlined
 
 MOST_DECAY = math.log(100)  # No prior decays further before it is topped up, so P stays below 100 priors.
 

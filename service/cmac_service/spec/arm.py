@@ -6,6 +6,7 @@ from pydantic import Field
 
 from cmac_service.spec.arm_terms import JointRange, arm_terms
 from cmac_service.spec.control import Rate
+from cmac_service.spec.geometry import EARTH, Link, Triple
 from cmac_service.spec.parts import Name, Number, Part, Positive
 
 MAX_JOINTS = 32
@@ -33,6 +34,10 @@ class Joint(Part):
     """How fast the feedforward may change, per second. By default 20 times `torque`, and at most 1,000."""
     periodic: bool = False
     """The joint turns without end, and `position` spans one turn."""
+    sliding: bool = False
+    """The joint moves along a line."""
+    link: Link | None = None
+    """Its geometry, as `arm_spec` reads it from a robot's file. Give it for all joints, or for none."""
 
     @property
     def output(self) -> dict[str, Any]:
@@ -46,6 +51,10 @@ class Arm(Part):
     joints: Annotated[list[Joint], Field(min_length=1, max_length=MAX_JOINTS)]
     rate_hz: Rate = 1000.0
     """How often a second you call `step`."""
+    gravity: Triple = EARTH
+    """In the base's frame, in m/s². Only geometry uses it."""
+    payload_joint: Name | None = None
+    """The joint whose link carries the payload. By default the last one."""
 
     def expand(self) -> dict[str, Any]:
         """The general form: all positions, then all velocities, then all accelerations give the torques."""

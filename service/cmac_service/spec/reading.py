@@ -40,7 +40,7 @@ def parse_spec(source: SpecSource) -> Spec:
 
 
 def _from_file(path: Path) -> Spec:
-    from cmac_service.textfile import open_text  # Slow to import, and most models start from a dict.
+    from cmac_service.spec.textfile import open_text  # Slow to import, and most models start from a dict.
 
     try:
         with open_text(path) as file:

@@ -16,8 +16,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cmac_client.errors import Conflict, StorageError, UnknownModel
-from cmac_service import modelfile
 from cmac_service.model import Model
+from cmac_service.storage import modelfile
 from cmac_service.storage.layout import Layout
 from cmac_service.storage.names import from_disk, to_disk
 from cmac_service.storage.recovery import Recovery

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from cmac_service.modelfile import sync_folder
+from cmac_service.storage.modelfile import sync_folder
 from cmac_service.storage.records import Encoder, Kind
 
 FLUSH_S = 0.2  # How long a record waits for company. The rest of the promised second is the disk's.

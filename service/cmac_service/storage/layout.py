@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from cmac_client.errors import BadFile, BadName, LimitExceeded, UnknownSnapshot
-from cmac_service import modelfile
+from cmac_service.storage import modelfile
 from cmac_service.storage.names import from_disk, to_disk
 
 KEPT_AUTOMATIC = 3

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from cmac_client.errors import BadFile, BadInput, NewerFormat
 from cmac_service.model import Model
-from cmac_service.modelfile import first_not_finite
 from cmac_service.storage.layout import Layout
+from cmac_service.storage.modelfile import first_not_finite
 from cmac_service.storage.records import Kind, TornTail, read_records
 from cmac_service.storage.replay import apply_record
 

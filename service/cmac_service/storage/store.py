@@ -13,8 +13,8 @@ import orjson
 from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadName, CmacError, StorageError
-from cmac_service import modelfile
 from cmac_service.model import Model
+from cmac_service.storage import modelfile
 from cmac_service.storage.journal import Journal
 from cmac_service.storage.layout import UNDO, Layout, SnapshotInfo
 from cmac_service.storage.records import Kind

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from cmac_client.errors import UnknownModel
-from cmac_service.modelfile import sync_folder
+from cmac_service.storage.modelfile import sync_folder
 from cmac_service.storage.names import from_disk, to_disk
 
 KEPT_PER_NAME = 3

@@ -8,8 +8,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from cmac_service import modelfile
 from cmac_service.model import Model
+from cmac_service.storage import modelfile
 from cmac_service.storage.folder import Folder
 from tests.storage.models import PROBES, SPEC, teach
 

@@ -1,6 +1,6 @@
 """Standard RLS. The triangle is the covariance P, of which only the lower half is kept."""
 
-from cmac_service.jit import Matrix, Vector, inner
+from cmac_service.kernels.jit import Matrix, Vector, inner
 from cmac_service.learners.dense.triangle import add_scaled, clear, dot, row_length, row_start
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cmac_service.features.layout import PANEL
 from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
 from cmac_service.features.table import Table, begin_write, end_write
-from cmac_service.jit import Indices, Matrix, Vector, expanded, inlined, inner, kernel
+from cmac_service.kernels.jit import Indices, Matrix, Vector, expanded, inlined, inner, kernel
 from cmac_service.learners.dense.covariance import downdate, project
 from cmac_service.learners.dense.givens import back_substitute, rotate_in, solved_norm
 from cmac_service.learners.dense.triangle import clear, row_length, row_start

@@ -10,7 +10,8 @@ from cmac_client.errors import BadFile
 from cmac_service.features.cells import Cells
 from cmac_service.features.layout import PANEL, Layout
 from cmac_service.features.rows import Rows
-from cmac_service.jit import Indices, Matrix, Vector
+from cmac_service.kernels.jit import Indices, Matrix, Vector
+from cmac_service.kernels.stored import stored_array
 from cmac_service.learners.base import Learner
 from cmac_service.learners.dense.kernels import (
     ALIVE,
@@ -22,7 +23,6 @@ from cmac_service.learners.dense.kernels import (
 )
 from cmac_service.learners.dense.triangle import triangle_size
 from cmac_service.spec import Spec
-from cmac_service.stored import stored_array
 
 _STORED = ("triangle", "topped_up", "progress")
 

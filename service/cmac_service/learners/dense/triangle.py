@@ -1,8 +1,8 @@
 """A lower triangle stored row after row, so that it grows without moving. Rows are padded to whole panels."""
 
 from cmac_service.features.layout import PANEL
-from cmac_service.jit import Vector, inlined
-from cmac_service.lanes import add_product, lane_sum, load16, store, zeros16
+from cmac_service.kernels.jit import Vector, inlined
+from cmac_service.kernels.simd import add_product, lane_sum, load16, store, zeros16
 
 
 def triangle_size(slots: int) -> int:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from cmac_service.features.layout import PANEL
 from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
 from cmac_service.features.table import Table
-from cmac_service.jit import Ints, Matrix, Vector, array_of, inlined, inner
-from cmac_service.lanes import at, put, store, zeros16
+from cmac_service.kernels.jit import Ints, Matrix, Vector, array_of, inlined, inner
+from cmac_service.kernels.simd import at, put, store, zeros16
 from cmac_service.learners.inverse_qr.factor import TILE, Factor, aligned_zeros
 from cmac_service.learners.top_ups import MOST_DECAY, top_ups_due
 

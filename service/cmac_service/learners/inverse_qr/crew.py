@@ -3,11 +3,11 @@
 import time
 from concurrent.futures import Future
 
-from cmac_service.jit import Ints
+from cmac_service.kernels.jit import Ints
+from cmac_service.kernels.pool import submit
 from cmac_service.learners.inverse_qr.block import Block
 from cmac_service.learners.inverse_qr.factor import Factor
 from cmac_service.learners.inverse_qr.passes import assist, new_board
-from cmac_service.learners.pool import submit
 
 _LEAST_PASS = 1000  # Tiles in a pass, below which threads lose more by meeting than they gain.
 _LEAST_CALL = 12_000  # Tiles in a call, below which they lose more by waking, unless calls come back to back.

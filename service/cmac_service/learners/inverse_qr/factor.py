@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.features.layout import PANEL
-from cmac_service.jit import Indices, IntMatrix, Ints, Vector, inlined, kernel
-from cmac_service.lanes import at, prefetch
+from cmac_service.kernels.jit import Indices, IntMatrix, Ints, Vector, inlined, kernel
+from cmac_service.kernels.simd import at, prefetch
 
 TILE = PANEL * PANEL
 

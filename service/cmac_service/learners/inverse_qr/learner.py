@@ -11,7 +11,8 @@ from cmac_client.errors import BadFile
 from cmac_service.features.cells import Cells
 from cmac_service.features.layout import PANEL, TILE_BYTES, Layout
 from cmac_service.features.rows import Rows, empty_rows
-from cmac_service.jit import Indices, Matrix, Vector
+from cmac_service.kernels.jit import Indices, Matrix, Vector
+from cmac_service.kernels.stored import stored_array
 from cmac_service.learners.base import Learner
 from cmac_service.learners.inverse_qr.block import BLOCK, PROGRESS, new_block
 from cmac_service.learners.inverse_qr.bulk import (
@@ -25,7 +26,6 @@ from cmac_service.learners.inverse_qr.crew import Crew
 from cmac_service.learners.inverse_qr.factor import TILE, as_tiles, count_tiles, detach, empty_factor, extend
 from cmac_service.learners.inverse_qr.passes import find_variances, run_rows
 from cmac_service.spec import Spec
-from cmac_service.stored import stored_array
 
 _NEGLIGIBLE = 1e-20  # The least ρ. Such a rotation changes nothing in double precision, and breeds denormals.
 _BULK_ROWS = 3  # Normal equations win from about so many dense rows for each weight.

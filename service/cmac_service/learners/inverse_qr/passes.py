@@ -10,8 +10,8 @@ import numpy as np
 
 from cmac_service.features.rows import Rows
 from cmac_service.features.table import Table
-from cmac_service.jit import Indices, Ints, Matrix, Vector, inlined, inner, kernel
-from cmac_service.lanes import atomic_add, atomic_read, atomic_write, yield_core
+from cmac_service.kernels.jit import Indices, Ints, Matrix, Vector, inlined, inner, kernel
+from cmac_service.kernels.simd import atomic_add, atomic_read, atomic_write, yield_core
 from cmac_service.learners.inverse_qr.block import (
     BLOCK,
     PIN,

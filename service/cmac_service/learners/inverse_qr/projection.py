@@ -7,8 +7,8 @@ columns as in the sweep, so that tiles stay in its cache, and leaves partial sum
 from typing import Any
 
 from cmac_service.features.layout import PANEL
-from cmac_service.jit import Vector, inlined, inner
-from cmac_service.lanes import (
+from cmac_service.kernels.jit import Vector, inlined, inner
+from cmac_service.kernels.simd import (
     add_product,
     at,
     load8,

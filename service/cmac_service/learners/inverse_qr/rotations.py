@@ -1,8 +1,8 @@
 """Between the two passes of an update: from a block's projections to its rotations, on one thread."""
 
 from cmac_service.features.layout import PANEL
-from cmac_service.jit import Vector, inlined, inner
-from cmac_service.lanes import add_product, at, divide, load16, put, stack_floats, store, zeros16
+from cmac_service.kernels.jit import Vector, inlined, inner
+from cmac_service.kernels.simd import add_product, at, divide, load16, put, stack_floats, store, zeros16
 from cmac_service.learners.inverse_qr.block import BLOCK, PIN, PULL, SAMPLE, Block
 from cmac_service.learners.inverse_qr.factor import TILE, Factor
 from cmac_service.learners.inverse_qr.sweep import rotate_tile

@@ -8,8 +8,8 @@ from typing import Any
 
 from cmac_service.features.layout import PANEL
 from cmac_service.features.table import Table, begin_write, end_write
-from cmac_service.jit import Vector, inlined, inner
-from cmac_service.lanes import add_product, at, load16, stack_floats, store, zeros16
+from cmac_service.kernels.jit import Vector, inlined, inner
+from cmac_service.kernels.simd import add_product, at, load16, stack_floats, store, zeros16
 from cmac_service.learners.inverse_qr.block import BLOCK, Block
 from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, tile_at
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
 from cmac_service.features.table import Table, begin_write, end_write
-from cmac_service.jit import Matrix, Vector, inlined, kernel
-from cmac_service.lanes import stack_floats
+from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
+from cmac_service.kernels.simd import stack_floats
 
 COUNT, STAMP, MEANS = range(3)  # The columns of `averages`. There is a mean for each output.
 

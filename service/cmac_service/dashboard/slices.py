@@ -1,0 +1,93 @@
+"""A model's function along one or two inputs, worked out in pieces so small that learning does not notice."""
+
+import asyncio
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from cmac_client.errors import BadInput, Unsupported
+from cmac_client.wire import Array
+from cmac_service.dashboard.packets import pack
+from cmac_service.hosting.hosted import Hosted
+from cmac_service.network.network import Network
+from cmac_service.spec.parts import MAX_COLUMNS
+
+PIECE_S = 0.0004  # Of the writer's time, so that a piece fits between two ticks at 1 kHz.
+LIGHT_WEIGHTS = 400  # Over all outputs. A model whose points read no more can afford the fine grid.
+FINE_SIDES, COARSE_SIDES = (321, 49), (81, 21)  # Points along an axis, in one dimension and in two.
+
+
+class Cut(BaseModel):
+    """Where to slice."""
+
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+    axes: tuple[int, ...] = Field(min_length=1, max_length=2)  # The inputs that vary.
+    at: tuple[float, ...] = Field(max_length=MAX_COLUMNS)  # A value for every input.
+
+
+class Slice:
+    """`packet` has a row for each point, with the first axis fastest: the outputs, variance, familiarity."""
+
+    def __init__(self, hosted: Hosted, cut: Cut) -> None:
+        self.hosted, self.cut = hosted, cut
+        self.viewers = 0
+        self.packet: bytes | None = None
+        self.tried_at = 0.0
+        is_light = hosted.spec.active_weights * len(hosted.spec.outputs) <= LIGHT_WEIGHTS
+        self._side = (FINE_SIDES if is_light else COARSE_SIDES)[len(cut.axes) - 1]
+        self._points = _grid(hosted, cut, self._side)
+        self._made_from: object = None
+        self._piece_rows = 1
+
+    @property
+    def is_stale(self) -> bool:
+        return self._made_from != self._weights_now()
+
+    async def make(self, share: Callable[[], float]) -> None:
+        """Renew `packet` in this share of the writer's time. Give up if nobody waits, or learning lags."""
+        hosted, made_from = self.hosted, self._weights_now()
+        table, done = np.empty((len(self._points), len(hosted.spec.outputs) + 2), "<f4"), 0
+        while done < len(table):
+            if not self.viewers or hosted.backlog.lag > hosted.backlog.max_age // 2:
+                return
+            await hosted.lull.wait()
+            points = self._points[done : done + self._piece_rows]
+            rows, spent_s = await hosted.writer.call(_survey, hosted.model.network, points)
+            table[done : done + len(rows)] = rows
+            done += len(rows)
+            self._piece_rows = max(1, int(len(rows) * min(2, PIECE_S / max(spent_s, 1e-6))))
+            await asyncio.sleep(spent_s / share())
+        fields = {"name": hosted.name, **self.cut.model_dump(), "side": self._side}
+        self.packet = pack("slice", fields, points=table)
+        self._made_from = made_from
+
+    def _weights_now(self) -> object:
+        network = self.hosted.model.network  # Another one after a rollback.
+        return weakref.ref(network), network.samples
+
+
+def _grid(hosted: Hosted, cut: Cut, side: int) -> Array:
+    inputs = hosted.spec.inputs
+    if len(set(cut.axes) & set(range(len(inputs)))) != len(cut.axes):
+        raise BadInput(f"a slice needs different inputs from 0 to {len(inputs) - 1}, got {list(cut.axes)}")
+    points = np.repeat(hosted.model.network.check_inputs(cut.at), side ** len(cut.axes), axis=0)
+    lines = [np.linspace(inputs[axis].min, inputs[axis].max, side) for axis in cut.axes]
+    for axis, values in zip(cut.axes, np.meshgrid(*lines), strict=True):
+        points[:, axis] = values.ravel()
+    return points
+
+
+def _survey(network: Network, points: Array) -> tuple[Array, float]:
+    """On the writer: the rows for these points, and the processor time that they took."""
+    start = time.thread_time()
+    y, _ = network.predict(points)
+    rows = np.full((len(y), y.shape[1] + 2), np.nan)
+    rows[:, :-2] = y
+    with suppress(Unsupported):  # Not every learner knows its confidence.
+        rows[:, -2], rows[:, -1] = network.confidence(points)
+    return rows, time.thread_time() - start

@@ -1,0 +1,154 @@
+"""What kernels need and numba lacks: vector registers, stack arrays and atomic counters.
+
+Each is a line or two of portable LLVM; on a narrower processor a vector becomes several registers.
+Positions count elements from the start of an array, whatever its shape, and are not checked.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+from numba.np.arrayobj import populate_array
+
+from cmac_service.kernels.jit import array_of
+
+_DOUBLE, _INT = ir.DoubleType(), ir.IntType(32)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes{width}")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+
+
+def _instruction(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[..., Any]:
+    """An intrinsic of up to three arguments. `emit(builder, *values)` gets each array as a pointer."""
+
+    def typed(*given: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            plain = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            emitted = emit(builder, *plain)
+            return context.get_dummy_value() if signature.return_type == types.none else emitted
+
+        return result(*given)(*(types.int64 if isinstance(k, types.Integer) else k for k in given)), generate
+
+    forms = [
+        lambda _: typed(),
+        lambda _, a: typed(a),
+        lambda _, a, b: typed(a, b),
+        lambda _, a, b, c: typed(a, b, c),
+    ]
+    made: Callable[..., Any] = intrinsic(forms[emit.__code__.co_argcount - 1])
+    return made
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+    declared = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(result, [v.type for v in values]), name
+    )
+    return builder.call(declared, values, **flags)
+
+
+def _address(builder: Any, data: Any, position: Any, element: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [position]), element.as_pointer())
+
+
+def _load(width: int) -> Callable[..., Any]:
+    vector = ir.VectorType(_DOUBLE, width)
+    return _instruction(
+        lambda *_: _Lanes(width), lambda b, data, i: b.load(_address(b, data, i, vector), align=8)
+    )
+
+
+def _zeros(width: int) -> Callable[..., Any]:
+    return _instruction(lambda: _Lanes(width), lambda _: ir.Constant(ir.VectorType(_DOUBLE, width), None))
+
+
+def _add_product(builder: Any, total: Any, factor: Any, lanes: Any) -> Any:
+    width = lanes.type.count
+    if factor.type == _DOUBLE:
+        first = builder.insert_element(ir.Constant(lanes.type, None), factor, _INT(0))
+        factor = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, width), None))
+    return _call(builder, f"llvm.fmuladd.v{width}f64", lanes.type, factor, lanes, total)
+
+
+def _sum(builder: Any, lanes: Any) -> Any:
+    name = f"llvm.vector.reduce.fadd.v{lanes.type.count}f64"
+    return _call(builder, name, _DOUBLE, _DOUBLE(-0.0), lanes, fastmath=("reassoc",))
+
+
+def _pair_sums(builder: Any, first: Any, second: Any) -> Any:
+    width = first.type.count
+    picks = (ir.Constant(ir.VectorType(_INT, width), list(range(start, 2 * width, 2))) for start in (0, 1))
+    return builder.fadd(*(builder.shuffle_vector(first, second, pick) for pick in picks))
+
+
+def _put(builder: Any, data: Any, position: Any, value: Any) -> Any:
+    narrow = value.type != _DOUBLE and data.type.pointee == _INT
+    return builder.store(builder.trunc(value, _INT) if narrow else value, builder.gep(data, [position]))
+
+
+def _prefetch(builder: Any, data: Any, position: Any) -> Any:
+    address = _address(builder, data, position, ir.IntType(8))
+    return _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+
+def _stack(dtype: type) -> Callable[..., Any]:
+    array = array_of(dtype)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        made, step = context.make_array(array)(context, builder), context.get_constant(types.intp, 8)
+        data = builder.alloca(context.get_data_type(array.dtype), size=values[0])
+        populate_array(made, data=data, shape=values, strides=[step], itemsize=step, meminfo=None)
+        return made._getvalue()
+
+    made: Callable[..., Any] = intrinsic(lambda _, size: (array(types.int64), generate))
+    return made
+
+
+def _nothing(*_: Any) -> Any:
+    return types.none
+
+
+def _integer(*_: Any) -> Any:
+    return types.int64
+
+
+load8, load16 = _load(8), _load(16)  # (array, position) -> lanes
+zeros8, zeros16 = _zeros(8), _zeros(16)
+store = _instruction(_nothing, lambda b, data, i, v: b.store(v, _address(b, data, i, v.type), align=8))
+at = _instruction(lambda array, _: array.dtype, lambda b, data, i: b.load(b.gep(data, [i])))
+put = _instruction(_nothing, _put)
+add_product = _instruction(lambda total, *_: total, _add_product)  # total + (scalar or lanes) · lanes
+divide = _instruction(lambda lanes, _: lanes, lambda b, above, below: b.fdiv(above, below))
+lane_sum = _instruction(lambda _: types.float64, _sum)
+pair_sums = _instruction(
+    lambda lanes, _: lanes, _pair_sums
+)  # Neighbours added: the first's, then the second's
+prefetch = _instruction(_nothing, _prefetch)
+
+# Uninitialised arrays that live until the calling function returns.
+stack_floats, stack_ints = _stack(float), _stack(int)
+
+atomic_read = _instruction(_integer, lambda b, data, i: b.load_atomic(b.gep(data, [i]), "acquire", 8))
+atomic_write = _instruction(_nothing, lambda b, data, i, v: b.store_atomic(v, b.gep(data, [i]), "release", 8))
+atomic_add = _instruction(_integer, lambda b, data, i, v: b.atomic_rmw("add", b.gep(data, [i]), v, "seq_cst"))
+finish_reads = _instruction(_nothing, lambda b: b.fence("acquire"))
+yield_core = _instruction(
+    _nothing, lambda b: _call(b, "SwitchToThread" if sys.platform == "win32" else "sched_yield", _INT)
+)

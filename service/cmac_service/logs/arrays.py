@@ -1,0 +1,86 @@
+"""NumPy and MATLAB files. A matrix `q` gives the columns `q_0`, `q_1`, …"""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
+
+from cmac_client.errors import BadFile
+from cmac_service.logs.source import Floats, Observer, Source, listing, numbered
+
+
+def open_arrays(path: Path, observer: Observer, variable: str | None) -> Source:
+    """The arrays that are as long as the longest one, or as `variable`, side by side."""
+    arrays = _load(path)
+    if not arrays:
+        raise BadFile(f"{path.name} holds no vector or matrix of numbers")
+    if variable is not None and path.suffix.lower() != ".npy":
+        if variable not in arrays:
+            raise BadFile(f"{path.name} has no variable {variable!r}; it has {listing(list(arrays))}")
+        rows = max(arrays[variable].shape)
+    else:
+        rows = max(max(array.shape) for array in arrays.values())
+    if others := [name for name, array in arrays.items() if rows not in array.shape]:
+        used = listing([name for name in arrays if name not in others])
+        observer.note(
+            f"{path.name}: read {used} ({rows} rows) and not {listing(others)}, of another length; "
+            "--variable chooses"
+        )
+    names, columns = [], []
+    for name, array in arrays.items():
+        if name not in others:
+            by_column = array.reshape(rows, -1).T if len(array) == rows else array
+            names += numbered(name, len(by_column)) if array.ndim == 2 else [name]
+            columns += list(by_column)
+
+    def read(numbers: Sequence[int]) -> list[Floats]:
+        return [np.asarray(columns[number], dtype=np.float64) for number in numbers]
+
+    return Source(path.name, names, read)
+
+
+def _load(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        if path.suffix.lower() == ".mat":
+            return dict(_leaves("", loadmat(path, simplify_cells=True)))
+        loaded = np.load(path, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return dict(_leaves("" if loaded.dtype.names else "column", loaded))
+        with loaded:
+            return dict(_leaves("", loaded))
+    except NotImplementedError:
+        raise BadFile(f"{path.name} is a MATLAB 7.3 file; save it again with save(…, '-v7')") from None
+    except (
+        ValueError,
+        TypeError,
+        IndexError,
+        EOFError,
+        OSError,
+        BadZipFile,
+        MatReadError,
+        zlib.error,
+    ) as error:
+        cause = "it is damaged or holds Python objects" if "pickle" in str(error) else error
+        raise BadFile(f"{path.name} cannot be read as arrays of numbers: {cause}") from None
+
+
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Every vector and matrix of real numbers, also inside structs and record arrays."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        value = {field: value[field] for field in value.dtype.names}
+    if isinstance(value, Mapping):
+        for key, part in value.items():
+            yield from _leaves(f"{name}.{key}" if name else key, part)
+    elif isinstance(value, list):
+        for label, part in zip(numbered(name, len(value)), value, strict=True):
+            yield from _leaves(label, part)
+    elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and not name.startswith("__"):
+        array = value.squeeze()
+        if array.ndim in (1, 2) and array.size:
+            yield name, array

@@ -1,0 +1,1 @@
+"""Features plus a learner, and the checks on samples."""

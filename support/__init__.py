@@ -1,0 +1,1 @@
+"""Plants, rigs and oracles that tests and benchmarks share."""
