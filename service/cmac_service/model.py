@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Self, overload
+from typing import Any, Literal, NamedTuple, Self, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cmac_client.errors import BadFile, BadSpec, Frozen
-from cmac_service.control.loop import Loop
+from cmac_client.errors import BadFile, BadInput, BadSpec, Frozen, Unsupported
+from cmac_client.wire import Step
+from cmac_service.control.loop import Loop, Mode, Tick
 from cmac_service.kernels.jit import compile_all
 from cmac_service.network.network import Network
 from cmac_service.spec import Spec, SpecSource, load_spec, parse_spec
 from cmac_service.storage import modelfile
+
+__all__ = ["Mode", "Model", "Prediction", "Tick", "memory_needed"]
 
 Floats = NDArray[np.float64]
 
@@ -27,55 +30,176 @@ class Model:
     """A CMAC that learns online. Call it from one thread at a time.
 
     `spec` is a dict, JSON or TOML text, or a file. A large model learns on up to `threads` cores.
+    With `mode="shadow"`, `step` learns and returns zeros until `resume`.
     """
 
-    def __init__(self, spec: SpecSource, *, threads: int | None = None) -> None:
+    def __init__(self, spec: SpecSource, *, threads: int | None = None, mode: str = "learning") -> None:
+        if mode not in ("learning", "shadow"):
+            raise BadInput(f"a new model's mode is 'learning' or 'shadow', got {mode!r:.40}")
         self.spec = load_spec(spec)
         compile_all()  # Now, so that no tick of a control loop waits for it.
         self.network = Network(self.spec, threads)
         self.loop = Loop(self.spec, self.network)
+        if mode == "shadow":
+            self.shadow()
+
+    @property
+    def mode(self) -> Mode:
+        """`learning`, `frozen`, `shadow` or `tripped`."""
+        return self.loop.mode
+
+    @property
+    def reason(self) -> str | None:
+        """Why the output is off, and what to do about it."""
+        return self.loop.reason
+
+    @property
+    def samples(self) -> int:
+        """How many samples the model has learned."""
+        return self.network.samples
 
     @overload
-    def predict(self, x: ArrayLike, *, confidence: Literal[False] = False) -> Floats: ...
+    def predict(
+        self,
+        x: ArrayLike,
+        *,
+        confidence: Literal[False] = False,
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Floats: ...
     @overload
-    def predict(self, x: ArrayLike, *, confidence: Literal[True]) -> Prediction: ...
+    def predict(
+        self,
+        x: ArrayLike,
+        *,
+        confidence: Literal[True],
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Prediction: ...
 
-    def predict(self, x: ArrayLike, *, confidence: bool = False) -> Floats | Prediction:
-        """The output for one row or many. It never changes the model."""
-        y = self.network.predict(x)[0]
+    def predict(
+        self, x: ArrayLike, *, confidence: bool = False, dt: float | None = None, payload: float | None = None
+    ) -> Floats | Prediction:
+        """The output for one row or many. It never changes the model.
+
+        `dt` says that the rows follow one another, so many seconds apart. `payload` is in kg.
+        """
+        y = self.recall(x, dt=dt, payload=payload)[0]
         if not confidence:
             return y
-        variance, familiarity = self.network.confidence(self.network.check_inputs(x))
+        variance, familiarity = self.confidence(self.check_inputs(x))
         return (
             Prediction(y, variance, familiarity)
             if y.ndim == 2
             else Prediction(y, variance[0], familiarity[0])
         )
 
-    def update(self, x: ArrayLike, y: ArrayLike) -> None:
-        """Learn that `x` gives `y`: one row or many, all or none."""
-        if self.loop.mode == "frozen":
+    def update(
+        self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: float | None = None
+    ) -> None:
+        """Learn that `x` gives `y`: one row or many, all or none. `dt` and `payload` are as in `predict`."""
+        if self.mode == "frozen":
             raise Frozen("the model is frozen; resume it to learn")
-        self.network.update(x, y)
+        self.learn_rows(x, y, dt=dt, payload=payload)
 
     def step(
         self,
         desired: ArrayLike,
-        feedback: ArrayLike,
-        velocity: ArrayLike,
+        feedback: ArrayLike | None = None,
+        velocity: ArrayLike | None = None,
         *,
+        position: ArrayLike | None = None,
+        payload: float | None = None,
         applied: ArrayLike | None = None,
         learn: bool = True,
+        elapsed: int = 1,
     ) -> Floats:
         """One tick of feedback-error learning: return the feedforward to add to `feedback`, and learn.
 
-        `velocity` is measured. `applied` is the total torque that was really applied on the tick before.
-        `learn=False` keeps this tick out of learning, as in contact.
+        `velocity` and `position` are measured. `payload` is the mass now carried, in kg. `applied` is the
+        total torque that was really applied on the tick before. `learn=False` keeps this tick out of
+        learning. `elapsed` counts the ticks since the last call.
         """
-        output: Floats = self.loop.tick(desired, feedback, velocity, applied=applied, learn=learn).output
-        if (lessons := self.loop.take_lessons()) is not None:
-            self.network.absorb(lessons)
-        return output
+        tick = self.loop.tick(desired, feedback, velocity, applied=applied, learn=learn, elapsed=elapsed)
+        if (samples := self.take_samples()) is not None:
+            self.learn(samples)
+        return tick.output
+
+    def restart(self) -> None:
+        """Begin a new run, as after a pause: the output starts from zero. What was learned stays."""
+        self.loop.begin()
+
+    # A server splits the verbs over threads. One thread ticks, one learns, and any may recall and check.
+
+    def recall(
+        self, x: ArrayLike, *, dt: float | None = None, payload: float | None = None, alone: bool = False
+    ) -> tuple[Floats, int]:
+        """`predict`, with the number of clamped rows. `alone` spares the other cores."""
+        _refuse_options(dt, payload)
+        return self.network.predict(x, alone)
+
+    def check_inputs(self, x: ArrayLike) -> Floats:
+        """`x` as a matrix, or the error that `predict` would raise."""
+        return self.network.check_inputs(x)
+
+    def check_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+        """`x` and `y` as matrices, or the error that `update` would raise."""
+        return self.network.check_samples(x, y)
+
+    def confidence(self, x: Floats) -> tuple[Floats, Floats]:
+        """The variance and the familiarity of checked rows. For the thread that learns."""
+        return self.network.confidence(x)
+
+    def learn_rows(
+        self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: float | None = None
+    ) -> int:
+        """`update` for rows accepted earlier, whatever the mode is now. Returns how many were clamped."""
+        _refuse_options(dt, payload)
+        return self.network.update(x, y)
+
+    def tick(self, step: Step) -> Tick:
+        """The answering half of `step`. It only reads the weights, and a refusal leaves no trace."""
+        return _tick(self.loop, step)
+
+    def check_step(self, step: Step) -> None:
+        """Raise what `tick` would raise, and change nothing."""
+        _tick(Loop(self.spec, self.network), step)
+
+    def take_samples(self) -> Floats | None:
+        """The rows for `learn` that ticks have made since the last call. For the thread that ticks."""
+        return self.loop.take_lessons()
+
+    @property
+    def sample_width(self) -> int:
+        """The numbers in a row of `take_samples`."""
+        return len(self.spec.inputs) + len(self.spec.outputs) + 3
+
+    def learn(self, samples: Floats) -> None:
+        """The learning half of `step`. The same rows in the same batches give the same weights."""
+        self.network.absorb(samples)
+
+    def recent(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The last tick's desired state, feedforward, feedback, and the torque that the model misses."""
+        return self.loop.recent()
+
+    def mode_state(self) -> Any:
+        """The mode and its reason as JSON data, for `restore_mode`."""
+        return [self.mode, self.reason]
+
+    def restore_mode(self, state: Any) -> None:
+        """Go back to a `mode_state` of this or an earlier format. Anything else raises `BadFile`."""
+        if not isinstance(state, list) or len(state) != 2:
+            raise BadFile("a record holds no mode")
+        if state[0] not in get_args(Mode) or not isinstance(state[1], str | None):
+            raise BadFile("a record holds an unknown mode")
+        self.loop.mode, self.loop.reason = state
+
+    def take_over(self, running: "Model") -> None:
+        """Replace a model of the same spec in its loop, as in a rollback. It may be called again.
+
+        The weights and the adapted state are this model's. The mode, the counts and the output go on.
+        """
+        self.loop.take_over(running.loop)
 
     def freeze(self) -> None:
         """Stop learning. The output stays on if it was on, and off if it was off."""
@@ -128,3 +252,22 @@ class Model:
 def memory_needed(spec: Spec) -> int:
     """The most bytes that a model of this spec holds, once full. Nothing is allocated to find out."""
     return Network.memory_needed(spec)
+
+
+def _tick(loop: Loop, step: Step) -> Tick:
+    return loop.tick(
+        step.desired,
+        step.feedback,
+        step.velocity,
+        number=step.tick,
+        applied=step.applied,
+        used=step.used,
+        ahead=step.ahead,
+        lead=step.lead,
+        learn=step.learn,
+    )
+
+
+def _refuse_options(dt: float | None, payload: float | None) -> None:
+    if dt is not None or payload is not None:
+        raise Unsupported("this model takes neither dt nor payload")

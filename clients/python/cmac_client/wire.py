@@ -55,6 +55,7 @@ class Flag(IntFlag):
     SHADOW = 16
     TRIPPED = 32  # The guard has stopped the feedforward.
     SHED = 64  # The learner is behind and dropped samples.
+    CONTACT = 128  # An outside torque acts on the arm.
 
 
 class Predict(NamedTuple):
@@ -72,14 +73,16 @@ class Update(NamedTuple):
 class Step(NamedTuple):
     number: int
     desired: Array
-    feedback: Array
-    velocity: Array
+    feedback: Array | None  # Position commands need neither this nor `velocity`.
+    velocity: Array | None
     tick: int | None  # None means the one after the last.
     applied: Array | None  # The total torque really applied on the previous tick.
     used: Array | None  # The feedforward that the caller uses on this tick.
     ahead: Array | None  # The desired state `lead` ticks from now. Without it the server extrapolates.
     lead: int  # The reply is for the tick this much later.
     learn: bool
+    position: Array | None = None  # Measured.
+    payload: float | None = None  # The mass now carried, in kg.
 
 
 class Claim(NamedTuple):

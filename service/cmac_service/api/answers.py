@@ -36,5 +36,5 @@ async def step(hosted: Hosted, call: StepCall, stream: Stream | None = None, **e
         call.lead,
         call.learn,
     )
-    y, flags, lag = await hosted.step(request, stream)
+    y, flags, lag, _ = await hosted.step(request, stream)
     return dumps({**echoed, "y": y, "flags": int(flags), "lag": lag})

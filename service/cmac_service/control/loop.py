@@ -41,6 +41,7 @@ _FROZEN_SHADOW_REASON = "it was in shadow mode, so the feedforward stays off unt
 class Tick(NamedTuple):
     output: Vector
     flags: int  # Bits of `cmac_client.wire.Flag`.
+    outside_torque: Vector  # For each joint, the torque on it that the model cannot explain.
 
 
 class Loop:
@@ -75,8 +76,8 @@ class Loop:
     def tick(
         self,
         desired: ArrayLike,
-        feedback: ArrayLike,
-        velocity: ArrayLike,
+        feedback: ArrayLike | None,
+        velocity: ArrayLike | None,
         *,
         number: int | None = None,
         applied: ArrayLike | None = None,
@@ -84,6 +85,7 @@ class Loop:
         ahead: ArrayLike | None = None,
         lead: int = 0,
         learn: bool = True,
+        elapsed: int = 1,
     ) -> Tick:
         """The feedforward for tick `number + lead`, within the outputs' limits. A refusal leaves no trace.
 
@@ -98,7 +100,9 @@ class Loop:
             )
         if not 0 <= lead < MOST_LEAD:
             raise BadInput(f"lead must be a number of ticks from 0 to {MOST_LEAD - 1}, got {lead}")
-        gap = 1 if number is None or self._number is None else number - self._number
+        if feedback is None or velocity is None:
+            raise BadInput("a torque command needs `feedback` and `velocity` at every step")
+        gap = elapsed if number is None or self._number is None else number - self._number
         bridged = gap if self._joined and 0 < gap <= self._longest_gap else 0
         request = self._conduct()[0] & (~0 if learn and gap > 0 else ~bits.LEARN)
         _fill(self._desired, desired, "desired", self._inputs)
@@ -130,12 +134,12 @@ class Loop:
         if result > 0xFF:
             self._act_on(result)
         if gap > 0:
-            self._number = (self._number or 0) + 1 if number is None else number
+            self._number = (self._number or 0) + gap if number is None else number
         self._joined, self._version = gap > 0, version
         self._ticks += 1
         if clamped and self.network.predict(self._desired)[1]:  # The other rows are not the caller's.
             result |= _CLAMPED
-        return Tick(output, result & 0xFF | self._conduct()[1])
+        return Tick(output, result & 0xFF | self._conduct()[1], -self._joints["residual"])
 
     def take_lessons(self) -> Matrix | None:
         """Rows for `Network.absorb`, made since the last call."""
@@ -156,6 +160,15 @@ class Loop:
         self._renew(self.state()[0] if self.network.samples else None)
         self._arm["settled_s"], self._joints["output"], self._joints["used"] = 0, output, used
 
+    def take_over(self, running: "Loop") -> None:
+        """Go on from the output, the mode and the counts of a loop that runs."""
+        self.mode, self.reason, self._number = running.mode, running.reason, running._number
+        self._ticks, self._trips = running._ticks, running._trips
+        for field in ("output", "used"):
+            self._joints[field] = running._joints[field]
+        for field in ("fault", "culprit", "fault_s", "load_changes"):
+            self._arm[field] = running._arm[field]
+
     def freeze(self) -> None:
         """Stop learning. A loop that is silent stays so, and from now on waits for `resume`."""
         self._arm["fault"] = NO_FAULT
@@ -175,6 +188,14 @@ class Loop:
         return {
             "mode": self.mode,
             "reason": self.reason,
+            "command": "torque",
+            "contact": False,
+            "contacts": 0,
+            "outside_torque": (-joints["residual"]).tolist(),
+            "tracking_error": (abs(joints["smooth_feedback"]) / np.maximum(joints["kp"], 1e-9)).tolist(),
+            "tracking_error_off": None,
+            "tracking_estimated": True,
+            "payload_kg": None,
             "ticks": self._ticks,
             "trips": self._trips,
             "load_changes": int(self._arm["load_changes"][0]),

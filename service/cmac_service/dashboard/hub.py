@@ -36,8 +36,8 @@ class Hub:
             models = [
                 {
                     "name": name,
-                    "mode": hosted.loop.mode,
-                    "samples": hosted.model.network.samples,
+                    "mode": hosted.model.mode,
+                    "samples": hosted.model.samples,
                     "stepping": hosted.seat.holder is not None,
                 }
                 for name, hosted in sorted(self.host.models.items())

@@ -13,7 +13,7 @@ from cmac_client.errors import BadInput, Unsupported
 from cmac_client.wire import Array
 from cmac_service.dashboard.packets import pack
 from cmac_service.hosting.hosted import Hosted
-from cmac_service.network.network import Network
+from cmac_service.model import Model
 from cmac_service.spec.parts import MAX_COLUMNS
 
 PIECE_S = 0.0004  # Of the writer's time, so that a piece fits between two ticks at 1 kHz.
@@ -57,7 +57,7 @@ class Slice:
                 return
             await hosted.lull.wait()
             points = self._points[done : done + self._piece_rows]
-            rows, spent_s = await hosted.writer.call(_survey, hosted.model.network, points)
+            rows, spent_s = await hosted.writer.call(_survey, hosted.model, points)
             table[done : done + len(rows)] = rows
             done += len(rows)
             self._piece_rows = max(1, int(len(rows) * min(2, PIECE_S / max(spent_s, 1e-6))))
@@ -67,27 +67,27 @@ class Slice:
         self._made_from = made_from
 
     def _weights_now(self) -> object:
-        network = self.hosted.model.network  # Another one after a rollback.
-        return weakref.ref(network), network.samples
+        model = self.hosted.model  # Another one after a rollback.
+        return weakref.ref(model), model.samples
 
 
 def _grid(hosted: Hosted, cut: Cut, side: int) -> Array:
     inputs = hosted.spec.inputs
     if len(set(cut.axes) & set(range(len(inputs)))) != len(cut.axes):
         raise BadInput(f"a slice needs different inputs from 0 to {len(inputs) - 1}, got {list(cut.axes)}")
-    points = np.repeat(hosted.model.network.check_inputs(cut.at), side ** len(cut.axes), axis=0)
+    points = np.repeat(hosted.model.check_inputs(cut.at), side ** len(cut.axes), axis=0)
     lines = [np.linspace(inputs[axis].min, inputs[axis].max, side) for axis in cut.axes]
     for axis, values in zip(cut.axes, np.meshgrid(*lines), strict=True):
         points[:, axis] = values.ravel()
     return points
 
 
-def _survey(network: Network, points: Array) -> tuple[Array, float]:
+def _survey(model: Model, points: Array) -> tuple[Array, float]:
     """On the writer: the rows for these points, and the processor time that they took."""
     start = time.thread_time()
-    y, _ = network.predict(points)
+    y = model.predict(points)
     rows = np.full((len(y), y.shape[1] + 2), np.nan)
     rows[:, :-2] = y
     with suppress(Unsupported):  # Not every learner knows its confidence.
-        rows[:, -2], rows[:, -1] = network.confidence(points)
+        rows[:, -2], rows[:, -1] = model.confidence(points)
     return rows, time.thread_time() - start

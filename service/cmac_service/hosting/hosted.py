@@ -14,7 +14,6 @@ import numpy as np
 
 from cmac_client.errors import CmacError, Frozen, LimitExceeded, StorageError, Unsupported
 from cmac_client.wire import Array, Flag, Step
-from cmac_service.control.loop import Loop, Tick
 from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.latency import Latency
 from cmac_service.hosting.lull import Lull
@@ -44,6 +43,7 @@ class Stepped(NamedTuple):
     y: Array
     flags: int
     lag: int
+    outside_torque: Array
 
 
 class Hosted:
@@ -51,7 +51,7 @@ class Hosted:
 
     def __init__(self, store: Store, max_rows: int) -> None:
         self.name, self.store, self.spec = store.name, store, store.model.spec
-        self.loop = store.model.loop
+        self.model = store.model  # Another object after each rollback, so do not keep it.
         self.max_rows = max_rows
         rate_hz = self.spec.control.rate_hz if self.spec.control else 1.0
         self.lacking = lacking_for_step(self.spec.control, self.spec.outputs)
@@ -68,27 +68,22 @@ class Hosted:
         self.pace = Pace(rate_hz, self.backlog, self.writer)
         self._inline_rows = max(1, INLINE_WEIGHTS // self.spec.active_weights)
         self._predicting = asyncio.Semaphore(2)  # The threads that one model's large predictions may take.
-        self._noted_mode = self.loop.mode
+        self._noted_mode = self.model.mode
         self._replacing = False
 
-    @property
-    def model(self) -> Model:
-        """Another object after each rollback, so do not keep it."""
-        return self.store.model
-
     async def predict(self, x: Array, confidence: bool = False) -> Predicted:
-        network = self.store.model.network
+        model = self.model
         if self._count_rows(x) <= self._inline_rows:
-            y, clamped = network.predict(x)
+            y, clamped = model.recall(x)
         else:
             async with self._predicting:
-                y, clamped = await asyncio.to_thread(network.predict, x, alone=True)
+                y, clamped = await asyncio.to_thread(model.recall, x, alone=True)
         return Predicted(y, clamped, await self._confidence(x) if confidence else None)
 
     async def update(self, x: Array, y: Array) -> int:
         """Returns the number of clamped rows, once predictions reflect the samples."""
         self._count_rows(x)
-        if self.loop.mode == "frozen":
+        if self.model.mode == "frozen":
             raise Frozen(f"{self.name!r} is frozen and takes no samples; resume it first")
         return await self.writer.call(self.store.update, x, y)
 
@@ -97,7 +92,7 @@ class Hosted:
         if self.lacking:
             raise Unsupported(f"to step {self.name!r}, its spec needs {'; '.join(self.lacking)}")
         if self.seat.take(stream, caller):
-            self.loop.begin()
+            self.model.restart()
             self.pace.begin()
 
     async def step(self, step: Step, stream: Stream | None = None) -> Stepped:
@@ -110,34 +105,34 @@ class Hosted:
     def tick(self, step: Step, stream: Stream | None) -> Stepped:
         """Answer from the weights as they are. The tick's lessons are learned afterwards."""
         if stream is None or stream is not self.seat.holder:
-            if not self.seat.knows(stream):  # Try it on a spare loop: a refused tick must claim nothing.
-                _tick(Loop(self.spec, self.loop.network), step)
+            if not self.seat.knows(stream):  # A refused tick must claim nothing.
+                self.model.check_step(step)
             self.claim(stream)
         lag = self.backlog.lag
-        y, flags = _tick(self.loop, step)
-        lessons = self.loop.take_lessons()
+        y, flags, outside_torque = self.model.tick(step)
+        lessons = self.model.take_samples()
         if self._replacing:
             lessons, flags = None, flags | _NOT_LEARNED
         if self.backlog.add(lessons):
             flags |= _SHED
         if len(self.backlog):
             self.pace.offer()
-        if self.loop.mode != self._noted_mode:
+        if self.model.mode != self._noted_mode:
             self._note_mode()
         if step.used is None:  # A caller that reports what it used does not block, and cannot be slowed.
             self.pace.count()
-        return Stepped(y, flags, lag)
+        return Stepped(y, flags, lag, outside_torque)
 
     async def set_mode(self, action: Literal["freeze", "shadow", "resume"]) -> None:
         """Takes effect on the next tick. Returns once earlier ticks are learned and the mode is stored."""
-        getattr(self.loop, action)()
+        getattr(self.model, action)()
         self._note_mode()
         await self.writer.call(lambda: None)
         await asyncio.to_thread(self.store.flush)
 
     async def replace(self, model: Model) -> None:
         """Go on from other weights, in the same mode. Lessons meant for the old ones are dropped."""
-        model.loop = self.loop
+        model.take_over(self.model)  # So that it is stored in the running mode.
         self._replacing = True
         self.backlog.clear()
         try:
@@ -146,15 +141,15 @@ class Hosted:
             raise StorageError(f"cannot store {self.name!r}: {error.strerror}") from error
         finally:
             self._replacing = False
-        self.loop.network = model.network
-        self.loop.disturb()
+        model.take_over(self.model)  # Ticks went on meanwhile.
+        self.model = model
         self._note_mode()
 
     def status(self) -> dict[str, Any]:
         """Waits for nothing, so it answers while the writer is busy. Any thread may call it."""
         return {
             "name": self.name,
-            **self.store.model.status(),
+            **self.model.status(),
             "lag": self.backlog.lag,
             "shed": self.backlog.shed,
             "refused": self.refused,
@@ -170,12 +165,12 @@ class Hosted:
         await self.writer.close()
 
     async def _confidence(self, x: Array) -> tuple[Array, Array]:
-        network = self.store.model.network
-        rows = network.check_inputs(x)
+        model = self.model
+        rows = model.check_inputs(x)
         variance, familiarity = np.empty((2, len(rows)))
         for start in range(0, len(rows), CONFIDENCE_ROWS):
             part = slice(start, start + CONFIDENCE_ROWS)
-            variance[part], familiarity[part] = await self.writer.call(network.confidence, rows[part])
+            variance[part], familiarity[part] = await self.writer.call(model.confidence, rows[part])
         return variance, familiarity
 
     def _count_rows(self, x: Array) -> int:
@@ -185,27 +180,13 @@ class Hosted:
         return rows
 
     def _note_mode(self) -> None:
-        if self.loop.mode != self._noted_mode:
-            level = logging.WARNING if self.loop.mode == "tripped" else logging.INFO
-            why = f": {self.loop.reason}" if self.loop.reason else ""
-            log.log(level, "model %r is %s%s", self.name, self.loop.mode, why)
-        self._noted_mode = self.loop.mode
+        if self.model.mode != self._noted_mode:
+            level = logging.WARNING if self.model.mode == "tripped" else logging.INFO
+            why = f": {self.model.reason}" if self.model.reason else ""
+            log.log(level, "model %r is %s%s", self.name, self.model.mode, why)
+        self._noted_mode = self.model.mode
         self.store.note_mode()
         self.writer.wake()
-
-
-def _tick(loop: Loop, step: Step) -> Tick:
-    return loop.tick(
-        step.desired,
-        step.feedback,
-        step.velocity,
-        number=step.tick,
-        applied=step.applied,
-        used=step.used,
-        ahead=step.ahead,
-        lead=step.lead,
-        learn=step.learn,
-    )
 
 
 def _answered(recorder: Recorder, lull: Lull, verb: str, seconds: float) -> None:

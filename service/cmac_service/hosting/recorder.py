@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from cmac_client.wire import Array
-from cmac_service.control.loop import Mode
 from cmac_service.hosting.backlog import Backlog
+from cmac_service.model import Mode
 from cmac_service.storage.store import Store
 
 TRACE_S, TRACE_ROWS = 0.02, 1500  # Of the loop's own time.
@@ -59,7 +59,7 @@ class Recorder:
         self._epoch = time.time() - time.monotonic()
         self._ticks = self._lag = 0
         self._looked_at: list[Array] = []
-        self._samples = store.model.network.samples
+        self._samples = store.model.samples
         self._begin_trend_row()
 
     def note(self, verb: str, seconds: float) -> None:
@@ -68,7 +68,7 @@ class Recorder:
             self._ticks += 1
             ends_row = not self._ticks % self.stride
             if self.watched or ends_row:
-                self._looked_at.append(np.concatenate(self._store.model.loop.recent()))
+                self._looked_at.append(np.concatenate(self._store.model.recent()))
                 self._lag = max(self._lag, self._backlog.lag)
             if ends_row:
                 self._add_trace_row()
@@ -87,7 +87,7 @@ class Recorder:
     def _add_trace_row(self) -> None:
         ticks, self._looked_at = np.array(self._looked_at), []
         desired, torques = ticks[-1, : self._inputs], ticks[:, self._inputs :]
-        mode = MODES.index(self._store.model.loop.mode)
+        mode = MODES.index(self._store.model.mode)
         self.trace.add(np.concatenate([[mode], desired, torques.min(0), torques.max(0)]))
         feedback = torques[-1, self._outputs : 2 * self._outputs]
         self._feedback_squares.append(float(feedback @ feedback) / self._outputs)
@@ -101,11 +101,11 @@ class Recorder:
     def _add_trend_row(self) -> None:
         """What was not measured in this time is NaN."""
         model, squares = self._store.model, self._feedback_squares
-        status = model.network.status()
+        status = model.status()
         has_learned, self._samples = status["samples"] > self._samples, status["samples"]
         row = [
             self.now(),
-            MODES.index(model.loop.mode),
+            MODES.index(model.mode),
             status["residual"] if has_learned else math.nan,
             math.sqrt(sum(squares) / len(squares)) if squares else math.nan,
             self._lag if squares else math.nan,

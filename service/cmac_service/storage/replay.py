@@ -8,8 +8,6 @@ from cmac_client.errors import BadFile
 from cmac_service.model import Model
 from cmac_service.storage.records import Kind
 
-_MODES = ("learning", "frozen", "shadow", "tripped")
-
 
 def apply_record(model: Model, kind: int, payload: bytes) -> None:
     """A good checksum does not make a record sensible: one that is not raises `BadInput` and does nothing."""
@@ -17,9 +15,9 @@ def apply_record(model: Model, kind: int, payload: bytes) -> None:
     if kind == Kind.UPDATE:
         numbers = _rows(payload, inputs + outputs)
         x, y = np.split(numbers.ravel(), [len(numbers) * inputs])
-        model.network.update(x.reshape(-1, inputs), y.reshape(-1, outputs))
+        model.learn_rows(x.reshape(-1, inputs), y.reshape(-1, outputs))
     elif kind == Kind.LESSONS:
-        model.network.absorb(_rows(payload, inputs + outputs + 3))
+        model.learn(_rows(payload, model.sample_width))
     elif kind == Kind.MODE:
         _set_mode(model, payload)
     else:
@@ -34,9 +32,7 @@ def _rows(payload: bytes, width: int) -> NDArray[np.float64]:
 
 def _set_mode(model: Model, payload: bytes) -> None:
     try:
-        mode, reason = orjson.loads(payload)
+        state = orjson.loads(payload)
     except (ValueError, TypeError) as error:
         raise BadFile("a record holds no mode") from error
-    if mode not in _MODES or not isinstance(reason, str | None):
-        raise BadFile("a record holds an unknown mode")
-    model.loop.mode, model.loop.reason = mode, reason
+    model.restore_mode(state)

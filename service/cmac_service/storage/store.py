@@ -57,24 +57,24 @@ class Store:
         self._set_aside = files.damaged()
 
     def update(self, x: ArrayLike, y: ArrayLike) -> int:
-        """Writer: `Network.update`."""
-        network, start = self.model.network, time.perf_counter()
-        rows, targets = network.check_samples(x, y)
-        clamped = network.update(rows, targets)
+        """Writer: `Model.learn_rows`."""
+        model, start = self.model, time.perf_counter()
+        rows, targets = model.check_samples(x, y)
+        clamped = model.learn_rows(rows, targets)
         self._journal.append(Kind.UPDATE, _little_endian(rows), _little_endian(targets))
         self._replay_s += time.perf_counter() - start
         return clamped
 
     def absorb(self, lessons: NDArray[np.float64]) -> None:
-        """Writer: `Network.absorb`."""
+        """Writer: `Model.learn`."""
         start = time.perf_counter()
-        self.model.network.absorb(lessons)
+        self.model.learn(lessons)
         self._journal.append(Kind.LESSONS, _little_endian(lessons))
         self._replay_s += time.perf_counter() - start
 
     def note_mode(self) -> None:
         """Record the loop's present mode. Does not wait for the disk."""
-        self._journal.append(Kind.MODE, orjson.dumps([self.model.loop.mode, self.model.loop.reason]))
+        self._journal.append(Kind.MODE, orjson.dumps(self.model.mode_state()))
 
     def flush(self) -> None:
         """Wait until the journal is on the disk. A failure shows in `status`."""

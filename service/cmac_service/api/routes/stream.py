@@ -104,7 +104,7 @@ class Session:
             request = wire.decode_request(frame, *self._sizes)
             if not isinstance(request, wire.Step):
                 return False
-            y, flags, lag = hosted.tick(request, self)
+            y, flags, lag, _ = hosted.tick(request, self)
         except CmacError:
             return False  # A refused frame leaves no trace, so the usual way can refuse it again.
         self._shortcut.send(wire.step_reply(request.number, y, flags, lag, request.lead))
@@ -118,7 +118,7 @@ class Session:
             return "predict", wire.predict_reply(request.number, y, clamped, confidence)
         require(Role.CONTROL, self._role)
         if isinstance(request, wire.Step):
-            y, flags, lag = await hosted.step(request, self)
+            y, flags, lag, _ = await hosted.step(request, self)
             return "step", wire.step_reply(request.number, y, flags, lag, request.lead)
         if isinstance(request, wire.Update):
             return "update", wire.update_reply(request.number, await hosted.update(request.x, request.y))
@@ -153,7 +153,7 @@ class Session:
             rate_hz=spec.control.rate_hz if spec.control and not hosted.lacking else None,
             limit=[column.limit for column in spec.outputs],
             rate_limit=[column.rate_limit for column in spec.outputs],
-            mode=hosted.loop.mode,
+            mode=hosted.model.mode,
             max_rows=hosted.max_rows,
             max_frame_bytes=host_of(self._socket).limits.max_frame,
         )
