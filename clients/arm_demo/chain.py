@@ -3,32 +3,23 @@
 from collections.abc import Sequence
 
 import mujoco
-import numpy as np
 
-from cmac_client.errors import BadFile
+from cmac_service.spec.robot_files.joints import carriers, movable_joints, rotor_inertia
 
-HINGE, SLIDE = int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE)
 PAYLOAD = "payload"  # The body at the tip that carries the load.
 NO_MASS = 1e-9  # MuJoCo refuses a true zero.
 
 
 def arm_joints(model: mujoco.MjModel) -> list[int]:
     """The longest run of hinges and slides from the world outwards, less the fingers at its end."""
-    movable = [j for j in range(model.njnt) if model.jnt_type[j] in (HINGE, SLIDE)]
-    if not movable:
-        raise BadFile("the robot has no hinge or slide joint; expected a serial arm")
+    movable = movable_joints(model)
     paths = [
-        [j for j in movable if j <= last and model.jnt_bodyid[j] in _lineage(model, model.jnt_bodyid[last])]
-        for last in movable
+        [j for j in movable if j <= last and j in carriers(model, model.jnt_bodyid[last])] for last in movable
     ]
     longest = max(paths, key=len)
     # A fork in the outer half is a hand. One in the inner half is a second arm, a head or a wheel.
     forks = [len(set(path) & set(longest)) for path in paths if path[-1] not in longest]
     return longest[: min((fork for fork in forks if 2 * fork > len(longest)), default=len(longest))]
-
-
-def joint_name(model: mujoco.MjModel, joint: int) -> str:
-    return str(model.joint(joint).name or f"joint_{joint + 1}")
 
 
 def bare_arm(model: mujoco.MjModel, joints: Sequence[int]) -> mujoco.MjSpec:
@@ -61,20 +52,6 @@ def bare_arm(model: mujoco.MjModel, joints: Sequence[int]) -> mujoco.MjSpec:
     return arm
 
 
-def stated_torque(model: mujoco.MjModel, joint: int) -> float:
-    """The tightest limit that the file puts on a joint's torque; infinite if there is none."""
-    limits = [np.abs(model.jnt_actfrcrange[joint]).max()] if model.jnt_actfrclimited[joint] else []
-    for drive in _drives(model, joint):
-        gear = abs(model.actuator_gear[drive, 0])
-        if model.actuator_forcelimited[drive]:
-            limits.append(gear * np.abs(model.actuator_forcerange[drive]).max())
-        is_motor = model.actuator_biastype[drive] == int(mujoco.mjtBias.mjBIAS_NONE)
-        if is_motor and model.actuator_ctrllimited[drive]:
-            command = np.abs(model.actuator_ctrlrange[drive]).max()
-            limits.append(gear * command * abs(model.actuator_gainprm[drive, 0]))
-    return float(min(limits, default=np.inf))
-
-
 def _copy_joint(model: mujoco.MjModel, joint: int, body: mujoco.MjsBody) -> None:
     dof, position = model.jnt_dofadr[joint], model.jnt_qposadr[joint]
     copy = body.add_joint(
@@ -83,21 +60,7 @@ def _copy_joint(model: mujoco.MjModel, joint: int, body: mujoco.MjsBody) -> None
         axis=model.jnt_axis[joint],
         ref=model.qpos0[position],
         springref=model.qpos_spring[position],
-        armature=model.dof_armature[dof],
+        armature=rotor_inertia(model, joint),
         frictionloss=model.dof_frictionloss[dof],
     )
     copy.damping[0], copy.stiffness[0] = model.dof_damping[dof], model.jnt_stiffness[joint]
-
-
-def _drives(model: mujoco.MjModel, joint: int) -> list[int]:
-    on_a_joint = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT)
-    return list(map(int, np.flatnonzero(on_a_joint & (model.actuator_trnid[:, 0] == joint))))
-
-
-def _lineage(model: mujoco.MjModel, body: int) -> list[int]:
-    """A body and all that carry it."""
-    bodies = []
-    while body:
-        bodies.append(body)
-        body = model.body_parentid[body]
-    return bodies

@@ -1,5 +1,6 @@
 """A robot ready to be driven: its arm, the room that it moves in, its torque limits and its PD gains."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import shorten
@@ -8,11 +9,12 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from arm_demo.chain import SLIDE, arm_joints, bare_arm, joint_name, stated_torque
+from arm_demo.chain import arm_joints, bare_arm
 from arm_demo.dynamics import InverseDynamics, inertias, set_payload
-from arm_demo.robot_file import read_model
 from arm_demo.trajectories import CYCLE_S, TOP_ACCELERATION, TOP_SPEED, Array, Workspace, cyclic, wandering
 from cmac_client.errors import BadFile
+from cmac_service.spec.robot_files.joints import SLIDE, joint_name, stated_torque
+from cmac_service.spec.robot_files.reading import read_robot
 
 BUILT_IN = {name: Path(__file__).parent / "arms" / f"{name}.xml" for name in ("two", "six", "seven")}
 BANDWIDTH = 20.0  # Of the PD loop, in rad/s.
@@ -20,6 +22,9 @@ MOST_LAG = 0.65  # Radians of phase that the loop's latency may cost its fastest
 STRONG = 500.0  # Nm. A joint that needs more is far too strong for the default of 1,000 Nm/s.
 LIGHTEST_KG = 1e-3
 HINGE_REACH, SLIDE_REACH = 0.8, 0.15  # In radians and metres.
+
+# Left alone, MuJoCo prints its warnings and appends them to a file in the working folder.
+mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,9 @@ def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
     path = BUILT_IN.get(str(source), Path(source))
     if not path.is_file():
         raise BadFile(f"no file {str(source)!r}; give an MJCF or URDF file, or one of {', '.join(BUILT_IN)}")
-    whole, notes = read_model(path)
+    whole, _, coupled, notes = read_robot(path)
+    if coupled:
+        notes.append("couplings between joints are not simulated")
     joints = arm_joints(whole)
     if whole.body_subtreemass[whole.jnt_bodyid[joints[0]]] < LIGHTEST_KG:
         raise BadFile(f"the arm in {path} has no mass; give its links inertials, or shapes to take them from")

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cmac_service.model import Model
     from cmac_service.spec import Spec
+    from cmac_service.spec.robot_files import arm_spec
 
-__all__ = ["Model", "Spec"]
-_HOMES = {"Model": "model", "Spec": "spec"}
+__all__ = ["Model", "Spec", "arm_spec"]
+_HOMES = {"Model": "model", "Spec": "spec", "arm_spec": "spec.robot_files"}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from cmac_client.errors import CmacError
 COMMANDS = {
     "serve": ("serve", "host models over HTTP and websocket"),
     "demo": ("demo", "watch a simulated arm learn its own dynamics"),
+    "spec": ("spec", "write an arm's spec from its URDF or MJCF"),
     "fit": ("fit", "learn a model from logs"),
     "evaluate": ("evaluate", "score a model on a log"),
     "analyze": ("analyze", "size, speed and generalization error of a spec"),

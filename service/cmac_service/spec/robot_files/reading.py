@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.sax.saxutils import quoteattr
 
@@ -10,43 +11,83 @@ import numpy as np
 
 from cmac_client.errors import BadFile
 
+MAX_BYTES = 32 * 2**20
 MESH_FORMATS = {".stl", ".obj", ".msh"}
 LEAST_MASS = 1e-6  # Stands in for the massless links that URDF puts between joints.
 
-# Left alone, MuJoCo prints its warnings and appends them to a file in the working folder.
-mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
+
+class RobotFile(NamedTuple):
+    model: mujoco.MjModel
+    speeds: dict[str, float]  # The joints' top speeds in rad/s or m/s, where a URDF states them.
+    coupled: set[str]  # Joints that mimic another, or are mimicked.
+    notes: list[str]  # What had to be left out.
 
 
-def read_model(path: Path) -> tuple[mujoco.MjModel, list[str]]:
-    """The compiled model, and notes on what had to be left out."""
+def read_robot(path: Path) -> RobotFile:
+    """Compile a robot's bodies, joints and drives. Raises `BadFile` with the cause and what to do."""
+    # Left alone, MuJoCo prints its warnings and appends them to a file in the working folder.
+    callers_handler = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)
     try:
-        spec = _parse(path)
-        notes = ["couplings between joints are not simulated"] if spec.equalities else []
+        root = _read_xml(path)
+        speeds = _stated_speeds(root)
+        spec = _parse_urdf(root) if root.tag == "robot" else _parse_mjcf(path)
+        couplings = [tie for tie in spec.equalities if int(tie.type) == int(mujoco.mjtEq.mjEQ_JOINT)]
+        coupled = {name for tie in couplings for name in (tie.name1, tie.name2)}
         _drop_all_but_mechanics(spec)
-        if lost := _keep_only_shapes_that_give_mass(spec, path):
-            notes.append(f"no inertial and no readable mesh, so taken as massless: {', '.join(lost)}")
+        lost = _keep_only_shapes_that_give_mass(spec, path)
+        notes = [f"no inertial and no readable mesh, so taken as massless: {', '.join(lost)}"] if lost else []
         spec.compiler.balanceinertia = True
         spec.compiler.boundmass, spec.compiler.boundinertia = LEAST_MASS, LEAST_MASS**2
-        return spec.compile(), notes
+        return RobotFile(spec.compile(), speeds, coupled, notes)
     except BadFile:
         raise
-    except (ElementTree.ParseError, ValueError) as error:
+    except OSError as error:
+        raise BadFile(f"cannot read {path}: {error.strerror or error}") from None
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise BadFile(f"cannot read {path} as MJCF or URDF: {' '.join(str(error).split())}") from None
+    finally:
+        mujoco.set_mju_user_warning(callers_handler)
 
 
-def _parse(path: Path) -> mujoco.MjSpec:
-    root = ElementTree.fromstring(path.read_bytes().lstrip())
+def _read_xml(path: Path) -> ElementTree.Element:
+    """The root of a URDF or an MJCF, without namespaces."""
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise BadFile(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a robot's file")
+    expand = f"{path} is a xacro template; expand it first: xacro {path.name} > robot.urdf"
+    if path.suffix.lower() == ".xacro":
+        raise BadFile(expand)
+    root = ElementTree.fromstring(content.lstrip())
     if any("xacro}" in element.tag for element in root.iter()):
-        raise BadFile(f"{path} is a xacro template; expand it first: xacro {path.name} > robot.urdf")
+        raise BadFile(expand)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
-    if root.tag == "mujoco":
-        if path.suffix == ".xml":  # The only suffix by which `from_file` knows MJCF.
-            return mujoco.MjSpec.from_file(str(path))
-        wrapper = f"<mujoco><include file={quoteattr(str(path.absolute()))}/></mujoco>"
-        return mujoco.MjSpec.from_string(wrapper)
-    if root.tag != "robot":
-        raise BadFile(f"{path} starts with <{root.tag}>; expected <mujoco> (MJCF) or <robot> (URDF)")
+    if root.tag not in ("mujoco", "robot"):
+        raise BadFile(
+            f"{path} starts with <{root.tag}>; expected <mujoco> (MJCF) or <robot> (URDF). "
+            "Export the robot as one of these"
+        )
+    return root
+
+
+def _stated_speeds(root: ElementTree.Element) -> dict[str, float]:
+    """MuJoCo has no place for them."""
+    limits = {
+        joint.get("name", ""): limit for joint in root.findall("joint") for limit in joint.findall("limit")
+    }
+    speeds = {name: float(limit.get("velocity", 0)) for name, limit in limits.items()}
+    return {name: speed for name, speed in speeds.items() if 0 < speed < np.inf}
+
+
+def _parse_mjcf(path: Path) -> mujoco.MjSpec:
+    if path.suffix == ".xml":  # The only suffix by which `from_file` knows MJCF.
+        return mujoco.MjSpec.from_file(str(path))
+    return mujoco.MjSpec.from_string(f"<mujoco><include file={quoteattr(str(path.absolute()))}/></mujoco>")
+
+
+def _parse_urdf(root: ElementTree.Element) -> mujoco.MjSpec:
     root[:] = [element for element in root if element.tag in ("link", "joint", "mujoco")]
     for link in root.findall("link"):
         unused = {"visual"} if link.find("inertial") is None else {"visual", "collision"}
