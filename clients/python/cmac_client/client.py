@@ -3,28 +3,25 @@
 import os
 import time
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cmac_client.async_stream import AsyncStream
 from cmac_client.calls import Prediction, numbers
-from cmac_client.endpoint import Endpoint, model_path
+from cmac_client.endpoint import Endpoint
 from cmac_client.errors import ConnectionLost, NotFinite, NotReady, Timeout
 from cmac_client.policy import FADE_S, HOLD_S
 from cmac_client.realtime import Realtime
-from cmac_client.rest import Rest
+from cmac_client.rest import Json, Rest
+from cmac_client.snapshots import FilePath, SnapshotCalls
 from cmac_client.specs import SpecSource, spec_body
 from cmac_client.stream import Stream
 from cmac_client.wire import Array
 
-Json = dict[str, Any]
-FilePath = str | os.PathLike[str]
 
-
-class Client:
+class Client(SnapshotCalls):
     """One server. Making a client connects to nothing, and threads may share one.
 
     `token` defaults to the environment's CMAC_TOKEN. `timeout` bounds every wait, in seconds.
@@ -79,14 +76,14 @@ class Client:
     @overload
     def predict(self, name: str, x: ArrayLike, *, confidence: Literal[True]) -> Prediction: ...
     def predict(self, name: str, x: ArrayLike, *, confidence: bool = False) -> Array | Prediction:
-        reply = self._object("POST", name, "predict", body={**_finite(x=x), "confidence": confidence})
+        reply = self._rest.model("POST", name, "predict", body={**_finite(x=x), "confidence": confidence})
         y = np.array(reply["y"], float)
         if not confidence:
             return y
         return Prediction(y, np.array(reply["variance"])[()], np.array(reply["familiarity"])[()])
 
     def update(self, name: str, x: ArrayLike, y: ArrayLike) -> None:
-        self._object("POST", name, "update", body=_finite(x=x, y=y))
+        self._rest.model("POST", name, "update", body=_finite(x=x, y=y))
 
     def step(
         self,
@@ -101,7 +98,7 @@ class Client:
         body = _finite(desired=desired, feedback=feedback, velocity=velocity)
         if applied is not None:
             body |= _finite(applied=applied)
-        return np.array(self._object("POST", name, "step", body={**body, "learn": learn})["y"], float)
+        return np.array(self._rest.model("POST", name, "step", body={**body, "learn": learn})["y"], float)
 
     # Models
 
@@ -114,67 +111,37 @@ class Client:
 
         Repeating the same spec is harmless. A different one raises `Conflict` and erases nothing.
         """
-        return self._object("PUT", name, body=spec_body(spec))
+        return self._rest.model("PUT", name, body=spec_body(spec))
 
     def spec(self, name: str) -> Json:
         """The spec, in its general form."""
-        return self._object("GET", name)
+        return self._rest.model("GET", name)
 
     def status(self, name: str) -> Json:
-        return self._object("GET", name, "status")
+        return self._rest.model("GET", name, "status")
 
     def delete(self, name: str) -> None:
-        self._object("DELETE", name)
+        self._rest.model("DELETE", name)
 
     def recover(self, name: str) -> Json:
         """Bring back a model that was deleted recently."""
-        return self._object("POST", name, "recover")
+        return self._rest.model("POST", name, "recover")
 
     def freeze(self, name: str) -> Json:
         """Go on answering, and stop learning. A model in shadow mode stays silent."""
-        return self._object("POST", name, "freeze")
+        return self._rest.model("POST", name, "freeze")
 
     def shadow(self, name: str) -> Json:
         """Go on learning, while `step` returns zero."""
-        return self._object("POST", name, "shadow")
+        return self._rest.model("POST", name, "shadow")
 
     def resume(self, name: str) -> Json:
         """Answer and learn, also after the guard has tripped."""
-        return self._object("POST", name, "resume")
+        return self._rest.model("POST", name, "resume")
 
     def reset(self, name: str) -> Json:
         """Forget everything learned."""
-        return self._object("POST", name, "reset")
-
-    # Snapshots
-
-    def save(self, model: str, name: str | None = None) -> Json:
-        """Save the model now; with a `name`, as a checkpoint that is kept."""
-        return self._object("POST", model, "snapshots", body=None if name is None else {"name": name})
-
-    def snapshots(self, name: str) -> list[Json]:
-        return list(self._object("GET", name, "snapshots")["snapshots"])
-
-    def restore(self, name: str, snapshot: str) -> Json:
-        """Roll the model back, exactly."""
-        return self._object("POST", name, "snapshots", snapshot, "restore")
-
-    def delete_snapshot(self, name: str, snapshot: str) -> None:
-        self._object("DELETE", name, "snapshots", snapshot)
-
-    def download(self, name: str, path: FilePath, snapshot: str = "latest") -> None:
-        """Write a file that `Model.load` reads. "latest" is the model as it is now."""
-        content = self._rest.send("GET", model_path(name, "snapshots", snapshot))
-        partial = Path(f"{os.fspath(path)}.partial")
-        partial.write_bytes(content)
-        partial.replace(path)
-
-    def upload(self, model: str, path: FilePath, name: str = "uploaded", *, restore: bool = False) -> None:
-        """Store a file as the checkpoint `name`, and make the model from it if it does not exist."""
-        route = model_path(model, "snapshots", name)
-        self._rest.send("PUT", route, Path(path).read_bytes(), "application/octet-stream")
-        if restore:
-            self.restore(model, name)
+        return self._rest.model("POST", name, "reset")
 
     # The server
 
@@ -199,9 +166,6 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _object(self, method: str, name: str, *route: str, body: Json | bytes | None = None) -> Json:
-        return self._rest.json(method, model_path(name, *route), body) or {}
 
 
 def _finite(**arguments: ArrayLike) -> dict[str, Array]:

@@ -2,19 +2,19 @@
 
 import logging
 import secrets
-import socket
 import ssl
 from collections import deque
 from contextlib import suppress
 from time import monotonic
 
 from websockets.client import ClientProtocol
-from websockets.frames import DATA_OPCODES, Frame, Opcode
+from websockets.frames import Frame, Opcode
 from websockets.http11 import Response
 from websockets.uri import WebSocketURI
 
 from cmac_client import framing, wire
 from cmac_client.calls import Calls, check_model
+from cmac_client.dialing import dial, until
 from cmac_client.endpoint import Endpoint, model_path
 from cmac_client.errors import ConnectionLost
 from cmac_client.messages import Description, decode_error
@@ -45,11 +45,8 @@ class Connection:
         self._ended = False
         self._masks = framing.masks()
         self.messages: deque[bytes | str] = deque()  # Received, and not yet taken.
-        self.socket = socket.create_connection((endpoint.host, endpoint.port), _until(deadline))
+        self.socket = dial(endpoint, deadline)
         try:
-            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if endpoint.tls is not None:
-                self.socket = endpoint.tls.wrap_socket(self.socket, server_hostname=endpoint.host)
             self._shake_hands(endpoint.headers, deadline)
             self.model = Description.decode(self.receive(deadline))
             if same_as is not None:
@@ -60,7 +57,7 @@ class Connection:
 
     def call(self, request: bytes, deadline: float) -> bytes | str:
         """Send a request and wait for its reply, which is text if it is a refusal."""
-        self.socket.settimeout(_until(deadline))
+        self.socket.settimeout(until(deadline))
         self.send(request)
         return self.receive(deadline)
 
@@ -75,7 +72,7 @@ class Connection:
 
     def receive(self, deadline: float) -> bytes | str:
         while not self.messages:
-            self.socket.settimeout(_until(deadline))
+            self.socket.settimeout(until(deadline))
             self.read(_READ_BYTES)
         return self.messages.popleft()
 
@@ -135,7 +132,7 @@ class Connection:
                 line, newline, self._received = self._received.partition(b"\n")
                 protocol.receive_data(line + newline)
                 continue
-            self.socket.settimeout(_until(deadline))
+            self.socket.settimeout(until(deadline))
             self._received += self.socket.recv(_READ_BYTES)
             if not self._received:
                 protocol.receive_eof()
@@ -160,7 +157,7 @@ class Connection:
         with suppress(BrokenPipeError, ConnectionResetError):  # The server's last words still count.
             self._flush()
         for frame in self._protocol.events_received():
-            if isinstance(frame, Frame) and frame.opcode in DATA_OPCODES:
+            if isinstance(frame, Frame) and frame.opcode in (Opcode.TEXT, Opcode.BINARY, Opcode.CONT):
                 self._fragments.append(frame)
                 if frame.fin:
                     whole = b"".join(fragment.data for fragment in self._fragments)
@@ -176,10 +173,3 @@ class Connection:
         protocol = self._protocol
         reason = protocol.close_rcvd or protocol.handshake_exc or protocol.parser_exc or "no reason was given"
         return ConnectionLost(f"the server closed the stream: {reason}")
-
-
-def _until(deadline: float) -> float:
-    remaining = deadline - monotonic()
-    if remaining <= 0:
-        raise TimeoutError
-    return remaining

@@ -2,13 +2,17 @@
 
 import json
 from collections import deque
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from contextlib import suppress
+from http.client import HTTPS_PORT, HTTPConnection, HTTPException
 from time import monotonic
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 
-from cmac_client.endpoint import Endpoint
+from cmac_client import forks
+from cmac_client.dialing import dial
+from cmac_client.endpoint import Endpoint, model_path
 from cmac_client.errors import (
     BadInput,
     CmacError,
@@ -19,6 +23,8 @@ from cmac_client.errors import (
     Unauthorized,
 )
 from cmac_client.messages import decode_error
+
+Json = dict[str, Any]
 
 _REUSE_S = 1.0  # Well within any server's keep-alive, so that a request never has to be sent twice.
 
@@ -48,6 +54,12 @@ class Rest:
     def __init__(self, endpoint: Endpoint):
         self._endpoint = endpoint
         self._idle: deque[tuple[float, HTTPConnection]] = deque()
+        forks.notify(self)
+
+    def model(self, method: str, name: str, *route: str, body: Any = None, **query: str | None) -> Json:
+        """The reply of a route under a model. Query parameters that are None are left out."""
+        given = urlencode({key: value for key, value in query.items() if value is not None})
+        return self.json(method, model_path(name, *route) + (given and f"?{given}"), body) or {}
 
     def json(self, method: str, path: str, body: Any = None) -> Any:
         """The parsed reply. A body of bytes goes as it is, and any other as JSON."""
@@ -71,16 +83,14 @@ class Rest:
         endpoint = self._endpoint
         headers = endpoint.headers if body is None else {**endpoint.headers, "Content-Type": content_type}
         connection = self._take()
-        connection.timeout = timeout or endpoint.timeout
-        if connection.sock is not None:
-            connection.sock.settimeout(connection.timeout)
+        timeout = timeout or endpoint.timeout
         try:
-            try:
+            if connection.sock is None:
+                connection.sock = dial(endpoint, monotonic() + timeout)
+            connection.sock.settimeout(timeout)
+            # A server that refuses a large body stops reading it, but has said why.
+            with suppress(BrokenPipeError, ConnectionResetError):
                 connection.request(method, endpoint.prefix + path, body, headers)
-            except (BrokenPipeError, ConnectionResetError):
-                if connection.sock is None:
-                    raise
-                # A server that refuses a large body stops reading it, but has said why.
             response = connection.getresponse()
             reply = response.read()
         except BaseException as error:
@@ -101,12 +111,17 @@ class Rest:
     def __del__(self) -> None:
         self.close()
 
+    def _after_fork(self) -> None:
+        self.close()
+
     def _take(self) -> HTTPConnection:
         try:
             since, connection = self._idle.pop()
         except IndexError:
-            host, port, tls = self._endpoint.host, self._endpoint.port, self._endpoint.tls
-            return HTTPConnection(host, port) if tls is None else HTTPSConnection(host, port, context=tls)
+            connection = HTTPConnection(self._endpoint.host, self._endpoint.port)
+            if self._endpoint.tls is not None:
+                connection.default_port = HTTPS_PORT  # The one that the Host header leaves out.
+            return connection
         if monotonic() - since > _REUSE_S:
             connection.close()  # It opens again with the next request.
         return connection
