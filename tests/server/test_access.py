@@ -17,6 +17,7 @@ from cmac_client import Client
 from cmac_client.errors import LimitExceeded, Unauthorized
 from cmac_service import Model
 from cmac_service.api.app import create_app
+from cmac_service.dashboard import pages, telemetry
 from support.oracle import paper_spec
 from support.servers import Server
 from support.traffic import arm_spec
@@ -104,7 +105,7 @@ def status_of(server, route, headers):
 
 
 def test_every_route_has_an_expected_role():
-    routes = iter_route_contexts(create_app().routes)
+    routes = iter_route_contexts(create_app([pages.router, telemetry.router]).routes)
     assert {f"{method} {route.path}" for route in routes for method in route.methods or ["WS"]} == set(NEEDED)
 
 

@@ -1,8 +1,9 @@
 """The routes, and how a failure in one becomes a refusal."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
@@ -12,14 +13,12 @@ from cmac_client.errors import BadInput, CmacError, NotFound
 from cmac_service.api.openapi import INTRODUCTION
 from cmac_service.api.replies import refusal
 from cmac_service.api.routes import docs, health, models, snapshots, stream, verbs
-from cmac_service.dashboard import pages, telemetry
 
 ROUTERS = [verbs.router, stream.router, models.router, snapshots.router, health.router, docs.router]
-ROUTERS += [pages.router, telemetry.router]
 
 
-def create_app() -> FastAPI:
-    """`server.py` puts the guard in front of this, and the host in each request's state."""
+def create_app(routers: Sequence[APIRouter] = ()) -> FastAPI:
+    """The API, with the caller's `routers`. It checks no access: see `access.py`."""
     app = FastAPI(
         title="cmac-service",
         version=version("cmac-service"),
@@ -34,7 +33,7 @@ def create_app() -> FastAPI:
             Exception: _apologize,
         },
     )
-    for router in ROUTERS:
+    for router in [*ROUTERS, *routers]:
         app.include_router(router)
     list(iter_route_contexts(app.routes))  # Otherwise each route is built during its first request.
     return app

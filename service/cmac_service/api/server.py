@@ -6,12 +6,13 @@ import logging
 import os
 import socket
 import ssl
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import FrameType
 
 import uvicorn
+from fastapi import APIRouter
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
@@ -33,7 +34,7 @@ GRACE_S = 5  # For open requests at a stop. Saving the models comes after it, an
 log = logging.getLogger(__name__)
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> None:
     """Returns after SIGINT or SIGTERM, once every model is saved."""
     declared = read_declared(settings.models) if settings.models else {}
     keep_s = 86400 * settings.keep_deleted_days
@@ -47,7 +48,7 @@ def serve(settings: Settings) -> None:
         loopback = ipaddress.ip_address(address).is_loopback
         host = Host(folder, settings)
         app: ASGIApp = Guard(
-            create_app(), settings, Tokens(settings, loopback=loopback), host.ready, loopback
+            create_app(routers), settings, Tokens(settings, loopback=loopback), host.ready, loopback
         )
         if settings.allow_origins:
             app = CORSMiddleware(app, settings.allow_origins, allow_methods=["*"], allow_headers=["*"])

@@ -38,9 +38,10 @@ def run(args: argparse.Namespace) -> int:
     _start_logging(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before numpy loads: its idle threads would spin.
     from cmac_service.api.server import serve
+    from cmac_service.dashboard import pages, telemetry
 
     sys.setswitchinterval(SWITCH_INTERVAL_S)
-    serve(settings)
+    serve(settings, [pages.router, telemetry.router])
     return 0
 
 

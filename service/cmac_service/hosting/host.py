@@ -83,12 +83,12 @@ class Host:
         async with self._locks.setdefault(check_name(name), asyncio.Lock()):
             yield
 
-    async def create(self, name: str, spec: Spec) -> bool:
-        """False if the model was there already."""
+    async def create(self, name: str, spec: Spec, mode: str = "learning") -> bool:
+        """False if the model was there already. It then keeps the mode that it has."""
         async with self.hold(name):
             if self.has(name, spec):
                 return False
-            await self.add(name, spec, lambda: Model(spec))
+            await self.add(name, spec, lambda: Model(spec, mode=mode))
             return True
 
     def has(self, name: str, spec: Spec) -> bool:

@@ -71,21 +71,26 @@ class Hosted:
         self._noted_mode = self.model.mode
         self._replacing = False
 
-    async def predict(self, x: Array, confidence: bool = False) -> Predicted:
+    async def predict(
+        self, x: Array, confidence: bool = False, *, dt: float | None = None, payload: float | None = None
+    ) -> Predicted:
         model = self.model
         if self._count_rows(x) <= self._inline_rows:
-            y, clamped = model.recall(x)
+            y, clamped = model.recall(x, dt=dt, payload=payload)
         else:
             async with self._predicting:
-                y, clamped = await asyncio.to_thread(model.recall, x, alone=True)
+                y, clamped = await asyncio.to_thread(model.recall, x, dt=dt, payload=payload, alone=True)
         return Predicted(y, clamped, await self._confidence(x) if confidence else None)
 
-    async def update(self, x: Array, y: Array) -> int:
+    async def update(
+        self, x: Array, y: Array, *, dt: float | None = None, payload: float | None = None
+    ) -> int:
         """Returns the number of clamped rows, once predictions reflect the samples."""
         self._count_rows(x)
         if self.model.mode == "frozen":
             raise Frozen(f"{self.name!r} is frozen and takes no samples; resume it first")
-        return await self.writer.call(self.store.update, x, y)
+        given = {key: value for key, value in (("dt", dt), ("payload", payload)) if value is not None}
+        return await self.writer.call(partial(self.store.update, x, y, **given))
 
     def claim(self, stream: Stream | None, caller: int = ANONYMOUS) -> None:
         """Become the one caller that steps this model."""

@@ -10,7 +10,7 @@ from cmac_service.api import schemas
 from cmac_service.api.bodies import read_body
 from cmac_service.api.openapi import described
 from cmac_service.api.replies import dumps, reply
-from cmac_service.api.routes import host_of, model_of
+from cmac_service.api.routes import MODE_PARAMETER, host_of, mode_of, model_of
 from cmac_service.hosting import history
 from cmac_service.spec import Spec, parse_spec
 from cmac_service.spec.reading import MAX_CHARACTERS
@@ -26,20 +26,25 @@ async def list_models(request: Request) -> Response:
     return reply(await asyncio.to_thread(lambda: dumps({"models": [hosted.status() for hosted in models]})))
 
 
-@router.put("/{name}", openapi_extra=described(schemas.Status, schemas.AnySpec, statuses=(200, 201)))
+@router.put(
+    "/{name}",
+    openapi_extra=described(schemas.Status, schemas.AnySpec, statuses=(200, 201))
+    | {"parameters": [MODE_PARAMETER]},
+)
 async def create(request: Request) -> Response:
     """Create a model from a spec, in JSON or TOML.
 
     Repeating the same spec is harmless, and gives 200 in place of 201. A different one gives 409, and
-    erases nothing.
+    erases nothing. With `mode=shadow`, a new model learns and outputs nothing until it is resumed.
     """
     host, name = host_of(request), check_name(request.path_params["name"])
+    mode = mode_of(request)
     body = await read_body(request, min(host.limits.max_body, MAX_CHARACTERS))
     try:
         spec = await asyncio.to_thread(parse_spec, body.decode())
     except UnicodeDecodeError as error:
         raise BadSpec(f"a spec is UTF-8 text, but byte {error.start} is not") from None
-    created = await host.create(name, spec)
+    created = await host.create(name, spec, mode)
     return reply(host.get(name).status(), 201 if created else 200)
 
 
