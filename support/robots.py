@@ -3,6 +3,9 @@
 import numpy as np
 import pinocchio
 
+from cmac_service.features.rigid_body import link_parameters, plan_tree
+from cmac_service.spec.geometry import EARTH, Link
+
 KINDS = ("revolute", "continuous", "prismatic", "fixed")
 
 
@@ -33,6 +36,20 @@ def random_urdf(seed, links=8, kinds=KINDS, forks=0.25):
             f'<limit lower="{-reach}" upper="{reach}" effort="{40 * (links + 1 - k)}" velocity="3"/></joint>',
         ]
     return f'<robot name="made_up">{"".join(parts)}</robot>'
+
+
+def body_of(spec):
+    """An arm form's joint names, its tree, and its links' parameters."""
+    joints = spec["arm"]["joints"]
+    names, links = [joint["name"] for joint in joints], [Link(**joint["link"]) for joint in joints]
+    sliding = [joint.get("sliding", False) for joint in joints]
+    return names, plan_tree(names, links, sliding, spec["arm"].get("gravity", EARTH)), link_parameters(links)
+
+
+def with_gravity(regressor):
+    """Our regressor with gravity's columns added to motion's, as Pinocchio has them."""
+    links = regressor.reshape(len(regressor), -1, 14)
+    return (links[..., :10] + np.pad(links[..., 10:], [(0, 0), (0, 0), (0, 6)])).reshape(len(regressor), -1)
 
 
 class PinocchioArm:

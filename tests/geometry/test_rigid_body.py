@@ -8,13 +8,10 @@ from numpy.testing import assert_allclose
 from cmac_service import arm_spec
 from cmac_service.features.rigid_body import (
     inverse_dynamics,
-    link_parameters,
     mass_matrix,
-    plan_tree,
     regressor,
 )
-from cmac_service.spec.geometry import EARTH, Link
-from support.robots import PinocchioArm, random_urdf
+from support.robots import PinocchioArm, body_of, random_urdf, with_gravity
 
 # Joints that share a body, lie off its origin and have a `ref`; a held joint; gravity aslant; a geared rotor.
 ODD = """<mujoco><option gravity="3 0 -9"/><worldbody><body pos="0 0.1 1" euler="20 0 30">
@@ -26,13 +23,6 @@ ODD = """<mujoco><option gravity="3 0 -9"/><worldbody><body pos="0 0.1 1" euler=
       <body pos="0 0.2 0" euler="0 50 0"><joint name="d"/><geom type="capsule" size="0.02 0.1" pos="0.1 0 0"/>
   </body></body></body></body></worldbody>
   <actuator><motor joint="d" gear="20" armature="0.001" ctrlrange="-1 1"/></actuator></mujoco>"""
-
-
-def body_of(spec):
-    joints = spec["arm"]["joints"]
-    names, links = [joint["name"] for joint in joints], [Link(**joint["link"]) for joint in joints]
-    sliding = [joint.get("sliding", False) for joint in joints]
-    return names, plan_tree(names, links, sliding, spec["arm"].get("gravity", EARTH)), link_parameters(links)
 
 
 @pytest.mark.parametrize(("seed", "links"), [(0, 1), (1, 4), (2, 9), (3, 14), (4, 36)])
@@ -47,9 +37,7 @@ def test_torques_and_regressor_of_a_random_tree_are_pinocchios(tmp_path, seed, l
     oracle = PinocchioArm(path, names)
     for state in rng.uniform(-2, 2, (3, 3 * len(names))):
         ours = regressor(tree, state)
-        joined = ours.reshape(len(names), -1, 14)[:, :, :10].copy()
-        joined[:, :, :4] += ours.reshape(len(names), -1, 14)[:, :, 10:]
-        assert_allclose(joined.reshape(len(names), -1), oracle.regressor(state), rtol=1e-11, atol=1e-10)
+        assert_allclose(with_gravity(ours), oracle.regressor(state), rtol=1e-11, atol=1e-10)
         torques = inverse_dynamics(tree, state, parameters)[0]
         assert_allclose(torques, ours @ parameters.ravel(), rtol=1e-12, atol=1e-10)
         # MuJoCo diagonalizes each inertia, to fewer digits than it keeps of the geometry.
