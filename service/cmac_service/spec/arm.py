@@ -1,21 +1,27 @@
-"""The short form for a robot arm, and its expansion to the general form."""
+"""The short form for a robot arm: its joints, and the inputs, outputs and loop that follow from them."""
 
-from typing import Annotated, Any
+import math
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from cmac_service.spec.arm_terms import JointRange, arm_terms
+from cmac_service.spec.arm_terms import JointRange
 from cmac_service.spec.control import Rate
 from cmac_service.spec.geometry import EARTH, Link, Triple
 from cmac_service.spec.parts import Name, Number, Part, Positive
 
 MAX_JOINTS = 32
+MAX_CELLS = 512
 MAX_TORQUE_RATE = 1000.0  # Nm/s: a Franka faults above 1 Nm a tick at 1 kHz.
 FULL_TORQUE_S = 0.05  # No joint's feedforward goes from zero to its limit sooner.
+LONGEST_LAG_S = 0.25  # A default offset makes up for a servo that lags so much at full speed,
+LARGEST_OFFSET = 0.25  # but for no more than this share of the joint's range.
+
+_SI = {"rad": 1.0, "deg": math.pi / 180, "m": 1.0, "mm": 1e-3}
 
 
 class Joint(Part):
-    """Units are rad and Nm, or m and N for a sliding joint."""
+    """Positions are in the arm's `angle_unit` and torques in Nm; for a sliding joint, `length_unit` and N."""
 
     name: Name
     position: tuple[Number, Number]
@@ -24,25 +30,24 @@ class Joint(Part):
     """The highest speed."""
     acceleration: Positive
     """The largest acceleration."""
-    torque: Positive
-    """The most that the joint gives. The feedforward stays within it."""
+    torque: Positive | None = None
+    """The most that the joint gives. The feedforward stays within it. Position commands do without it."""
     kp: Positive | None = None
-    """The position gain of your own feedback controller. Only `step` needs it."""
+    """The position gain of your own feedback controller. Only `step` with torque commands needs it."""
     kd: Positive | None = None
     """Its velocity gain."""
     torque_rate: Positive | None = None
     """How fast the feedforward may change, per second. By default 20 times `torque`, and at most 1,000."""
+    offset: Positive | None = None
+    """The largest offset to a position command. By default 0.25 s of `velocity`, at most ¼ of the range."""
+    offset_rate: Positive | None = None
+    """How fast that offset may change, per second. By default `velocity`."""
     periodic: bool = False
     """The joint turns without end, and `position` spans one turn."""
     sliding: bool = False
     """The joint moves along a line."""
     link: Link | None = None
     """Its geometry, as `arm_spec` reads it from a robot's file. Give it for all joints, or for none."""
-
-    @property
-    def output(self) -> dict[str, Any]:
-        rate_limit = self.torque_rate or min(MAX_TORQUE_RATE, self.torque / FULL_TORQUE_S)
-        return {"name": self.name, "limit": self.torque, "rate_limit": rate_limit}
 
 
 class Arm(Part):
@@ -51,24 +56,113 @@ class Arm(Part):
     joints: Annotated[list[Joint], Field(min_length=1, max_length=MAX_JOINTS)]
     rate_hz: Rate = 1000.0
     """How often a second you call `step`."""
+    command: Literal["torque", "position"] = "torque"
+    """What the robot takes. For `position`, the model's output is an offset to the commanded position."""
+    contact: Literal["yield", "resist"] = "yield"
+    """Whether `step` gives way to a torque that the model cannot explain, or fights it."""
+    angle_unit: Literal["rad", "deg"] = "rad"
+    """Of turning joints: in `joints`, in every row and in every tick."""
+    length_unit: Literal["m", "mm"] = "m"
+    """Of sliding joints, likewise. A `link` is always in m and kg."""
+    cells: Annotated[int, Field(ge=0, le=MAX_CELLS)] = 64
+    """Fine cells along each joint's range, or one turn of it. More resolve finer cogging; 0 is no cells."""
     gravity: Triple = EARTH
     """In the base's frame, in m/s². Only geometry uses it."""
     payload_joint: Name | None = None
     """The joint whose link carries the payload. By default the last one."""
 
+    @property
+    def has_geometry(self) -> bool:
+        """Whether the joints have their links."""
+        return self.joints[0].link is not None
+
+    @property
+    def units(self) -> list[str]:
+        """The unit of each joint's position."""
+        return [self.length_unit if joint.sliding else self.angle_unit for joint in self.joints]
+
+    @property
+    def scales(self) -> list[float]:
+        """Radians, or metres, in one unit of each joint's position."""
+        return [_SI[unit] for unit in self.units]
+
+    @property
+    def ranges(self) -> list[JointRange]:
+        """The joints as `arm_terms` takes them."""
+        return [JointRange(j.name, j.position, j.velocity, j.acceleration, j.periodic) for j in self.joints]
+
     def expand(self) -> dict[str, Any]:
-        """The general form: all positions, then all velocities, then all accelerations give the torques."""
+        """`inputs`, `outputs` and `control`. A row is all positions, all velocities, all accelerations."""
         joints, count = self.joints, len(self.joints)
-        general = arm_terms(
-            [JointRange(j.name, j.position, j.velocity, j.acceleration, j.periodic) for j in joints]
-        )
-        names = [column["name"] for column in general["inputs"]]
+        pairs = list(zip(joints, self.units, strict=True))
+        inputs = [
+            *(_input(j, "position", *j.position, unit) | {"periodic": j.periodic} for j, unit in pairs),
+            *(_input(j, "velocity", -j.velocity, j.velocity, f"{unit}/s") for j, unit in pairs),
+            *(_input(j, "acceleration", -j.acceleration, j.acceleration, f"{unit}/s²") for j, unit in pairs),
+        ]
+        names = [column["name"] for column in inputs]
         control = {
             "rate_hz": self.rate_hz,
+            "command": self.command,
+            "contact": self.contact,
             "kp": [j.kp for j in joints] if all(j.kp for j in joints) else None,
             "kd": [j.kd for j in joints] if all(j.kd for j in joints) else None,
             "positions": names[:count],
             "velocities": names[count : 2 * count],
             "accelerations": names[2 * count :],
         }
-        return {**general, "outputs": [j.output for j in joints], "control": control}
+        outputs = [_offset(j, unit) if self.command == "position" else _torque(j) for j, unit in pairs]
+        return {"inputs": inputs, "outputs": outputs, "control": control}
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        names = [joint.name for joint in self.joints]
+        for joint in self.joints:
+            if joint.position[0] >= joint.position[1]:
+                raise ValueError(f"{joint.name!r} needs its lowest position first, got {joint.position}")
+            if joint.torque is None and self.command == "torque":
+                raise ValueError(f"{joint.name!r} lacks `torque`, the most that it gives")
+            if joint.periodic and joint.sliding:
+                raise ValueError(f"{joint.name!r} cannot be both periodic and sliding")
+            if (joint.link is not None) != self.has_geometry:
+                raise ValueError(
+                    f"only one of {names[0]!r} and {joint.name!r} has a `link`; give it to all or none"
+                )
+        if self.payload_joint not in (None, *names):
+            raise ValueError(f"payload_joint is {self.payload_joint!r}, but the joints are {names}")
+        _check_tree({joint.name: joint.link.parent for joint in self.joints if joint.link})
+        return self
+
+
+def _input(joint: Joint, role: str, low: float, high: float, unit: str) -> dict[str, Any]:
+    return {"name": f"{joint.name}.{role}", "min": low, "max": high, "unit": unit}
+
+
+def _torque(joint: Joint) -> dict[str, Any]:
+    rate = joint.torque_rate or min(MAX_TORQUE_RATE, (joint.torque or 0) / FULL_TORQUE_S)
+    unit = "N" if joint.sliding else "Nm"
+    return {"name": joint.name, "limit": joint.torque, "rate_limit": rate, "unit": unit}
+
+
+def _offset(joint: Joint, unit: str) -> dict[str, Any]:
+    span = joint.position[1] - joint.position[0]
+    limit = joint.offset or min(LONGEST_LAG_S * joint.velocity, LARGEST_OFFSET * span)
+    return {
+        "name": joint.name,
+        "limit": limit,
+        "rate_limit": joint.offset_rate or joint.velocity,
+        "unit": unit,
+    }
+
+
+def _check_tree(parents: dict[str, str | None]) -> None:
+    for name, parent in parents.items():
+        if parent is not None and parent not in parents:
+            raise ValueError(
+                f"the link of {name!r} hangs from {parent!r}, but the joints are {list(parents)}"
+            )
+    for name, parent in parents.items():
+        for _ in parents:
+            parent = parent and parents[parent]
+        if parent is not None:
+            raise ValueError(f"the link of {name!r} never reaches the base: its parents form a loop")

@@ -33,9 +33,12 @@ SLIPS = {"slip0": 10.0, "slip1": 60.0, "slip2": 400.0}  # tanh(this · speed): d
 LEAST_PRODUCTS, PRODUCTS_PER_JOINT = 400, 55
 
 
-def arm_terms(joints: Sequence[JointRange]) -> dict[str, Any]:
-    """Everything of a general spec but `outputs` and `control`."""
-    scaled = zip(joints, joint_scales(joints), strict=True)
+def arm_terms(joints: Sequence[JointRange], units: Sequence[float] | None = None) -> dict[str, Any]:
+    """Everything of a general spec but `outputs` and `control`.
+
+    `units` holds the radians, or metres, in one unit of each joint. Without it the ranges decide.
+    """
+    scaled = zip(joints, joint_scales(joints, units), strict=True)
     positions = [_input(f"{j.name}.position", *j.position) | {"periodic": j.periodic} for j in joints]
     velocities = [_input(f"{j.name}.velocity", -j.velocity, j.velocity) for j in joints]
     accelerations = [_input(f"{j.name}.acceleration", -j.acceleration, j.acceleration) for j in joints]

@@ -42,9 +42,9 @@ class Scales(NamedTuple):
     acceleration: float  # Gives 1 at a brisk acceleration.
 
 
-def joint_scales(joints: Sequence[JointRange]) -> list[Scales]:
-    unit = _arm_unit(joints)
-    angles = [_joint_unit(joint, unit) for joint in joints]
+def joint_scales(joints: Sequence[JointRange], units: Sequence[float] | None = None) -> list[Scales]:
+    """Each joint's scales, from the radians in its unit if those are given, else from the ranges."""
+    angles = units or [_joint_unit(joint, _arm_unit(joints)) for joint in joints]
     top_speed = max(joint.velocity * angle for joint, angle in zip(joints, angles, strict=True))
     top_push = max(joint.acceleration * angle for joint, angle in zip(joints, angles, strict=True))
     # An arm far slower or faster than usual, or time in another unit, moves what counts as brisk.

@@ -1,7 +1,7 @@
 """What `step` needs to know about the loop that it runs in."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -19,6 +19,10 @@ class ControlSettings(Part):
 
     rate_hz: Rate
     """Ticks a second."""
+    command: Literal["torque", "position"] = "torque"
+    """What the robot takes. For `position`, the output is an offset to the commanded position."""
+    contact: Literal["yield", "resist"] = "yield"
+    """Whether `step` gives way to a torque that the model cannot explain, or fights it."""
     kp: Gains | None = None
     """The position gains of your own feedback controller, in output per unit of position."""
     kd: Gains | None = None

@@ -8,7 +8,6 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from cmac_service.spec.arm import Arm
 from cmac_service.spec.model import Spec
 
 _SHOWN = 5
@@ -67,7 +66,7 @@ def _clause(path: tuple[str | int, ...], fault: ErrorDetails) -> str:
 
 
 def _keys_at(path: Sequence[str | int]) -> list[str]:
-    fields: dict[str, Any] = {"arm": Arm} | _fields(Spec)
+    fields: dict[str, Any] = _fields(Spec)
     for step in path:
         if isinstance(step, str):
             fields = next(map(_fields, _models_in(fields.get(step))), {})

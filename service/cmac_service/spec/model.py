@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from cmac_service.spec.arm import Arm
+from cmac_service.spec.arm_terms import arm_terms
 from cmac_service.spec.control import ControlSettings
 from cmac_service.spec.default_terms import default_terms
 from cmac_service.spec.learner import LearnerSettings
@@ -14,6 +15,7 @@ from cmac_service.spec.parts import MAX_COLUMNS, MAX_PRODUCTS, MAX_SIGNALS, Inpu
 
 MAX_TERMS = 1024
 MAX_ACTIVE = 16384  # Weights that one sample touches.
+_RIGID_WEIGHTS, _WAVE_WEIGHTS = 36, 250  # About so many for each joint of an arm, with geometry and without.
 
 
 class _ShortForm(Part):
@@ -21,8 +23,10 @@ class _ShortForm(Part):
 
 
 class Spec(Part):
-    """A model: a sum of terms. `{"arm": …}` expands to this form, and keys beside it override the preset."""
+    """A model: an arm, or a sum of terms. `arm` fills in the other keys, unless they stand beside it."""
 
+    arm: Arm | None = None
+    """The short form for a robot arm."""
     inputs: Annotated[list[Input], Field(min_length=1, max_length=MAX_COLUMNS)]
     outputs: Annotated[list[Output], Field(min_length=1, max_length=MAX_COLUMNS)]
     signals: Annotated[list[Signal], Field(default_factory=list, max_length=MAX_SIGNALS)]
@@ -34,26 +38,49 @@ class Spec(Part):
     """The loop that `step` runs in."""
 
     @property
+    def has_arm_network(self) -> bool:
+        """Whether the model is the arm's own network, and not a sum of `terms`."""
+        return not self.terms
+
+    @property
     def active_weights(self) -> int:
-        """The most weights that one sample touches."""
+        """The most weights that one sample touches; for an arm's own network, about that."""
+        if self.arm and self.has_arm_network:
+            return len(self.arm.joints) * (_RIGID_WEIGHTS if self.arm.has_geometry else _WAVE_WEIGHTS)
         return sum(term.active_cells * term.width for term in self.terms)
+
+    def declares_same(self, other: "Spec") -> bool:
+        """Whether a model that has this spec is what a caller who declares `other` asks for.
+
+        Format 1 stored an arm as the terms that it then expanded to, and nothing of the short form.
+        """
+        if self.arm or not other.arm:
+            return self == other
+        arm = other.arm
+        if arm.has_geometry or arm.command != "torque":
+            return False
+        preset, released = _as_terms(arm, arm.scales), _as_terms(arm, None)
+        kept = [key for key in ("signals", "terms", "learner") if getattr(other, key) == getattr(preset, key)]
+        keys = ("signals", "terms", "learner") if other.has_arm_network else kept
+        expected = other.model_copy(update={"arm": None} | {key: getattr(released, key) for key in keys})
+        without_units = {key: {"__all__": {"unit"}} for key in ("inputs", "outputs")}
+        return self.model_dump(exclude=without_units) == expected.model_dump(exclude=without_units)
 
     @model_validator(mode="before")
     @classmethod
     def _expand_arm(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping) or "arm" not in given:
+        if not isinstance(given, Mapping) or given.get("arm") is None:
             return given
-        general = _ShortForm.model_validate({"arm": given["arm"]}).arm.expand()
+        arm = _ShortForm.model_validate({"arm": given["arm"]}).arm
+        general = arm_terms(arm.ranges, arm.scales) | arm.expand()
         for key, value in given.items():
-            if isinstance(value, Mapping) and isinstance(general.get(key), Mapping):
-                general[key] = {**general[key], **value}
-            elif key != "arm":
-                general[key] = value
-        return general
+            is_table = isinstance(value, Mapping) and isinstance(general.get(key), Mapping)
+            general[key] = {**general[key], **value} if is_table else value
+        return general | {"arm": arm}
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if not self.terms:
+        if not self.terms and not self.arm:
             signals, terms = default_terms(self.inputs)
             self.signals.extend(signals)
             self.terms.extend(terms)
@@ -84,6 +111,10 @@ class Spec(Part):
         if self.control:
             self.control.check(self.inputs, self.outputs)
         return self
+
+
+def _as_terms(arm: Arm, units: list[float] | None) -> Spec:
+    return Spec.model_validate(arm_terms(arm.ranges, units) | arm.expand())
 
 
 def _check_unique(names: list[str], kind: str) -> None:

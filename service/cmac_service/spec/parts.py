@@ -12,6 +12,7 @@ MAX_FACTORS = 4  # In one product of `times`.
 MAX_PRODUCTS = 4096  # Different entries of `times` in a model.
 
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Unit = Annotated[str, Field(min_length=1, max_length=20, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Number = Annotated[float, Field(ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Positive = Annotated[float, Field(ge=1 / MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Levels = Annotated[int, Field(ge=1, le=2**30)]
@@ -32,6 +33,8 @@ class Input(Part):
     max: Number
     periodic: bool = False
     """Values wrap from `max` to `min` with no seam. Other inputs are clamped to their range."""
+    unit: Unit | None = None
+    """Shown beside its values. Nothing is converted."""
 
     @model_validator(mode="after")
     def _has_width(self) -> Self:
@@ -46,6 +49,8 @@ class Output(Part):
     """The largest magnitude that `step` returns."""
     rate_limit: Positive | None = None
     """How fast the value that `step` returns may change, per second."""
+    unit: Unit | None = None
+    """Shown beside its values. Nothing is converted."""
 
 
 class Signal(Part):
