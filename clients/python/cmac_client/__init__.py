@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from cmac_client.client import Client
     from cmac_client.errors import CmacError
     from cmac_client.realtime import Realtime
+    from cmac_client.smoothing import Smoother
     from cmac_client.stream import Stream
     from cmac_client.wire import Flag
 
-__all__ = ["AsyncStream", "Client", "CmacError", "Flag", "Prediction", "Realtime", "Stream"]
+__all__ = ["AsyncStream", "Client", "CmacError", "Flag", "Prediction", "Realtime", "Smoother", "Stream"]
 
 # The service imports `errors` and `wire`, and should not load the rest.
 _MODULES = {
@@ -22,6 +23,7 @@ _MODULES = {
     "Flag": "wire",
     "Prediction": "calls",
     "Realtime": "realtime",
+    "Smoother": "smoothing",
     "Stream": "stream",
     "errors": "errors",
 }
