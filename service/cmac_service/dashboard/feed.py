@@ -1,68 +1,78 @@
 """One model's telemetry, packed once a beat for all who watch it."""
 
+import itertools
+import time
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
+from cmac_service.dashboard.about import describe
 from cmac_service.dashboard.packets import pack
 from cmac_service.hosting.hosted import Hosted
-from cmac_service.hosting.recorder import MODES, TREND_COLUMNS
-from cmac_service.spec import Spec
+from cmac_service.hosting.ring import Ring
+
+PIECE_BYTES = 2**18  # Of one table in one packet, so that packing and sending it fits between two ticks.
 
 
 class Place(NamedTuple):
-    """How many rows of the recorder's tables a viewer has been sent."""
+    """How many of the recorder's rows and events a viewer has been sent."""
 
     trace: int = 0
     trend: int = 0
+    events: int = 0
 
 
 class Feed:
+    """`end` is the place of a viewer that has all there was at the last beat."""
+
     def __init__(self, hosted: Hosted) -> None:
         self.hosted = hosted
         self.viewers = 0
-        spec = hosted.spec
-        self.about = pack(
-            "about",
-            {
-                "name": hosted.name,
-                **spec.model_dump(include={"inputs", "outputs"}),
-                "learner": spec.learner.kind,
-                "rate_hz": spec.control.rate_hz if spec.control and not hosted.lacking else None,
-                "joints": _joints(spec),
-                "stride": hosted.recorder.stride,
-                "modes": MODES,
-                "trend_columns": TREND_COLUMNS,
-            },
-        )
+        self.about = pack("about", describe(hosted))
+        self.end = Place()
         self._beat = -1
         self._status: dict[str, Any] = {}
-        self._end = Place()
-        self._packets: dict[Place, bytes] = {}
+        self._packets: dict[Place, tuple[bytes, Place]] = {}
 
     def news(self, beat: int, place: Place) -> tuple[bytes, Place]:
-        """The status and the rows after `place`, and the place after them.
+        """The status and the next piece of what came after `place`, and the place after that piece.
 
         Viewers that keep up are all at one place, and share a packet. Nothing is queued for one that does
         not: it gets what the recorder still holds when it is ready again.
         """
         recorder = self.hosted.recorder
         if beat > self._beat:
-            recorder.catch_up()
             self._beat, self._status, self._packets = beat, self.hosted.status(), {}
-            self._end = Place(recorder.trace.count, recorder.trend.count)
+            self._status.setdefault("output_on", not self._status["reason"] and self._status["mode"] != "shadow")  # TEMP # noqa # fmt: skip
+            traced = recorder.trace.rows.count if recorder.trace else 0
+            self.end = Place(traced, recorder.trend.count, recorder.event_count)
         if place not in self._packets:
-            self._packets[place] = pack(
-                "news",
-                {"status": self._status, "now": recorder.now(), "trace_end": self._end.trace},
-                trace=recorder.trace.between(place.trace, self._end.trace),
-                trend=recorder.trend.between(place.trend, self._end.trend),
-            )
-        return self._packets[place], self._end
+            self._packets[place] = self._pack(place)
+        return self._packets[place]
 
+    def _pack(self, place: Place) -> tuple[bytes, Place]:
+        recorder, end = self.hosted.recorder, self.end
+        tables: dict[str, NDArray[Any]] = {}
 
-def _joints(spec: Spec) -> list[tuple[int, int]]:
-    """For each output of an arm, which inputs are its joint's position and velocity."""
-    if not (spec.control and spec.control.positions and spec.control.velocities):
-        return []
-    places = {column.name: place for place, column in enumerate(spec.inputs)}
-    pairs = zip(spec.control.positions, spec.control.velocities, strict=True)
-    return [(places[position], places[velocity]) for position, velocity in pairs]
+        def add_piece(name: str, ring: Ring, first: int, last: int) -> int:
+            first = max(first, ring.oldest)
+            last = min(last, first + PIECE_BYTES // ring.rows[0].nbytes)
+            times, tables[name] = ring.between(first, last)
+            tables[f"{name}_times"] = recorder.epoch + times[:, None]
+            return last
+
+        after = Place(
+            add_piece("trace", recorder.trace.rows, place.trace, end.trace) if recorder.trace else 0,
+            add_piece("trend", recorder.trend, place.trend, end.trend),
+            end.events,
+        )
+        dropped = recorder.event_count - len(recorder.events)
+        events = itertools.islice(recorder.events, *(max(0, at.events - dropped) for at in (place, end)))
+        fields = {
+            "status": self._status,
+            "now": recorder.epoch + time.monotonic(),
+            "events": list(events),
+            "event_count": end.events,
+            "complete": after == end,
+        }
+        return pack("news", fields, **tables), after

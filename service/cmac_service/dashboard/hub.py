@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 
 class Hub:
+    """Belongs to the event loop."""
+
     def __init__(self, host: Host) -> None:
         self.host = host
         self._feeds: dict[Hosted, Feed] = {}
@@ -48,15 +50,14 @@ class Hub:
 
     @contextmanager
     def feed(self, hosted: Hosted) -> Iterator[Feed]:
+        """The model's one feed, for as long as the block lasts."""
         feed = self._feeds[hosted] = self._feeds.get(hosted) or Feed(hosted)
         feed.viewers += 1
-        hosted.recorder.watched = True
         try:
             yield feed
         finally:
             feed.viewers -= 1
             if not feed.viewers:
-                hosted.recorder.watched = False
                 del self._feeds[hosted]
 
     @contextmanager

@@ -13,6 +13,7 @@ from cmac_service.api.replies import dumps
 
 
 def pack(kind: str, fields: dict[str, Any], **tables: NDArray[Any]) -> bytes:
+    """One packet. Each table has two dimensions, and floats of 4 or 8 bytes."""
     shapes = [[name, table.itemsize, *table.shape] for name, table in tables.items()]
     head = dumps({"kind": kind, **fields, "tables": shapes})
     return b"".join([len(head).to_bytes(4, "little"), head, *(table.tobytes() for table in tables.values())])

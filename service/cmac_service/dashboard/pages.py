@@ -28,6 +28,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/")
 async def page() -> Response:
+    """The dashboard's one page."""
     return _serve("index.html")
 
 
@@ -41,6 +42,7 @@ async def role(request: Request) -> Response:
 
 @router.get("/dashboard/{file:path}")
 async def page_file(request: Request) -> Response:
+    """A script, a stylesheet or the icon."""
     return _serve(request.path_params["file"])
 
 

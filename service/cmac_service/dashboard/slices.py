@@ -31,7 +31,7 @@ class Cut(BaseModel):
 
 
 class Slice:
-    """`packet` has a row for each point, with the first axis fastest: the outputs, variance, familiarity."""
+    """`packet` has a row for each point, with the first axis fastest: outputs, deviations, familiarity."""
 
     def __init__(self, hosted: Hosted, cut: Cut) -> None:
         self.hosted, self.cut = hosted, cut
@@ -46,12 +46,13 @@ class Slice:
 
     @property
     def is_stale(self) -> bool:
+        """Whether the weights have changed since `packet` was made."""
         return self._made_from != self._weights_now()
 
     async def make(self, share: Callable[[], float]) -> None:
         """Renew `packet` in this share of the writer's time. Give up if nobody waits, or learning lags."""
-        hosted, made_from = self.hosted, self._weights_now()
-        table, done = np.empty((len(self._points), len(hosted.spec.outputs) + 2), "<f4"), 0
+        hosted, made_from, samples = self.hosted, self._weights_now(), self.hosted.model.samples
+        table, done = np.empty((len(self._points), 2 * len(hosted.spec.outputs) + 1), "<f8"), 0
         while done < len(table):
             if not self.viewers or hosted.backlog.lag > hosted.backlog.max_age // 2:
                 return
@@ -62,7 +63,7 @@ class Slice:
             done += len(rows)
             self._piece_rows = max(1, int(len(rows) * min(2, PIECE_S / max(spent_s, 1e-6))))
             await asyncio.sleep(spent_s / share())
-        fields = {"name": hosted.name, **self.cut.model_dump(), "side": self._side}
+        fields = {"name": hosted.name, **self.cut.model_dump(), "side": self._side, "samples": samples}
         self.packet = pack("slice", fields, points=table)
         self._made_from = made_from
 
@@ -86,8 +87,9 @@ def _survey(model: Model, points: Array) -> tuple[Array, float]:
     """On the writer: the rows for these points, and the processor time that they took."""
     start = time.thread_time()
     y = model.predict(points)
-    rows = np.full((len(y), y.shape[1] + 2), np.nan)
-    rows[:, :-2] = y
+    deviation, familiarity = np.full_like(y, np.nan), np.full(len(y), np.nan)
     with suppress(Unsupported):  # Not every learner knows its confidence.
-        rows[:, -2], rows[:, -1] = model.confidence(points)
+        variance, familiarity = model.confidence(points)
+        deviation[:] = model.status()["residual"] * np.sqrt(1 + variance[:, None])  # TEMP
+    rows = np.column_stack([y, deviation, familiarity])
     return rows, time.thread_time() - start

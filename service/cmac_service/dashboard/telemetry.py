@@ -20,6 +20,7 @@ from cmac_service.dashboard.packets import pack
 from cmac_service.dashboard.slices import Cut, Slice
 
 BEAT_S = 0.25
+MOST_PIECES = 32  # In one beat: all that a recorder holds, for a page that has just opened.
 WISH_S = 0.02  # The least time between two wishes that are read. A faster sender is held back by TCP.
 
 
@@ -40,6 +41,7 @@ router = APIRouter()
 
 @router.websocket("/v1/telemetry")
 async def telemetry(socket: WebSocket) -> None:
+    """Serve one page until it closes."""
     with suppress(WebSocketDisconnect):
         await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
         await Viewer(socket, _hub_of(host_of(socket))).run()
@@ -61,6 +63,7 @@ class Viewer:
         self._sent: dict[str, bytes] = {}
 
     async def run(self) -> None:
+        """Send beats until the socket closes."""
         listening = asyncio.create_task(self._listen())
         try:
             with self._holds_feed, self._holds_slice:
@@ -87,13 +90,20 @@ class Viewer:
         await self._send_once("models", self._hub.listing())
         if self._feed:
             await self._send_once("about", self._feed.about)
-            news, self._place = self._feed.news(beat, self._place)
-            await self._socket.send_bytes(news)
+            await self._send_news(self._feed, beat)
         if self._slice and self._slice.packet:
             await self._send_once("slice", self._slice.packet)
         if error := self._refusal:
             self._refusal = None
             await self._socket.send_bytes(pack("error", {"code": error.code, "message": str(error)}))
+
+    async def _send_news(self, feed: Feed, beat: int) -> None:
+        for _ in range(MOST_PIECES):
+            news, self._place = feed.news(beat, self._place)
+            await self._socket.send_bytes(news)
+            if self._place == feed.end:
+                return
+            await feed.hosted.lull.wait()
 
     def _follow_wish(self) -> None:
         """The model is looked up each time: it may be created, deleted or replaced while it is watched."""

@@ -60,7 +60,7 @@ class Hosted:
         self.seat = Seat(self.name)
         self.streams: set[Stream] = set()  # They are ended when the model is deleted.
         self.intake = asyncio.Semaphore(2)  # Held from a large request's first byte to its answer.
-        self.recorder = Recorder(store, self.backlog, rate_hz)
+        self.recorder = Recorder(store.model, self.backlog)
         self.lull = Lull()
         # Nothing here refers back to this object, so a deleted model's memory waits for no collection.
         self.latency = {verb: Latency(partial(_answered, self.recorder, self.lull, verb)) for verb in VERBS}
@@ -148,6 +148,7 @@ class Hosted:
             self._replacing = False
         model.take_over(self.model)  # Ticks went on meanwhile.
         self.model = model
+        self.recorder.follow(model)
         self._note_mode()
 
     def status(self) -> dict[str, Any]:
@@ -190,6 +191,7 @@ class Hosted:
             why = f": {self.model.reason}" if self.model.reason else ""
             log.log(level, "model %r is %s%s", self.name, self.model.mode, why)
         self._noted_mode = self.model.mode
+        self.recorder.note_mode()
         self.store.note_mode()
         self.writer.wake()
 

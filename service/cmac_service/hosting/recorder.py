@@ -1,116 +1,136 @@
-"""A model's recent past, kept small and at all times, so that a dashboard opened after a fault shows it."""
+"""A model's recent past, kept at all times, so that a dashboard opened after a fault shows it."""
 
+import asyncio
 import math
 import time
-from typing import Any, get_args
+from collections import deque
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
 from cmac_client.wire import Array
 from cmac_service.hosting.backlog import Backlog
-from cmac_service.model import Mode
-from cmac_service.storage.store import Store
+from cmac_service.hosting.ring import Ring, lay_out
+from cmac_service.hosting.trace import KEPT_BYTES, TICKS_BYTES, Trace
+from cmac_service.model import Model
+from cmac_service.spec import Spec
+from cmac_service.spec.control import lacking_for_step
 
-TRACE_S, TRACE_ROWS = 0.02, 1500  # Of the loop's own time.
-TREND_S, TREND_ROWS = 0.25, 1200  # By the clock.
-MOST_BYTES = 2**20  # Of a table, so a model with very many outputs gets a shorter trace.
+TREND_S = 0.25  # By the clock: as often as a page is told.
+TREND_ROWS, TREND_BYTES = 7200, 2**20  # Half an hour of calls, for up to seven outputs.
+MOST_EVENTS = 1000
 
-MODES: tuple[Mode, ...] = get_args(Mode)
 VERBS = ("step", "update", "predict")
-TREND_COLUMNS = [
-    *("time", "mode", "residual", "feedback", "lag", "weights"),
-    *(f"{verb}_{figure}_s" for verb in VERBS for figure in ("median", "slowest")),
-]
 
-
-class Ring:
-    """The last rows of a table that only grows."""
-
-    def __init__(self, rows: int, columns: int, dtype: DTypeLike) -> None:
-        self.count = 0
-        self._rows = np.empty((min(rows, MOST_BYTES // (columns * np.dtype(dtype).itemsize)), columns), dtype)
-
-    def add(self, row: Array | list[float]) -> None:
-        self._rows[self.count % len(self._rows)] = row
-        self.count += 1
-
-    def between(self, first: int, end: int) -> NDArray[Any]:
-        """Those of the rows `first` to `end - 1` that are still here."""
-        return self._rows.take(np.arange(max(first, self.count - len(self._rows)), end), 0, mode="wrap")
+Kind = Literal["start", "mode", "trip", "contact", "load", "rollback", "reset"]
 
 
 class Recorder:
     """Belongs to the event loop, which tells it of each call that it has answered.
 
-    A row of `trace` covers `stride` ticks: the mode, the last desired state, then the lowest and then the
-    highest of each output's feedforward, feedback and residual. Unless somebody watches, only the last tick
-    of a row is looked at. A row of `trend` covers the calls of a quarter of a second: see `TREND_COLUMNS`.
+    Times are those of `time.monotonic`; add `epoch` for seconds since 1970. A row of `trend` covers the calls
+    of a quarter of a second and is laid out as `columns`, with NaN for what was not measured. A time without
+    calls leaves no row. `trace` is None for a model that cannot step.
     """
 
-    def __init__(self, store: Store, backlog: Backlog, rate_hz: float) -> None:
-        spec = store.model.spec
-        self.watched = False
-        self.stride = max(1, round(TRACE_S * rate_hz))
-        self.trace = Ring(TRACE_ROWS, 1 + len(spec.inputs) + 6 * len(spec.outputs), "<f4")
-        self.trend = Ring(TREND_ROWS, len(TREND_COLUMNS), "<f8")
-        self._store, self._backlog = store, backlog
-        self._inputs, self._outputs = len(spec.inputs), len(spec.outputs)
-        self._epoch = time.time() - time.monotonic()
-        self._ticks = self._lag = 0
-        self._looked_at: list[Array] = []
-        self._samples = store.model.samples
-        self._begin_trend_row()
+    def __init__(self, model: Model, backlog: Backlog) -> None:
+        self._model, self._backlog = model, backlog
+        spec, status = model.spec, model.status()
+        self.started = time.time()
+        self.epoch = self.started - time.monotonic()
+        self.trace = None
+        if spec.control and not lacking_for_step(spec.control, spec.outputs):
+            self.trace = Trace(spec.control, _fields(model))
+        joints = len(spec.outputs) if self.trace else 0
+        latencies = [f"{verb}_{figure}_s" for verb in VERBS for figure in ("median", "slowest")]
+        self.columns = lay_out(
+            {"residuals": len(spec.outputs), "error": joints, "error_off": joints}
+            | dict.fromkeys(["payload_kg", "lag", "weights", *latencies], 1)
+        )
+        self.trend = Ring(TREND_ROWS, self.columns[latencies[-1]].stop, "<f4", TREND_BYTES)
+        self.events: deque[dict[str, Any]] = deque(maxlen=MOST_EVENTS)
+        self.event_count = 0
+        self._seconds: dict[str, list[float]] = {verb: [] for verb in VERBS}
+        self._is_row_open = False
+        self._called_at, self._lag = 0.0, 0
+        self._samples, self._load_changes = status["samples"], status["load_changes"]
+        self._mode = model.mode
+        self.mark("start", model.reason or "")
+
+    @staticmethod
+    def memory_needed(spec: Spec) -> int:
+        """The most bytes that the recorder of such a model holds."""
+        return TREND_BYTES + (TICKS_BYTES + KEPT_BYTES if spec.control else 0)
 
     def note(self, verb: str, seconds: float) -> None:
+        """A call was answered just now, `seconds` after it arrived. Call it before the next tick."""
+        self._called_at = now = time.monotonic()
         self._seconds[verb].append(seconds)
-        if verb == "step":
-            self._ticks += 1
-            ends_row = not self._ticks % self.stride
-            if self.watched or ends_row:
-                self._looked_at.append(np.concatenate(self._store.model.recent()))
-                self._lag = max(self._lag, self._backlog.lag)
-            if ends_row:
-                self._add_trace_row()
-        self.catch_up()
+        if self.trace and verb == "step":
+            self.trace.add(now - seconds, _recent(self._model))
+            self._lag = max(self._lag, self._backlog.lag)
+        if not self._is_row_open:
+            self._is_row_open = True
+            asyncio.get_running_loop().call_later(TREND_S, self._end_row)
 
-    def now(self) -> float:
-        """Seconds since 1970, by a clock that is never set, so that rows stay in order."""
-        return self._epoch + time.monotonic()
+    def follow(self, model: Model) -> None:
+        """Record this model from now on: it has replaced the one before."""
+        self._model, self._samples = model, model.samples
 
-    def catch_up(self) -> None:
-        """End the trend's row if it is due. A time without calls leaves no row."""
-        if time.monotonic() >= self._due and any(self._seconds.values()):
-            self._add_trend_row()
-            self._begin_trend_row()
+    def note_mode(self) -> None:
+        """Mark the model's mode, if it is another one."""
+        model = self._model
+        if model.mode != self._mode:
+            self._mode = model.mode
+            self.mark(*(("trip", model.reason or "") if model.mode == "tripped" else ("mode", "")))
 
-    def _add_trace_row(self) -> None:
-        ticks, self._looked_at = np.array(self._looked_at), []
-        desired, torques = ticks[-1, : self._inputs], ticks[:, self._inputs :]
-        mode = MODES.index(self._store.model.mode)
-        self.trace.add(np.concatenate([[mode], desired, torques.min(0), torques.max(0)]))
-        feedback = torques[-1, self._outputs : 2 * self._outputs]
-        self._feedback_squares.append(float(feedback @ feedback) / self._outputs)
+    def mark(self, kind: Kind, text: str = "", at: float | None = None) -> None:
+        """Note an event, with the mode after it. `at` is its time in s, if that is not now."""
+        when = self.epoch + (time.monotonic() if at is None else at)
+        self.events.append({"time": when, "kind": kind, "text": text, "mode": self._mode})
+        self.event_count += 1
 
-    def _begin_trend_row(self) -> None:
-        self._due = time.monotonic() + TREND_S
-        self._seconds: dict[str, list[float]] = {verb: [] for verb in VERBS}
-        self._feedback_squares: list[float] = []
-        self._lag = 0
+    def ticks(self) -> tuple[Array, dict[str, Array]]:
+        """Copies of the last ticks: their arrival in s, and each field of `Model.recent`, a row a tick."""
+        if not self.trace:
+            return np.empty(0), {}
+        times, rows = self.trace.ticks.between(0, self.trace.ticks.count)
+        return times, {name: rows[:, columns] for name, columns in self.trace.fields.items()}
 
-    def _add_trend_row(self) -> None:
-        """What was not measured in this time is NaN."""
-        model, squares = self._store.model, self._feedback_squares
-        status = model.status()
-        has_learned, self._samples = status["samples"] > self._samples, status["samples"]
-        row = [
-            self.now(),
-            MODES.index(model.mode),
-            status["residual"] if has_learned else math.nan,
-            math.sqrt(sum(squares) / len(squares)) if squares else math.nan,
-            self._lag if squares else math.nan,
-            status["weights"],
-        ]
-        for seconds in map(sorted, self._seconds.values()):
-            row += [seconds[len(seconds) // 2], seconds[-1]] if seconds else [math.nan, math.nan]
-        self.trend.add(row)
+    def _end_row(self) -> None:
+        status = self._model.status()
+        figures = {"weights": status["weights"], "payload_kg": status["payload_kg"]}
+        if status["samples"] > self._samples:
+            figures["residuals"] = status.get("residuals", status["residual"])  # TEMP
+        for verb, seconds in self._seconds.items():
+            if seconds:
+                seconds.sort()
+                figures |= {f"{verb}_median_s": seconds[len(seconds) // 2], f"{verb}_slowest_s": seconds[-1]}
+        if self.trace and self._seconds["step"]:
+            figures["error"], figures["error_off"] = self.trace.take_errors()
+            figures["lag"] = self._lag
+            while self.trace.contacts:
+                self.mark("contact", at=self.trace.contacts.pop(0))
+        if status["load_changes"] > self._load_changes:
+            self.mark("load", at=self._called_at)
+        row = np.full(self.trend.rows.shape[1], math.nan)
+        for name, value in figures.items():
+            row[self.columns[name]] = value  # None becomes NaN.
+        self.trend.add(self._called_at, row)
+        self._samples, self._load_changes = status["samples"], status["load_changes"]
+        self._seconds, self._lag, self._is_row_open = {verb: [] for verb in VERBS}, 0, False
+
+
+def _fields(model: Any) -> dict[str, slice]:  # TEMP
+    if hasattr(model, "recent_fields"):
+        return dict(model.recent_fields)
+    names = ("output", "feedback", "disturbance", "error", "outside_torque", "velocity", "position")
+    joints = dict.fromkeys(names, len(model.spec.outputs))
+    return lay_out({"desired": len(model.spec.inputs), **joints, "flags": 1})
+
+
+def _recent(model: Any) -> Any:  # TEMP
+    if not isinstance(recent := model.recent(), tuple):
+        return recent
+    error = recent[2] / model.spec.control.kp
+    return np.concatenate([*recent, error, 0 * error, np.full(2 * len(error), np.nan), [0]])

@@ -9,7 +9,7 @@ export const token = {
   forget: () => sessionStorage.removeItem(KEY),
 };
 
-/** The reply's JSON. A refusal is thrown with the server's own message. */
+/** The reply's JSON. A refusal is thrown with the server's own message and `code`. */
 export async function request(method, path, { body, patienceMs = PATIENCE_MS } = {}) {
   const headers = token.get() ? { authorization: `Bearer ${token.get()}` } : {};
   if (body) headers["content-type"] = "application/json";
@@ -21,8 +21,8 @@ export async function request(method, path, { body, patienceMs = PATIENCE_MS } =
   } catch {
     throw new Error("the server did not answer, so it may or may not have happened");
   }
-  if (!response.ok) throw new Error(content.error?.message ?? `status ${response.status}`);
-  return content;
+  if (response.ok) return content;
+  throw Object.assign(new Error(content.error?.message ?? `status ${response.status}`), { code: content.error?.code });
 }
 
 export const modelPath = (...parts) => `v1/models/${parts.map(encodeURIComponent).join("/")}`;

@@ -35,20 +35,9 @@ export function within(plot, paint) {
   ctx.restore();
 }
 
-/** Tints the times at which the model was not learning, in their mode's colour. */
-export function shadeModes(plot, modeAt) {
-  const times = plot.data[0];
-  within(plot, (ctx, { top, height }) => {
-    ctx.globalAlpha = 0.13;
-    for (let first = 0, next = 1; first < times.length; first = next++) {
-      const mode = modeAt(first);
-      while (next < times.length && modeAt(next) === mode) next++;
-      if (mode === "learning") continue;
-      const [from, to] = [Math.max(0, first - 1), next - 1].map((at) => plot.valToPos(times[at], "x", true));
-      ctx.fillStyle = color(mode);
-      ctx.fillRect(from, top, to - from, height);
-    }
-  });
+/** For an axis of values: as wide as its longest label. */
+export function fitLabels(_, labels) {
+  return 14 + 6.5 * Math.max(3, ...(labels ?? []).map((label) => label.length));
 }
 
 export class Chart {

@@ -1,8 +1,8 @@
 // A slice along one input: the function, its confidence, and how long the robot has stayed where.
 
-import { Chart, axis, line, within } from "./chart.js";
+import { Chart, axis, fitLabels, line, within } from "./chart.js";
+import { withItsUnit } from "./cut.js";
 import { element, setText } from "./dom.js";
-import { number } from "./format.js";
 import { Backdrop } from "./pictures.js";
 import { color } from "./theme.js";
 
@@ -15,11 +15,11 @@ export class Curve {
 
   constructor([input], output, signal) {
     this.input = input;
-    this.readOut = element("span", { class: "quiet" });
+    this.readOut = element("span", { class: "reading" });
     const unseen = { stroke: "transparent", points: { show: false }, auto: false };
     const options = {
       scales: { x: { time: false, range: [input.min, input.max] }, y: { range: () => this.#range() } },
-      axes: [axis({ size: 22, label: input.name }), axis({ size: 52 })],
+      axes: [axis({ size: 22, space: 70, label: withItsUnit(input) }), axis({ size: fitLabels })],
       series: [{}, unseen, unseen, line("model", { width: 2, pxAlign: 0 })],
       bands: [{ series: [1, 2], fill: () => color("band") }],
       hooks: {
@@ -29,7 +29,7 @@ export class Curve {
       },
     };
     this.chart = new Chart(`${output.name} along ${input.name}`, options, signal);
-    const caption = element("figcaption", {}, element("b", {}, output.name), this.readOut);
+    const caption = element("figcaption", {}, element("b", {}, withItsUnit(output)), this.readOut);
     this.figure = element("figure", {}, caption, this.chart.box);
   }
 
@@ -44,37 +44,37 @@ export class Curve {
 
   /** The function and the narrow part of its band. Where nothing is known, the band would dwarf the function. */
   #range() {
-    const { values, sigma, trails } = this.#slice;
+    const { values, sigma, visits } = this.#slice;
     const [least, most] = [Math.min(...values), Math.max(...values)];
     const band = Math.min(2 * (most - least), 6 * Math.min(...sigma) || 0);
     const margin = Math.max(0.15 * (most - least), band, 1e-3 * Math.abs(most)) || 1;
-    const forHistogram = trails[0].length ? HISTOGRAM_SHARE * (most - least + 2 * margin) : 0;
+    const forHistogram = visits.length ? HISTOGRAM_SHARE * (most - least + 2 * margin) : 0;
     return [least - margin - forHistogram, most + margin];
   }
 
   #drawTrail(plot) {
-    const [trail] = this.#slice.trails;
-    if (!trail.length) return;
+    const { visits, now } = this.#slice;
     const { min, max } = this.input;
-    const visits = new Array(BINS).fill(0);
-    for (const value of trail) visits[Math.min(BINS - 1, Math.floor((BINS * (value - min)) / (max - min)))]++;
-    const most = Math.max(...visits);
+    const [all, near] = [visits, visits.filter(({ isNear }) => isNear)].map((some) => {
+      const amounts = new Array(BINS).fill(0);
+      for (const { place } of some) amounts[Math.min(BINS - 1, Math.floor((BINS * (place[0] - min)) / (max - min)))]++;
+      return amounts;
+    });
+    const most = Math.max(1, ...all);
     within(plot, (ctx, { left, top, width, height }) => {
-      ctx.fillStyle = color("trail");
-      ctx.globalAlpha = 0.55;
-      visits.forEach((amount, bin) => {
-        const tall = HISTOGRAM_SHARE * height * Math.sqrt(amount / most);
-        ctx.fillRect(left + (bin * width) / BINS, top + height - tall, width / BINS - 1, tall);
-      });
-      ctx.globalAlpha = 1;
+      for (const [amounts, colorName] of [[all, "elsewhere"], [near, "trail"]]) {
+        ctx.fillStyle = color(colorName);
+        amounts.forEach((amount, bin) => {
+          const tall = HISTOGRAM_SHARE * height * Math.sqrt(amount / most);
+          ctx.fillRect(left + (bin * width) / BINS, top + height - tall, width / BINS - 1, tall);
+        });
+      }
       ctx.fillStyle = color("feedback");
-      ctx.fillRect(plot.valToPos(trail.at(-1), "x", true) - uPlot.pxRatio, top, 2 * uPlot.pxRatio, height);
+      if (now) ctx.fillRect(plot.valToPos(now.place[0], "x", true) - uPlot.pxRatio, top, 2 * uPlot.pxRatio, height);
     });
   }
 
-  #readOut({ cursor: { idx }, data }) {
-    const { values, sigma } = this.#slice;
-    const spread = isNaN(sigma[idx]) ? "" : ` ± ${number(2 * sigma[idx])}`;
-    setText(this.readOut, idx === null ? "" : `${number(values[idx])}${spread} at ${number(data[0][idx])}`);
+  #readOut({ cursor: { idx } }) {
+    setText(this.readOut, idx === null ? "" : this.#slice.describe(idx));
   }
 }

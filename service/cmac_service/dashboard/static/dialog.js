@@ -1,30 +1,58 @@
 // The question before an action.
 
-import { byId, setText } from "./dom.js";
+import { byId, say, setText } from "./dom.js";
+import { sentence } from "./format.js";
+
+const DOUBLE_CLICK_MS = 600;
+
+let closedAt = -Infinity;
 
 /**
- * Resolves to the fields' values, or to null after Cancel or Escape.
- * A dangerous question starts on Cancel, so that Enter pressed twice does no harm.
+ * Resolves to what `act` gives for the fields' values, or to null after Cancel or Escape.
+ * If `act` throws, the question stays, with the error's message. A dangerous question starts on Cancel, so that
+ * Enter pressed twice does no harm, and no question takes the second click that was meant for the one before.
  */
-export function ask({ title, text, confirm, dangerous = true, fields = [] }) {
-  const dialog = byId("dialog");
+export function ask({ title, text, confirm, act, dangerous = true, fields = [] }) {
+  const [dialog, yes, no] = ["dialog", "dialog-confirm", "dialog-cancel"].map(byId);
+  const form = dialog.firstElementChild;
   setText(byId("dialog-title"), title);
   setText(byId("dialog-text"), text);
-  setText(byId("dialog-confirm"), confirm);
-  byId("dialog-confirm").className = dangerous ? "danger" : "primary";
+  setText(yes, confirm);
+  say(byId("dialog-fault"), "");
+  yes.className = dangerous ? "danger" : "primary";
   byId("dialog-fields").replaceChildren(...fields);
-  byId("dialog-cancel").onclick = dismiss;
-  dialog.returnValue = "";
+  const setBusy = (isBusy) => (yes.ariaDisabled = no.ariaDisabled = isBusy ? "true" : null);
+  setBusy(true);
+  const arming = setTimeout(() => setBusy(false), closedAt + DOUBLE_CLICK_MS - performance.now());
+  dialog.onclick = (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault();
+  no.onclick = (event) => event.detail > 1 || no.ariaDisabled || dismiss();
   dialog.showModal();
-  if (dangerous) byId("dialog-cancel").focus();
-  return new Promise((resolve) => {
+  if (dangerous) no.focus();
+  return new Promise((resolve, reject) => {
+    let isActing = false;
     dialog.onclose = () => {
-      resolve(dialog.returnValue === "confirm" ? Object.fromEntries(new FormData(dialog.firstElementChild)) : null);
+      if (dialog.open) return; // The event is late, and belongs to the question before.
+      clearTimeout(arming);
+      if (!isActing) resolve(null);
+    };
+    form.onsubmit = async (event) => {
+      event.preventDefault();
+      if (yes.ariaDisabled) return;
+      setBusy((isActing = true));
+      try {
+        resolve(await act(Object.fromEntries(new FormData(form))));
+        closedAt = performance.now();
+        dismiss();
+      } catch (error) {
+        if (!dialog.open) reject(error);
+        say(byId("dialog-fault"), sentence(error.message));
+        setBusy((isActing = false));
+      }
     };
   });
 }
 
-/** Answers an open question with no. */
+/** Answers an open question with no. What was confirmed already still runs to its end. */
 export function dismiss() {
-  byId("dialog").close("");
+  byId("dialog").close();
 }

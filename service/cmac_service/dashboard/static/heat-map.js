@@ -1,8 +1,8 @@
 // A slice along two inputs: the function as colour, faded where it is unfamiliar, under the robot's trail.
 
-import { Chart, axis, within } from "./chart.js";
+import { Chart, axis, fitLabels, within } from "./chart.js";
+import { withItsUnit } from "./cut.js";
 import { element, setText } from "./dom.js";
-import { number } from "./format.js";
 import { Backdrop, picture } from "./pictures.js";
 import { color } from "./theme.js";
 
@@ -17,11 +17,11 @@ export class HeatMap {
 
   constructor([across, up], output, signal) {
     this.inputs = [across, up];
-    this.readOut = element("span", { class: "quiet" });
+    this.readOut = element("span", { class: "reading" });
     this.ends = [element("span"), element("span")];
     const options = {
       scales: { x: { time: false, range: [across.min, across.max] }, y: { range: [up.min, up.max] } },
-      axes: [axis({ size: 22, label: across.name }), axis({ size: 40, label: up.name })],
+      axes: [axis({ size: 22, label: withItsUnit(across) }), axis({ size: fitLabels, label: withItsUnit(up) })],
       series: [{}, { show: false }],
       cursor: { y: true },
       hooks: { draw: [(plot) => this.#paint(plot)], setCursor: [(plot) => this.#readOut(plot)] },
@@ -29,7 +29,7 @@ export class HeatMap {
     this.chart = new Chart(`${output.name} along ${across.name} and ${up.name}`, options, signal);
     const ramp = picture(64, 1, (x) => [...shade(x / 63), 255]);
     const scale = element("span", { class: "scale" }, this.ends[0], ramp, this.ends[1]);
-    const caption = element("figcaption", {}, element("b", {}, output.name), this.readOut, scale);
+    const caption = element("figcaption", {}, element("b", {}, withItsUnit(output)), scale, this.readOut);
     this.figure = element("figure", {}, caption, this.chart.box);
   }
 
@@ -39,11 +39,11 @@ export class HeatMap {
     this.chart.show(() => this.inputs.map(({ min, max }) => [min, max]));
   }
 
-  #color({ side, values, familiarity }) {
+  #color({ side, values, familiarity, write }) {
     const familiar = values.filter((_, at) => familiarity[at] >= FAMILIAR);
     const spanned = familiar.length > 1 ? familiar : values;
     const [least, most] = [Math.min(...spanned), Math.max(...spanned)];
-    [least, most].forEach((value, at) => setText(this.ends[at], number(value)));
+    [least, most].forEach((value, at) => setText(this.ends[at], write(value)));
     this.#backdrop = new Backdrop(side, side, familiarity, (at) => [
       ...shade(most > least ? (values[at] - least) / (most - least) : 0.5),
       255 * (1 - MOST_FADING * (1 - familiarity[at] || 0)),
@@ -51,22 +51,23 @@ export class HeatMap {
   }
 
   #paint(plot) {
-    const { trails } = this.#slice;
+    const { visits, now } = this.#slice;
+    const pixelOf = ({ place }) => ["x", "y"].map((scale, at) => Math.round(plot.valToPos(place[at], scale, true)));
+    const dot = uPlot.pxRatio;
     this.#backdrop.draw(plot);
     within(plot, (ctx) => {
-      const [xs, ys] = ["x", "y"].map((scale, at) => trails[at].map((value) => plot.valToPos(value, scale, true)));
-      if (!xs.length) return;
-      const dot = uPlot.pxRatio;
-      // A task that repeats falls on the same pixels, and each is drawn once.
-      const pixels = new Map(xs.map((x, at) => [Math.round(x) * 2 ** 15 + Math.round(ys[at]), at]));
-      for (const [colorName, radius] of [["card", 2 * dot], ["trail", dot]]) {
+      const [near, far] = [true, false].map((isNear) => {
+        // A task that repeats falls on the same pixels, and each is drawn once.
+        const pixels = visits.filter((visit) => visit.isNear === isNear).map(pixelOf);
+        return [...new Map(pixels.map((pixel) => [pixel[0] * 2 ** 15 + pixel[1], pixel])).values()];
+      });
+      for (const [pixels, colorName, radius] of [[far, "elsewhere", dot], [near, "card", 3 * dot], [near, "trail", 2 * dot]]) {
         ctx.fillStyle = color(colorName);
-        for (const at of pixels.values()) {
-          ctx.fillRect(Math.round(xs[at]) - radius, Math.round(ys[at]) - radius, 2 * radius, 2 * radius);
-        }
+        for (const [x, y] of pixels) ctx.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
       }
+      if (!now) return;
       ctx.beginPath();
-      ctx.arc(xs.at(-1), ys.at(-1), 6 * dot, 0, 2 * Math.PI);
+      ctx.arc(...pixelOf(now), 6 * dot, 0, 2 * Math.PI);
       Object.assign(ctx, { fillStyle: color("feedback"), strokeStyle: color("card"), lineWidth: 2 * dot });
       ctx.fill();
       ctx.stroke();
@@ -75,12 +76,9 @@ export class HeatMap {
 
   #readOut({ cursor: { left, top }, over }) {
     if (left < 0) return setText(this.readOut, "");
-    const { side, values, sigma } = this.#slice;
+    const { side, describe } = this.#slice;
     const nearest = (share) => Math.round((side - 1) * Math.min(1, Math.max(0, share)));
-    const [x, y] = [nearest(left / over.clientWidth), nearest(1 - top / over.clientHeight)];
-    const place = this.inputs.map(({ min, max }, at) => number(min + ((max - min) * [x, y][at]) / (side - 1)));
-    const spread = isNaN(sigma[x + side * y]) ? "" : ` ± ${number(2 * sigma[x + side * y])}`;
-    setText(this.readOut, `${number(values[x + side * y])}${spread} at ${place.join(", ")}`);
+    setText(this.readOut, describe(nearest(left / over.clientWidth) + side * nearest(1 - top / over.clientHeight)));
   }
 }
 

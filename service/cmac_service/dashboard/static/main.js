@@ -1,7 +1,7 @@
 // Ties the connection to the page. The address's fragment names the chosen model.
 
 import { byId, say, setText } from "./dom.js";
-import { clock } from "./format.js";
+import { timeOfDay } from "./format.js";
 import { Link } from "./link.js";
 import { showModels } from "./model-list.js";
 import { ModelView } from "./model-view.js";
@@ -9,6 +9,8 @@ import { showSignIn, startSignIn } from "./sign-in.js";
 import { startTheme } from "./theme.js";
 
 const STATES = { connecting: "Connecting", live: "Live", lost: "Connection lost", locked: "Signed out" };
+const FOLLOWS = "Run it again, and this page follows.";
+const DEMO_SERVER = `The demo stops its own server when it ends. ${FOLLOWS}`;
 
 let state = "connecting";
 let listing = null;
@@ -16,25 +18,32 @@ let view = null;
 let isPresent = false; // Whether the last that the server said of the view's model is that it exists.
 
 const chosen = () => location.hash.slice(1);
+const isDemo = (name) => /^demo(-|$)/.test(name); // As `cmac-service demo` names its model.
 const chosenView = () => (view?.about.name === chosen() ? view : null);
 
 const HANDLERS = {
   models(packet) {
+    const isListed = (name, { models }) => models.some((model) => model.name === name);
+    const newDemo = packet.models.find(({ name }) => isDemo(name) && !(listing && isListed(name, listing)));
     listing = packet;
-    isPresent &&= packet.models.some(({ name }) => name === view.about.name);
+    isPresent &&= isListed(view.about.name, packet);
     if (!chosen() && packet.models.length) {
       location.replace(`#${(packet.models.find(({ stepping }) => stepping) ?? packet.models[0]).name}`);
+    } else if (newDemo && isDemo(chosen()) && !isListed(chosen(), packet)) {
+      location.replace(`#${newDemo.name}`); // Only a demo is followed: the buttons must not change robots unasked.
     }
   },
   about(packet) {
-    if (JSON.stringify(packet) === JSON.stringify(view?.about)) return view.restart();
+    if (JSON.stringify(packet) === JSON.stringify(view?.about)) return;
     view?.close();
     view = new ModelView(packet, wish);
     wish();
   },
   news(packet) {
+    if (!view.take(packet)) return;
     isPresent = true;
-    view.take(packet);
+    show();
+    view.show();
   },
   slice: (packet) => view.slice.show(packet),
   error: (packet) => view?.slice.refuse(packet.message),
@@ -65,8 +74,8 @@ function show() {
   const isCurrent = isLive && isPresent;
   setText(byId("link"), STATES[state]);
   byId("link").dataset.state = state;
-  const since = link.heardAt ? ` What you see is from ${clock(link.heardAt)}.` : "";
-  say(byId("lost"), state === "lost" && `No connection to the server.${since} Trying again…`);
+  const since = link.heardAt ? ` What you see is from ${timeOfDay(link.heardAt)}.` : "";
+  say(byId("lost"), state === "lost" && `No connection to the server.${since} ${isDemo(chosen()) ? DEMO_SERVER : "Trying again…"}`);
   byId("app").hidden = !listing || state === "locked";
   byId("empty").hidden = byId("models").children.length > 0 || Boolean(status);
   byId("model").hidden = !status;
@@ -81,8 +90,10 @@ function show() {
 function whyMissing() {
   const name = chosen();
   if (Object.hasOwn(listing.unusable, name)) return `${name} cannot be loaded: ${listing.unusable[name]}`;
-  if (chosenView()) return !isPresent && view.status && `${name} has been deleted. This is how it last was.`;
-  return name && !listing.models.some((model) => model.name === name) && `This server has no model named ${name}.`;
+  if (!name || listing.models.some((model) => model.name === name)) return null;
+  const last = chosenView()?.status ? " This is how it last was." : "";
+  if (isDemo(name)) return `The demo has ended, and has deleted its model ${name}.${last} ${FOLLOWS}`;
+  return last ? `${name} has been deleted.${last}` : `This server has no model named ${name}.`;
 }
 
 document.addEventListener("visibilitychange", wish);

@@ -1,39 +1,56 @@
 // One model's page: its history, and the panels that show it.
 
 import { Actions } from "./actions.js";
+import { firstCutChoice } from "./cut.js";
 import { History } from "./history.js";
-import { Joints } from "./joints.js";
 import { Slice } from "./slice.js";
 import { showStatus } from "./status.js";
-import { Trends } from "./trends.js";
+import { Timeline, firstTimelineChoice } from "./timeline.js";
+import { Verdict } from "./verdict.js";
+
+const KEPT_HISTORIES = 4; // Each may hold tens of megabytes.
+
+const visits = new Map(); // For each model's name, the user's choices and its history. The latest is last.
+
+/** Choices last as long as the model's columns do, and a history as long as the server's own. */
+function visit(about) {
+  const old = visits.get(about.name);
+  const columns = JSON.stringify([about.inputs, about.outputs, about.rate_hz]);
+  const made = old?.columns === columns ? old : { columns, timeline: firstTimelineChoice(about), cut: firstCutChoice(about) };
+  if (made.started !== about.started) [made.started, made.history, made.timeline.heldTo] = [about.started, null, null];
+  made.history ??= new History(about);
+  visits.delete(about.name);
+  visits.set(about.name, made);
+  for (const older of [...visits.values()].slice(0, -KEPT_HISTORIES)) older.history = null;
+  return made;
+}
 
 export class ModelView {
   status = null;
   #life = new AbortController();
 
   constructor(about, onWish) {
-    const signal = this.#life.signal;
-    this.about = about;
-    this.history = new History(about);
-    this.trends = new Trends(about, signal);
-    this.joints = new Joints(about, signal);
-    this.slice = new Slice(about, onWish, signal);
+    const [{ history, timeline, cut }, { signal }] = [visit(about), this.#life];
+    Object.assign(this, { about, history });
+    this.verdict = new Verdict(history);
+    this.timeline = new Timeline(history, timeline, signal);
+    this.slice = new Slice(history, cut, onWish, signal);
     this.actions = new Actions(about, signal);
   }
 
-  /** The server starts again from the oldest that it has. The user's choices stay. */
-  restart() {
-    this.history = new History(this.about);
+  /** A long past comes in several pieces, and is drawn after the last. */
+  take(news) {
+    this.history.add(news);
+    if (news.complete) this.status = news.status;
+    return news.complete;
   }
 
-  take(news) {
-    const isFirst = !this.history.trend.length;
-    this.status = news.status;
-    this.history.add(news);
-    showStatus(news, this.history);
-    if (isFirst || news.trend.length) this.trends.show(this.history);
-    this.joints.show(this.history);
-    this.slice.follow(this.history, this.status);
+  /** The page must be on the screen, since plots measure it. */
+  show() {
+    showStatus(this.status, this.history);
+    this.verdict.show(this.status);
+    this.timeline.show(this.status);
+    this.slice.follow();
   }
 
   close() {

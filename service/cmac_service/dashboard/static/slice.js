@@ -2,22 +2,27 @@
 
 import { Curve } from "./curve.js";
 import { Cut } from "./cut.js";
-import { byId, setText } from "./dom.js";
+import { byId, say, setText } from "./dom.js";
+import { resolved, significant, withUnit } from "./format.js";
 import { HeatMap } from "./heat-map.js";
+import { outputScales } from "./units.js";
+
+const TRAIL_S = 120;
+const NEAR = 0.1; // Of an input's range: about the width of a cell.
+const UNKNOWN = 0.02; // Below this familiarity, a value is the prior's and not a sample's.
 
 export class Slice {
   #packet = null;
-  #columns = null; // Of the packet: the chosen output, the variance and the familiarity.
+  #surface = null;
   #plot = null;
   #plotLife = new AbortController();
-  #residual = 0;
-  #history = null;
-  #lastRow = null;
+  #trail = [];
+  #followed = "";
 
   /** `onWish` is called when the server should work out another slice. */
-  constructor(about, onWish, signal) {
-    this.about = about;
-    this.cut = new Cut(about, () => {
+  constructor(history, choice, onWish, signal) {
+    Object.assign(this, { history, about: history.about });
+    this.cut = new Cut(this.about, choice, () => {
       this.#newPlot();
       onWish();
     });
@@ -25,16 +30,17 @@ export class Slice {
     this.#newPlot();
   }
 
-  /** Takes the robot's latest positions. */
-  follow(history, { residual }) {
-    const hasMoved = history !== this.#history || history.trace.at(-1) !== this.#lastRow;
-    [this.#history, this.#residual, this.#lastRow] = [history, residual, history.trace.at(-1)];
-    this.cut.follow(history.present);
-    if (hasMoved) this.#draw();
+  /** Takes the robot's latest states. */
+  follow() {
+    const followed = String([this.history.trace.times.at(-1), this.history.isStepping]);
+    if (followed === this.#followed) return;
+    [this.#followed, this.#trail] = [followed, this.history.states(TRAIL_S)];
+    this.cut.follow(this.#trail.at(-1));
+    this.#draw();
   }
 
   show(packet) {
-    [this.#packet, this.#columns] = [packet, null];
+    [this.#packet, this.#surface] = [packet, null];
     this.#draw();
   }
 
@@ -42,35 +48,81 @@ export class Slice {
     setText(byId("slice-note"), message);
   }
 
+  get #axes() {
+    return this.cut.axes.map((axis) => this.about.inputs[axis]);
+  }
+
   #newPlot() {
     this.#plotLife.abort();
-    [this.#plotLife, this.#columns] = [new AbortController(), null];
-    const inputs = this.cut.axes.map((axis) => this.about.inputs[axis]);
-    const Plot = inputs.length === 1 ? Curve : HeatMap;
-    this.#plot = new Plot(inputs, this.about.outputs[this.cut.output], this.#plotLife.signal);
+    [this.#plotLife, this.#surface] = [new AbortController(), null];
+    const { output } = this.cut.choice;
+    const Plot = this.#axes.length === 1 ? Curve : HeatMap;
+    const column = { name: this.about.outputs[output].name, unit: outputScales(this.about)[output].unit };
+    this.#plot = new Plot(this.#axes, column, this.#plotLife.signal);
     byId("slice-plot").replaceChildren(this.#plot.figure);
     setText(byId("slice-note"), "Working it out…");
     this.#draw();
   }
 
   #draw() {
-    const [packet, { axes, at }, history] = [this.#packet, this.cut.wish, this.#history];
+    const [packet, { axes, at }] = [this.#packet, this.cut.wish];
     if (!packet || String([packet.axes, packet.at]) !== String([axes, at])) return;
-    this.#columns ??= [this.cut.output, -2, -1].map((place) => packet.points.map((row) => row.at(place)));
-    const [values, variance, familiarity] = this.#columns;
-    const sigma = variance.map((multiple) => this.#residual * Math.sqrt(multiple));
-    const trails = axes.map((axis) => (history?.trail(axis) ?? []).map(placeIn(this.about.inputs[axis])));
-    this.#plot.show({ side: packet.side, values, sigma, familiarity, trails });
-    const hasConfidence = Number.isFinite(variance[0]);
-    setText(byId("slice-note"), hasConfidence ? "" : `The ${this.about.learner} learner has no confidence`);
-    byId("key-band").hidden = !hasConfidence || axes.length > 1;
+    this.#surface ??= surfaceOf(packet, this.cut.choice.output, this.#axes, outputScales(this.about));
+    const visits = visitsOf(this.#trail, this.about.inputs, axes, at);
+    const now = this.history.isStepping ? visits.at(-1) : null;
+    this.#plot.show({ ...this.#surface, visits, now });
+    const hasConfidence = Number.isFinite(this.#surface.familiarity[0]);
+    const isElsewhere = visits.some(({ isNear }) => !isNear);
+    const lack = hasConfidence ? "" : `The ${this.about.learner} learner has no confidence`;
+    setText(byId("slice-note"), packet.samples ? lack : "Nothing is learned yet");
+    byId("key-band").hidden = !hasConfidence || axes.length > 1 || !packet.samples;
     byId("key-unknown").hidden = !hasConfidence;
-    byId("key-trail").hidden = byId("key-now").hidden = !trails[0].length;
+    byId("key-trail").hidden = !visits.length;
+    byId("key-elsewhere").hidden = !isElsewhere;
+    byId("key-now").hidden = !now;
+    const why = isElsewhere
+      ? "the robot passed the faint places with its other inputs away from their held values"
+      : "few of its ticks there were learned";
+    say(byId("slice-why"), hasConfidence && visits.length && `A visited place can be unfamiliar: ${why}.`);
   }
 }
 
+/** One output's values over the grid, with `write(value)`, and `describe(point)` for the pointer. */
+function surfaceOf({ points, side, samples }, output, axes, scales) {
+  const { unit, factor } = scales[output];
+  const values = points.map((row) => factor * row[output]);
+  const sigma = points.map((row) => (samples ? factor * row[scales.length + output] : NaN));
+  const familiarity = points.map((row) => row.at(-1) * Math.sign(samples));
+  const spread = Math.max(...values) - Math.min(...values);
+  const write = (value) => resolved(value, Math.max(spread / 1000, 1e-9 * Math.abs(value)));
+  const describe = (point) => {
+    const place = axes.map(({ min, max, unit }, axis) => {
+      const step = (max - min) / (side - 1);
+      return withUnit(resolved(min + step * (Math.floor(point / side ** axis) % side), step / 10), unit);
+    });
+    const band = Number.isFinite(sigma[point]) ? ` ± ${significant(2 * sigma[point], 2)}` : "";
+    const value = withUnit(write(values[point]) + band, unit);
+    const isUnknown = !samples || familiarity[point] < UNKNOWN;
+    return `${isUnknown ? "unknown" : value} at ${place.join(", ")}${isUnknown && values[point] ? ` (it gives ${value})` : ""}`;
+  };
+  return { side, values, sigma, familiarity, write, describe };
+}
+
+/** For each state: its `place` on the axes, and whether its other inputs were near their held values. */
+function visitsOf(states, inputs, axes, held) {
+  const others = [...inputs.keys()].filter((input) => !axes.includes(input));
+  const isNearOn = (state, input) => {
+    const { min, max, periodic } = inputs[input];
+    const distance = Math.abs(placeIn(inputs[input], state[input]) - placeIn(inputs[input], held[input])) / (max - min);
+    return (periodic ? Math.min(distance, 1 - distance) : distance) <= NEAR;
+  };
+  return states.map((state) => ({
+    place: axes.map((axis) => placeIn(inputs[axis], state[axis])),
+    isNear: others.every((input) => isNearOn(state, input)),
+  }));
+}
+
 /** Where the model takes a value to be: wrapped, or clamped to the range. */
-function placeIn({ min, max, periodic }) {
-  if (periodic) return (value) => value - (max - min) * Math.floor((value - min) / (max - min));
-  return (value) => Math.min(max, Math.max(min, value));
+function placeIn({ min, max, periodic }, value) {
+  return periodic ? value - (max - min) * Math.floor((value - min) / (max - min)) : Math.min(max, Math.max(min, value));
 }

@@ -1,40 +1,50 @@
 // A model's state in words and figures, and whatever about it needs attention.
 
 import { byId, element, setText } from "./dom.js";
-import { clock, count, counted, duration, number } from "./format.js";
+import { count, counted, duration, number, sentence, timeOfDay, withUnit } from "./format.js";
+import { byUnit, outputScales } from "./units.js";
 
 const IDLE_S = 3;
-const GUARD = { learning: "Armed", frozen: "Off", shadow: "Off", tripped: "Tripped" };
 
-export function showStatus({ status, now }, history) {
-  const { name, inputs, outputs, learner, rate_hz } = history.about;
-  const parts = [counted(inputs.length, "input"), counted(outputs.length, "output"), learner];
-  if (rate_hz) parts.push(`${count(rate_hz)} Hz`);
-  const lastCall = history.latest("time");
-  if (now - lastCall > IDLE_S) parts.push(`idle since ${clock(lastCall)}`);
+export function showStatus(status, history) {
+  const { name, inputs, outputs, learner, rate_hz, command } = history.about;
+  const parts = rate_hz
+    ? [counted(outputs.length, "joint"), `${command} commands`, `${count(rate_hz)} Hz`]
+    : [counted(inputs.length, "input"), counted(outputs.length, "output"), learner];
+  const lastCall = history.trend.times.at(-1);
+  if (history.now - lastCall > IDLE_S) parts.push(`idle since ${timeOfDay(lastCall)}`);
   setText(byId("name"), name);
   setText(byId("summary"), parts.join(" · "));
   setText(byId("mode"), status.mode);
   byId("mode").dataset.mode = status.mode;
-  showFigures(figuresOf(status, history));
-  showNotices(noticesOf(status));
+  showFigures([...(rate_hz ? loopFigures(status, history) : []), ...modelFigures(status, history)]);
+  showNotices(noticesOf(status, history));
 }
 
 /** Each is its label, its value, a detail, and a tone if it needs attention. */
-function figuresOf(status, history) {
-  const { rate_hz } = history.about;
-  const stepping = (...entries) => (rate_hz ? entries : []);
-  const guard = `${counted(status.trips, "trip")} · ${counted(status.load_changes, "load change")}`;
-  const fill = `${Math.floor((100 * status.weights) / status.capacity)} % full`;
-  const recycled = status.recycled ? ` · ${count(status.recycled)} recycled` : "";
-  const verb = history.verb;
+function loopFigures(status, { isStepping }) {
+  const { mode, output_on, contact, payload_kg } = status;
+  const isTripped = mode === "tripped";
+  const payload = Number.isFinite(payload_kg) ? `${(Math.round(100 * payload_kg) / 100 || 0).toFixed(2)} kg` : "–";
   return [
-    ...stepping(["Guard", GUARD[status.mode], guard, status.mode === "tripped" && "bad"]),
+    ["Contact", !isStepping ? "–" : contact ? "In contact" : "None", counted(status.contacts, "contact"), isStepping && contact && "warn"],
+    ["Payload", payload.replace("-", "−"), payload === "–" ? "needs geometry" : counted(status.load_changes, "load change")],
+    ["Supervisor", isTripped ? "Tripped" : output_on ? "Armed" : "Output off", counted(status.trips, "trip"), isTripped && "bad"],
+    ["Lag", counted(status.lag, "tick"), `${counted(status.shed, "sample")} shed`, status.shed && "warn"],
+  ];
+}
+
+function modelFigures(status, { about, trend, verb }) {
+  const residuals = byUnit(outputScales(about)).map(({ unit, rmsOf }) => {
+    return withUnit(number(status.samples ? rmsOf((output) => status.residuals?.[output] ?? status.residual) : NaN), unit); // TEMP
+  });
+  const latency = trend.latest(`${verb ?? "predict"}_median_s`)[0]?.[trend.columns[`${verb}_median_s`]];
+  const recycled = status.recycled ? `, ${count(status.recycled)} recycled` : "";
+  return [
     ["Samples", count(status.samples), `${count(status.clamped)} out of range`],
-    ["Residual", status.samples ? number(status.residual) : "–", "RMS on new samples"],
-    ["Latency", duration(history.latest(`${verb}_median_s`)), verb ? `median ${verb}` : "no calls yet"],
-    ...stepping(["Lag", counted(status.lag, "tick"), `${counted(status.shed, "sample")} shed`, status.shed && "warn"]),
-    ["Cells", count(status.cells), fill + recycled],
+    ["RMS on new samples", residuals.join(", "), "before they are learned"],
+    ["Latency", duration(latency), verb ? `median ${verb}` : "no calls yet"],
+    ["Weights", count(status.weights), `of ${count(status.capacity)}${recycled}`],
   ];
 }
 
@@ -46,22 +56,35 @@ function showFigures(figures) {
   }
   figures.forEach(([label, value, detail, tone], at) => {
     const tile = list.children[at];
-    tile.className = `card ${tone || ""}`;
+    tile.className = tone || "";
     [label, value, detail].forEach((text, part) => setText(tile.children[part], text));
   });
 }
 
 /** Each is its tone and its text. */
-function noticesOf({ mode, reason, failure, storage, blocked, slowdown }) {
+function noticesOf(status, history) {
+  const { mode, reason, output_on, failure, storage } = status;
+  const [before, last] = history.events.filter(({ kind }) => ["start", "mode", "trip"].includes(kind)).slice(-2);
+  const cleared = mode === "shadow" && last?.mode === "shadow" && before.mode === "tripped" && before;
+  const standstill = whyNotLearning(status, history);
   return [
-    mode === "tripped" && ["bad", `The guard has stopped learning and the feedforward. Reason: ${reason}.`],
-    mode === "frozen" && reason && ["warn", `The model is frozen and silent: ${reason}.`],
+    mode === "tripped" && ["bad", `Tripped: the output is off and nothing is learned. ${sentence(reason)}`],
+    cleared && ["warn", `Shadow mode cleared the trip of ${timeOfDay(cleared.time)}, but not its cause. ${sentence(cleared.text)}`],
+    mode === "frozen" && history.about.rate_hz && !output_on && ["warn", "The model is frozen, and its output stays off until it is resumed."],
+    standstill && (cleared || history.isStepping) && ["warn", `Nothing is being learned: ${standstill}.`],
     failure && ["bad", `The learner has ${failure}.`],
     storage.failure && ["bad", `What is learned now may not survive a restart: ${storage.failure}.`],
-    blocked.length && ["warn", `Blocked, so nothing is learned: ${blocked.join(", ")}.`],
-    slowdown >= 1.5 && ["warn", "The loop has been ringing, so the feedforward adapts more slowly."],
     ...storage.recovery.map((note) => ["warn", `At the start, ${note}.`]),
   ].filter(Boolean);
+}
+
+/** For a model whose mode lets it learn. */
+function whyNotLearning({ mode, not_learning }, { isStepping, trend, now }) {
+  if (mode !== "learning" && mode !== "shadow") return null;
+  if (!isStepping) return "no loop is stepping the model";
+  const lately = trend.rows.slice(trend.after(now - IDLE_S));
+  const hasSamples = lately.length < 8 || lately.some((row) => Number.isFinite(row[trend.columns.residuals]));
+  return not_learning ?? (hasSamples ? null : "the loop's ticks give no samples that can be trusted");
 }
 
 function showNotices(notices) {

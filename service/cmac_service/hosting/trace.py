@@ -1,0 +1,90 @@
+"""A loop's last ticks as they were, and its last minutes as the extremes of each 20 ms."""
+
+import math
+
+import numpy as np
+
+from cmac_client.wire import Array, Flag
+from cmac_service.hosting.condensing import add_squared_errors, find_extremes, join_flags
+from cmac_service.hosting.ring import Ring, lay_out
+from cmac_service.spec.control import ControlSettings
+
+TICKS_S, TICKS_BYTES = 10.0, 6 * 2**20  # Enough for a commissioning report, of seven joints at 1 kHz.
+ROW_S = 0.02  # By the clock: about a pixel, when a plot spans 10 s.
+KEPT_S, KEPT_BYTES = 300.0, 6 * 2**20  # A model with more than seven joints gets a shorter trace.
+
+SIGNALS = ("output", "feedback", "outside_torque", "disturbance", "error")
+
+
+class Trace:
+    """Every tick counts, so a spike of one tick shows at its full height.
+
+    `ticks` has the rows of `Model.recent`, laid out as `fields`. `rows` is laid out as `columns`: 1 if any
+    tick was in contact, the last desired state, then each of `SIGNALS` at its lowest, then at its highest.
+    """
+
+    def __init__(self, control: ControlSettings, fields: dict[str, slice]) -> None:
+        self.fields = fields
+        numbers = np.arange(max(field.stop for field in fields.values()))
+        joints = len(numbers[fields["output"]])
+        self.columns = lay_out(
+            {"contact": 1, "desired": len(numbers[fields["desired"]])}
+            | {f"{signal}_{end}": joints for end in ("low", "high") for signal in SIGNALS}
+        )
+        self._signals = np.concatenate([numbers[fields[signal]] for signal in SIGNALS])
+        self._row = np.zeros(max(column.stop for column in self.columns.values()))
+        self._lows, self._highs = np.split(self._row[self.columns["desired"].stop :], 2)
+        self.ticks = Ring(math.ceil(TICKS_S * control.rate_hz), len(numbers), np.float64, TICKS_BYTES)
+        self.rows = Ring(round(KEPT_S / ROW_S), len(self._row), "<f4", KEPT_BYTES)
+        self.contacts: list[float] = []  # When each began. The owner takes them out.
+        self._spring = _spring(control, joints)
+        self._squares, self._squared_ticks = np.zeros((2, joints)), 0
+        self._condensed = 0  # Ticks.
+        self._most_pending = len(self.ticks)
+        self._due = -math.inf
+        self._in_contact = False
+
+    def add(self, time: float, tick: Array) -> None:
+        """Copy a tick that arrived at `time`, in s."""
+        if time >= self._due or self.ticks.count - self._condensed == self._most_pending:
+            self.end_row()
+            self._due = (time // ROW_S + 1) * ROW_S
+        self.ticks.add(time, tick)
+
+    def end_row(self) -> None:
+        """Condense the ticks that are in no row yet. The row bears the time of the last."""
+        first, end, ticks, fields = self._condensed, self.ticks.count, self.ticks.rows, self.fields
+        if first == end:
+            return
+        find_extremes(ticks, first, end, self._signals, self._lows, self._highs)
+        error, output = fields["error"].start, fields["output"].start
+        add_squared_errors(ticks, first, end, error, output, self._spring, self._squares)
+        in_contact = bool(join_flags(ticks, first, end, fields["flags"].start) & Flag.CONTACT.value)
+        last = (end - 1) % len(ticks)
+        time = float(self.ticks.times[last])
+        if in_contact and not self._in_contact:
+            self.contacts.append(time)
+        self._row[0] = self._in_contact = in_contact
+        self._row[self.columns["desired"]] = ticks[last, fields["desired"]]
+        self.rows.add(time, self._row)
+        self._condensed = end
+        self._squared_ticks += end - first
+
+    def take_errors(self) -> Array:
+        """Each joint's RMS tracking error since the last call, and below it the estimate without the output.
+
+        Both are in the unit of the positions, and NaN if there was no tick.
+        """
+        self.end_row()
+        errors: Array = np.sqrt(self._squares / (self._squared_ticks or math.nan))
+        self._squares[:], self._squared_ticks = 0, 0
+        return errors
+
+
+def _spring(control: ControlSettings, joints: int) -> Array:
+    """For `add_squared_errors`. An offset to a position command is a deflection as it stands."""
+    spring = np.array([np.ones(joints), np.ones(joints), np.zeros(joints)])
+    if control.command == "torque":
+        kp, kd = np.array([control.kp, control.kd])
+        spring[:2] = 1 / kp, 1 / (1 + control.rate_hz * kd / kp)
+    return spring
