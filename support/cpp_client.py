@@ -69,10 +69,23 @@ class CppRealtime:
         self._outputs = len(opened["outputs"])
         self.seconds = 0.0  # Inside the last step, by the C++ clock.
 
-    def step(self, desired, feedback, velocity, *, applied=(), ahead=(), lead=1, elapsed=1, learn=True):
-        parts = desired, feedback, velocity, applied, ahead
+    def step(
+        self,
+        desired,
+        feedback=(),
+        velocity=(),
+        *,
+        position=(),
+        payload=None,
+        applied=(),
+        ahead=(),
+        lead=1,
+        elapsed=1,
+        learn=True,
+    ):
+        parts = desired, feedback, velocity, applied, ahead, position, () if payload is None else [payload]
         values, output = np.concatenate(parts, dtype=float), np.empty(self._outputs)
-        sizes = (ctypes.c_size_t * 5)(*map(len, parts))
+        sizes = (ctypes.c_size_t * len(parts))(*map(len, parts))
         self.seconds = self._bridge.step(
             self._handle, values.ctypes, sizes, lead, elapsed, learn, output.ctypes
         )

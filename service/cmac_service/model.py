@@ -265,6 +265,7 @@ def _tick(loop: Loop, step: Step) -> Tick:
         ahead=step.ahead,
         lead=step.lead,
         learn=step.learn,
+        elapsed=step.elapsed,
     )
 
 

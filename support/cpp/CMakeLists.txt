@@ -6,6 +6,6 @@ set(CMAC_EXAMPLE ON CACHE BOOL "")
 add_subdirectory(../../clients/cpp client)
 
 add_library(bridge SHARED bridge.cpp)
-target_link_libraries(bridge PRIVATE cmac::client)
-# The bridge's own operator new, which counts, serves the code in the bridge and no other.
+target_link_libraries(bridge PRIVATE cmac::client ${CMAKE_DL_LIBS})
+# The bridge's own operator new and resolver serve the code in the bridge and no other.
 target_link_options(bridge PRIVATE -Wl,-Bsymbolic)

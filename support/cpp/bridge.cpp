@@ -1,4 +1,7 @@
 // The C++ client behind a C interface, so that the Python tests and benchmarks drive both clients alike.
+#include <dlfcn.h>
+#include <netdb.h>
+
 #include <cmac/realtime.hpp>
 
 using Json = nlohmann::json;
@@ -29,6 +32,14 @@ const char* answer(const Json& value) {
 
 extern "C" {
 
+// The bridge's own resolver. It stalls on one name, knows no other, and asks the system about loopback only.
+int getaddrinfo(const char* host, const char* port, const addrinfo* hints, addrinfo** found) {
+  const std::string name = host;
+  if (name == "stalls.invalid") std::this_thread::sleep_for(std::chrono::minutes(10));
+  if (name != "127.0.0.1" && name != "localhost" && name != "::1") return EAI_NONAME;
+  return reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"))(host, port, hints, found);
+}
+
 const char* open_model(const char* text) try {
   const Json given = Json::parse(text);
   cmac::Options options;
@@ -40,6 +51,9 @@ const char* open_model(const char* text) try {
   options.rate_hz = given.value("rate_hz", options.rate_hz);
   options.limit = given.value("limit", options.limit);
   options.rate_limit = given.value("rate_limit", options.rate_limit);
+  options.total_rate_limit = given.value("total_rate_limit", options.total_rate_limit);
+  if (given.contains("io_priority")) options.io_priority = given.at("io_priority").get<int>();
+  options.io_cpus = given.value("io_cpus", options.io_cpus);
   options.hold_s = given.value("hold_s", options.hold_s);
   options.fade_s = given.value("fade_s", options.fade_s);
   options.timeout_s = given.value("timeout", options.timeout_s);
@@ -53,14 +67,18 @@ void close_model(Handle* handle) { delete handle; }
 
 void restart(Handle* handle) { handle->model.restart(); }
 
-// `values` holds desired, feedback, velocity, applied and ahead, of these sizes. Returns the seconds it took.
+// `values` holds desired, feedback, velocity, applied, ahead, position and payload, of these sizes.
+// Returns the seconds it took.
 double step(Handle* handle, const double* values, const std::size_t* sizes, int lead, int elapsed, bool learn,
             double* output) {
-  cmac::Values parts[5];
-  for (int i = 0; i < 5; values += sizes[i++]) parts[i] = {values, sizes[i]};
+  cmac::Values parts[7];
+  for (int i = 0; i < 7; values += sizes[i++]) parts[i] = {values, sizes[i]};
+  cmac::Extras extras{parts[3], parts[4], lead, elapsed, learn, parts[5], {}};
+  if (parts[6].size) extras.payload = *parts[6].data;
   const auto before = allocations;
   const auto start = std::chrono::steady_clock::now();
-  const Vector& result = handle->model.step(parts[0], parts[1], parts[2], {parts[3], parts[4], lead, elapsed, learn});
+  const Vector& result = parts[1].size || parts[2].size ? handle->model.step(parts[0], parts[1], parts[2], extras)
+                                                        : handle->model.step(parts[0], extras);
   const auto end = std::chrono::steady_clock::now();
   handle->allocations_in_step += allocations - before;
   std::copy(result.begin(), result.end(), output);
@@ -73,6 +91,7 @@ const char* status(Handle* handle) {
   return answer({{"state", int(now.state)}, {"connected", now.connected}, {"age", now.age}, {"ticks", now.ticks},
                  {"misses", now.misses}, {"drops", now.drops}, {"refused", now.refused},
                  {"reconnects", now.reconnects}, {"flags", now.flags}, {"lag", now.lag},
+                 {"contact", now.contact}, {"outside_torque", handle->model.outside_torque()},
                  {"error", error ? error->code : ""}, {"allocations", allocations},
                  {"allocations_in_step", handle->allocations_in_step}});
 }
@@ -81,13 +100,14 @@ const char* status(Handle* handle) {
 
 const char* encode_step(const char* text) {
   const Json given = Json::parse(text);
-  Vector parts[6];
+  Vector parts[7];
   int i = 0;
-  for (const char* name : {"desired", "feedback", "velocity", "applied", "used", "ahead"})
+  for (const char* name : {"desired", "feedback", "velocity", "applied", "used", "ahead", "position"})
     parts[i++] = given.value(name, Vector{});
   std::vector<std::uint8_t> frame(4096);
-  const cmac::wire::Step step{given["number"], parts[0], parts[1], parts[2], parts[3], parts[4], parts[5],
-                              given.value("lead", 0), given.value("learn", true)};
+  cmac::wire::Step step{given["number"], parts[0], parts[1], parts[2], parts[3], parts[4], parts[5], parts[6], {},
+                        given.value("lead", 0), given.value("learn", true), given.value("outside", false)};
+  if (given.contains("payload")) step.payload = given["payload"].get<double>();
   frame.resize(cmac::wire::encode(step, reinterpret_cast<char*>(frame.data())));
   return answer(frame);
 }
@@ -98,26 +118,32 @@ const char* encode_claim(std::uint64_t caller) {
   return answer(std::vector(bytes, bytes + sizeof header));
 }
 
-const char* decode_step_reply(const char* frame, int outputs) {
-  Vector y(outputs);
-  const auto header = cmac::wire::decode_step_reply(frame, outputs, y.data());
+const char* decode_step_reply(const char* frame, int outputs, bool outside) {
+  Vector y(2 * outputs);
+  const auto header = cmac::wire::decode_step_reply(frame, cmac::wire::step_reply_bytes(outputs, outside), y.data());
+  const auto middle = y.begin() + outputs;
   return answer({{"number", header.number}, {"flags", header.bits}, {"lead", header.lead}, {"lag", header.count},
-                 {"y", y}});
+                 {"y", Vector(y.begin(), middle)}, {"outside_torque", Vector(middle, y.end())}});
 }
 
 const char* run_policy(const char* text) {
   const Json given = Json::parse(text);
-  cmac::Policy policy(given["rate_hz"], given["limit"], given["rate_limit"], given["hold_s"], given["fade_s"]);
+  cmac::Limits limits{given["limit"], given["rate_limit"], Vector(given["limit"].size(), cmac::Limits::kNone), {}};
+  limits.total_rate_limit = given.value("total_rate_limit", limits.total_rate_limit);
+  limits.position_range = given.value("position_range", limits.position_range);
+  cmac::Policy policy(given["rate_hz"], limits, given["hold_s"], given["fade_s"]);
   Json results;
   for (const Json& tick : given["ticks"]) {
     if (tick.value("restart", false)) policy.restart();
-    policy.tick += tick.value("elapsed", 1);
+    policy.begin_tick(tick.value("elapsed", 1), tick.value("idle", 0.0));
     for (const Json& reply : tick.value("replies", Json::array())) {
       Vector y;
       for (const Json& value : reply["y"]) y.push_back(value.is_null() ? NAN : value.get<double>());
       policy.offer(reply["number"], reply.value("lead", 0), y.data());
     }
-    results.push_back({{"output", policy.advance(tick.value("silence", 0.0))}, {"lead", policy.lead()}});
+    const Vector base = tick.value("base", Vector{});
+    const Vector& output = policy.advance(tick.value("silence", 0.0), base.empty() ? nullptr : base.data());
+    results.push_back({{"output", output}, {"lead", policy.lead()}});
   }
   return answer(results);
 }

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,13 @@ from numpy.testing import assert_array_equal
 
 from cmac_client import errors, wire
 from cmac_client.calls import Calls
+from cmac_client.limits import Limits
 from cmac_client.messages import Description, offered_token
 from cmac_client.policy import Policy
 
 CASES = json.loads((Path(__file__).parents[2] / "clients" / "cases.json").read_text())
-CALLS = Calls(Description("m", ["a", "b"], ["y"], 10, [None], [None], "learning", 100, 10_000))
+MODEL = Description("m", ["a", "b"], ["y"], 10, [None], [None], "learning", 100, 10_000)
+STEP_VECTORS = "desired", "feedback", "velocity", "position", "applied", "used", "ahead"
 
 
 def cases(section, *kinds):
@@ -28,19 +31,28 @@ def array(case, key):
     return np.array(case[key], float) if key in case else None
 
 
+def scalars(case):
+    return case.get("dt"), case.get("payload")
+
+
 @cases("requests")
 def test_python_writes_requests_byte_for_byte(case):
+    calls = Calls(replace(MODEL, command=case.get("command", "torque"), outside_torque="outside" in case))
     match case:
         case {"kind": "predict", "number": number}:
-            frame = CALLS.predict(number, array(case, "x"), case["confidence"])
+            frame = calls.predict(number, array(case, "x"), case["confidence"], *scalars(case))
         case {"kind": "update", "number": number}:
-            frame = CALLS.update(number, array(case, "x"), array(case, "y"))
+            frame = calls.update(number, array(case, "x"), array(case, "y"), *scalars(case))
         case {"kind": "claim", "number": number}:
-            frame = CALLS.claim(number)
+            frame = calls.claim(number)
         case {"number": number}:
-            options = wire.NUMBERED | (0 if case.get("learn", True) else wire.NO_LEARNING)
-            names = "desired", "feedback", "velocity", "applied", "used", "ahead"
-            frame = CALLS.step(number, options, *(array(case, name) for name in names), case.get("lead", 0))
+            desired, feedback, velocity, position, applied, used, ahead = (
+                array(case, name) for name in STEP_VECTORS
+            )
+            measured = feedback, velocity, position, case.get("payload"), applied
+            frame = calls.step(
+                number, desired, *measured, case.get("learn", True), used, ahead, case.get("lead", 0)
+            )
     assert frame == bytes.fromhex(case["hex"])
 
 
@@ -55,9 +67,10 @@ def test_cpp_writes_requests_byte_for_byte(case, bridge):
 
 @cases("requests")
 def test_server_reads_requests(case):
-    request = wire.decode_request(bytes.fromhex(case["hex"]), 2, 1)
+    request = wire.decode_request(bytes.fromhex(case["hex"]), 2, 1, case.get("command", "torque"))
     assert type(request).__name__.lower() == case["kind"]
     expected = {"tick": case["number"], "lead": 0, "learn": True, **case}
+    expected = {"outside": False, "deviation": False, "elapsed": 1, **expected}
     for field, value in request._asdict().items():
         assert_array_equal(value, expected.get(field))
 
@@ -65,11 +78,12 @@ def test_server_reads_requests(case):
 @cases("replies")
 def test_server_writes_replies_byte_for_byte(case):
     number, y = case["number"], array(case, "y")
-    confidence = (array(case, "variance"), array(case, "familiarity")) if "variance" in case else None
+    asked = [array(case, key) for key in ("variance", "familiarity", "deviation") if key in case]
+    step = wire.Step(number, *[None] * 7, case.get("lead"), True, outside="outside_torque" in case)
     write = {
-        "predict": lambda: wire.predict_reply(number, y, case["clamped"], confidence),
+        "predict": lambda: wire.predict_reply(number, y, case["clamped"], asked),
         "update": lambda: wire.update_reply(number, case["clamped"]),
-        "step": lambda: wire.step_reply(number, y, case["flags"], case["lag"], case["lead"]),
+        "step": lambda: wire.step_reply(step, y, case["flags"], case["lag"], array(case, "outside_torque")),
         "claim": lambda: wire.claim_reply(number),
     }
     assert write[case["kind"]]() == bytes.fromhex(case["hex"])
@@ -78,15 +92,15 @@ def test_server_writes_replies_byte_for_byte(case):
 @cases("replies", "predict")
 def test_python_reads_predictions(case):
     confidence = "variance" in case
-    read = CALLS.prediction(bytes.fromhex(case["hex"]), np.zeros((len(case["y"]), 2)), confidence)
-    for field, value in (read._asdict() if confidence else {"y": read}).items():
+    read = Calls(MODEL).prediction(bytes.fromhex(case["hex"]), np.zeros((len(case["y"]), 2)), confidence)
+    for field, value in (read._asdict() | vars(read) if confidence else {"y": read}).items():
         assert value.tolist() == case[field]
 
 
 @cases("replies", "step")
 def test_cpp_reads_replies(case, bridge):
-    read = json.loads(bridge.decode_step_reply(bytes.fromhex(case["hex"]), 1))
-    assert read == {key: case[key] for key in ("number", "flags", "lead", "lag", "y")}
+    read = json.loads(bridge.decode_step_reply(bytes.fromhex(case["hex"]), 1, "outside_torque" in case))
+    assert read == {"outside_torque": [0]} | {key: case[key] for key in case.keys() - {"kind", "hex"}}
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
@@ -99,19 +113,24 @@ def test_damaged_request_is_refused_or_accounts_for_every_byte(case, index, byte
         request = wire.decode_request(frame, 2, 1)
     except (errors.MalformedFrame, errors.WrongShape):
         return
-    assert 16 + sum(part.nbytes for part in request if isinstance(part, np.ndarray)) == len(frame)
+    numbers = sum(np.size(part) for part in request if isinstance(part, np.ndarray | float))
+    assert 16 + 8 * numbers == len(frame)
 
 
 def run_python_policy(case):
-    policy = Policy(*(case[key] for key in ("rate_hz", "limit", "rate_limit", "hold_s", "fade_s")))
+    total = case.get("total_rate_limit", [math.inf] * len(case["limit"]))
+    limits = Limits(case["limit"], case["rate_limit"], total, case.get("position_range", ()))
+    policy = Policy(case["rate_hz"], limits, case["hold_s"], case["fade_s"])
     results = []
     for tick in case["ticks"]:
         if tick.get("restart"):
             policy.restart()
-        policy.tick += tick.get("elapsed", 1)
+        policy.begin_tick(tick.get("elapsed", 1), tick.get("idle", 0))
         for reply in tick.get("replies", []):
             policy.offer(reply["number"], reply["lead"], [math.nan if y is None else y for y in reply["y"]])
-        results.append({"output": policy.advance(tick.get("silence", 0)), "lead": policy.lead})
+        results.append(
+            {"output": policy.advance(tick.get("silence", 0), tick.get("base")), "lead": policy.lead}
+        )
     return results
 
 

@@ -60,6 +60,7 @@ int main(int argc, char** argv) try {
 
     cmac::Extras extras;
     extras.elapsed = elapsed;
+    extras.position = state.q;
     const auto& feedforward = model.step(desired, torque, state.dq, extras);
     for (int j = 0; j < kJoints; ++j) torque[j] += feedforward[j];
 

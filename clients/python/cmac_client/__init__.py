@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cmac_client.async_stream import AsyncStream
-    from cmac_client.calls import Prediction
     from cmac_client.client import Client
     from cmac_client.errors import CmacError
+    from cmac_client.prediction import Prediction
     from cmac_client.realtime import Realtime
     from cmac_client.smoothing import Smoother
     from cmac_client.stream import Stream
@@ -21,7 +21,7 @@ _MODULES = {
     "Client": "client",
     "CmacError": "errors",
     "Flag": "wire",
-    "Prediction": "calls",
+    "Prediction": "prediction",
     "Realtime": "realtime",
     "Smoother": "smoothing",
     "Stream": "stream",

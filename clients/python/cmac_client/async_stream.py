@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, Self, TypeVar, overload
+from functools import partial
+from typing import Literal, TypeVar, overload
 
 from numpy.typing import ArrayLike
 
-from cmac_client.calls import Prediction
+from cmac_client import forks
+from cmac_client.prediction import Prediction
 from cmac_client.stream import Stream
 from cmac_client.wire import Array
 
@@ -21,36 +23,64 @@ class AsyncStream:
     """
 
     stream: Stream
-    """Holds `description`, `flags` and `lag`, once `async with` has connected."""
+    """Holds `description`, `flags`, `lag`, `contact` and `outside_torque`, inside `async with`."""
 
     def __init__(self, connect: Callable[[], Stream]):
         self._connect = connect
-        self._thread = ThreadPoolExecutor(1, "cmac-stream")
+        self._after_fork()
+        forks.notify(self)
 
     @overload
-    async def predict(self, x: ArrayLike, *, confidence: Literal[False] = False) -> Array: ...
+    async def predict(
+        self,
+        x: ArrayLike,
+        *,
+        confidence: Literal[False] = False,
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Array: ...
     @overload
-    async def predict(self, x: ArrayLike, *, confidence: Literal[True]) -> Prediction: ...
-    async def predict(self, x: ArrayLike, *, confidence: bool = False) -> Array | Prediction:
-        return await self._run(lambda: self.stream.predict(x, confidence=confidence))
+    async def predict(
+        self,
+        x: ArrayLike,
+        *,
+        confidence: Literal[True],
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Prediction: ...
+    async def predict(
+        self, x: ArrayLike, *, confidence: bool = False, dt: float | None = None, payload: float | None = None
+    ) -> Array | Prediction:
+        """`Stream.predict`, to await."""
+        return await self._run(lambda: self.stream.predict(x, confidence=confidence, dt=dt, payload=payload))
 
-    async def update(self, x: ArrayLike, y: ArrayLike) -> None:
-        await self._run(lambda: self.stream.update(x, y))
+    async def update(
+        self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: float | None = None
+    ) -> None:
+        """`Stream.update`, to await."""
+        await self._run(lambda: self.stream.update(x, y, dt=dt, payload=payload))
 
     async def step(
         self,
         desired: ArrayLike,
-        feedback: ArrayLike,
-        velocity: ArrayLike,
+        feedback: ArrayLike | None = None,
+        velocity: ArrayLike | None = None,
         *,
+        position: ArrayLike | None = None,
+        payload: float | None = None,
         applied: ArrayLike | None = None,
         learn: bool = True,
+        elapsed: int = 1,
     ) -> Array:
-        return await self._run(
-            lambda: self.stream.step(desired, feedback, velocity, applied=applied, learn=learn)
-        )
+        """`Stream.step`, to await."""
+        step = partial(self.stream.step, desired, feedback, velocity, position=position, payload=payload)
+        return await self._run(lambda: step(applied=applied, learn=learn, elapsed=elapsed))
 
-    async def __aenter__(self) -> Self:
+    async def restart(self) -> None:
+        """`Stream.restart`, to await."""
+        await self._run(self.stream.restart)
+
+    async def __aenter__(self) -> "AsyncStream":
         self.stream = await self._run(self._connect)
         return self
 
@@ -58,6 +88,9 @@ class AsyncStream:
         closing = self._run(self.stream.close)
         self._thread.shutdown(wait=False)
         await asyncio.shield(closing)
+
+    def _after_fork(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "cmac-stream")
 
     def _run(self, call: Callable[[], Result]) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self._thread, call)

@@ -3,16 +3,17 @@
 import os
 import time
 from collections.abc import Sequence
-from typing import Literal, Self, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cmac_client.async_stream import AsyncStream
-from cmac_client.calls import Prediction, numbers
+from cmac_client.calls import checked_elapsed, numbers, scalar
 from cmac_client.endpoint import Endpoint
 from cmac_client.errors import ConnectionLost, NotFinite, NotReady, Timeout
 from cmac_client.policy import FADE_S, HOLD_S
+from cmac_client.prediction import Prediction
 from cmac_client.realtime import Realtime
 from cmac_client.rest import Json, Rest
 from cmac_client.snapshots import FilePath, SnapshotCalls
@@ -22,7 +23,7 @@ from cmac_client.wire import Array
 
 
 class Client(SnapshotCalls):
-    """One server. Making a client connects to nothing, and threads may share one.
+    """One server. Making a client connects to nothing, and threads and forks may share one.
 
     `token` defaults to the environment's CMAC_TOKEN. `timeout` bounds every wait, in seconds.
     `ca_file` is the authority to trust for an https:// URL, in place of the system's.
@@ -59,46 +60,90 @@ class Client(SnapshotCalls):
         rate_hz: float | None = None,
         limit: ArrayLike | None = None,
         rate_limit: ArrayLike | None = None,
+        total_rate_limit: ArrayLike | None = None,
         hold_s: float = HOLD_S,
         fade_s: float = FADE_S,
     ) -> Realtime:
         """A `step` that never waits: for hardware.
 
-        `joints` (in order) and `rate_hz` are checked against the model. `limit` and `rate_limit` (per
-        second) tighten the model's own. A late reply is held for `hold_s`, then faded over `fade_s`.
+        `joints` (in order) and `rate_hz` are checked against the model. `limit` (Nm, or rad for position
+        commands) and `rate_limit` (the same a second) tighten the model's own; `total_rate_limit` does so for
+        feedback plus feedforward. A late reply is held for `hold_s` seconds, then faded over `fade_s`.
         """
-        return Realtime(self._endpoint, name, joints, rate_hz, limit, rate_limit, hold_s, fade_s)
+        limits = limit, rate_limit, total_rate_limit
+        return Realtime(self._endpoint, name, joints, rate_hz, *limits, hold_s, fade_s)
 
     # The three verbs over HTTP
 
     @overload
-    def predict(self, name: str, x: ArrayLike, *, confidence: Literal[False] = False) -> Array: ...
+    def predict(
+        self,
+        name: str,
+        x: ArrayLike,
+        *,
+        confidence: Literal[False] = False,
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Array: ...
     @overload
-    def predict(self, name: str, x: ArrayLike, *, confidence: Literal[True]) -> Prediction: ...
-    def predict(self, name: str, x: ArrayLike, *, confidence: bool = False) -> Array | Prediction:
-        reply = self._rest.model("POST", name, "predict", body={**_finite(x=x), "confidence": confidence})
+    def predict(
+        self,
+        name: str,
+        x: ArrayLike,
+        *,
+        confidence: Literal[True],
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Prediction: ...
+    def predict(
+        self,
+        name: str,
+        x: ArrayLike,
+        *,
+        confidence: bool = False,
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Array | Prediction:
+        """As `Model.predict`. It reflects every update acknowledged before it."""
+        asked = {"confidence": True, "deviation": True} if confidence else {}
+        reply = self._rest.model("POST", name, "predict", body=_finite(x=x, dt=dt, payload=payload) | asked)
         y = np.array(reply["y"], float)
         if not confidence:
             return y
-        return Prediction(y, np.array(reply["variance"])[()], np.array(reply["familiarity"])[()])
+        parts = (np.array(reply[key], float, ndmin=1) for key in ("variance", "familiarity", "deviation"))
+        return Prediction.of(y, *parts)
 
-    def update(self, name: str, x: ArrayLike, y: ArrayLike) -> None:
-        self._rest.model("POST", name, "update", body=_finite(x=x, y=y))
+    def update(
+        self, name: str, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: float | None = None
+    ) -> None:
+        """As `Model.update`: one row or many, all or none."""
+        self._rest.model("POST", name, "update", body=_finite(x=x, y=y, dt=dt, payload=payload))
 
     def step(
         self,
         name: str,
         desired: ArrayLike,
-        feedback: ArrayLike,
-        velocity: ArrayLike,
+        feedback: ArrayLike | None = None,
+        velocity: ArrayLike | None = None,
         *,
+        position: ArrayLike | None = None,
+        payload: float | None = None,
         applied: ArrayLike | None = None,
         learn: bool = True,
+        elapsed: int = 1,
+        restart: bool = False,
     ) -> Array:
-        body = _finite(desired=desired, feedback=feedback, velocity=velocity)
-        if applied is not None:
-            body |= _finite(applied=applied)
-        return np.array(self._rest.model("POST", name, "step", body={**body, "learn": learn})["y"], float)
+        """As `Model.step`. With `restart`, this tick begins a new run, and its output starts from zero."""
+        body = _finite(
+            desired=desired,
+            feedback=feedback,
+            velocity=velocity,
+            position=position,
+            payload=payload,
+            applied=applied,
+        )
+        body |= {"learn": bool(learn), "elapsed": checked_elapsed(elapsed), "restart": bool(restart)}
+        return np.array(self._rest.model("POST", name, "step", body=body)["y"], float)
 
     # Models
 
@@ -106,21 +151,33 @@ class Client(SnapshotCalls):
         """Each model's name and status."""
         return list(self._rest.json("GET", "/v1/models")["models"])
 
-    def create(self, name: str, spec: SpecSource) -> Json:
-        """From a dict, JSON or TOML text, or a file.
+    def create(
+        self, name: str, spec: SpecSource, *, mode: Literal["learning", "shadow"] | None = None
+    ) -> Json:
+        """From a dict, JSON or TOML text, or a file. With `mode="shadow"`, a new model's output starts off.
 
         Repeating the same spec is harmless. A different one raises `Conflict` and erases nothing.
         """
-        return self._rest.model("PUT", name, body=spec_body(spec))
+        return self._rest.model("PUT", name, body=spec_body(spec), mode=mode)
 
     def spec(self, name: str) -> Json:
         """The spec, in its general form."""
         return self._rest.model("GET", name)
 
     def status(self, name: str) -> Json:
+        """The mode, the counts, the tracking error and the state of the model's files."""
         return self._rest.model("GET", name, "status")
 
+    def parameters(self, name: str) -> Json:
+        """An arm's identified masses (kg), friction (Nm, Nm s/rad) and payload, with their deviations."""
+        return self._rest.model("GET", name, "parameters")
+
+    def commission(self, name: str) -> Json:
+        """Whether the loop's last seconds show it `fit` to go live, and the `checks` that say why."""
+        return self._rest.model("GET", name, "commissioning")
+
     def delete(self, name: str) -> None:
+        """Delete the model and end its streams."""
         self._rest.model("DELETE", name)
 
     def recover(self, name: str) -> Json:
@@ -136,7 +193,7 @@ class Client(SnapshotCalls):
         return self._rest.model("POST", name, "shadow")
 
     def resume(self, name: str) -> Json:
-        """Answer and learn, also after the guard has tripped."""
+        """Answer and learn, also after the supervisor has tripped."""
         return self._rest.model("POST", name, "resume")
 
     def reset(self, name: str) -> Json:
@@ -146,7 +203,7 @@ class Client(SnapshotCalls):
     # The server
 
     def wait_ready(self, timeout: float = 60.0) -> None:
-        """Wait for a server that is starting."""
+        """Wait for a server that is starting, for at most `timeout` seconds."""
         deadline = time.monotonic() + timeout
         while True:
             try:
@@ -161,17 +218,20 @@ class Client(SnapshotCalls):
         """Close the idle HTTP connections. Streams are closed on their own."""
         self._rest.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
 
-def _finite(**arguments: ArrayLike) -> dict[str, Array]:
-    """JSON has no way to write NaN or infinity, so they are refused here."""
-    arrays = {what: numbers(given, what) for what, given in arguments.items()}
-    for what, array in arrays.items():
-        if not np.isfinite(array).all():
-            raise NotFinite(f"{what} must be finite, but holds {array[~np.isfinite(array)][0]}")
-    return arrays
+def _finite(**arguments: Any) -> Json:
+    """Those that are given. JSON has no way to write NaN or infinity, so they are refused here."""
+    body: Json = {}
+    for what, given in arguments.items():
+        if given is not None:
+            array = numbers(given, what)
+            if not np.isfinite(array).all():
+                raise NotFinite(f"{what} must be finite, but holds {array[~np.isfinite(array)][0]}")
+            body[what] = scalar(given, what) if what in ("dt", "payload") else array
+    return body

@@ -42,6 +42,7 @@ class Connection:
         self._protocol = ClientProtocol(uri, max_size=None, logger=_SILENT)
         self._received = bytearray()
         self._fragments: list[Frame] = []
+        self._usual_head, self._usual_size = b"", 0
         self._ended = False
         self._masks = framing.masks()
         self.messages: deque[bytes | str] = deque()  # Received, and not yet taken.
@@ -50,7 +51,7 @@ class Connection:
             self._shake_hands(endpoint.headers, deadline)
             self.model = Description.decode(self.receive(deadline))
             if same_as is not None:
-                check_model(self.model, same_as.inputs, same_as.outputs, same_as.rate_hz)
+                check_model(self.model, same_as)
         except BaseException:
             self.abort()
             raise
@@ -68,9 +69,11 @@ class Connection:
             raise decode_error(reply)
 
     def send(self, request: bytes) -> None:
+        """Send one binary message."""
         self.socket.sendall(framing.wrap(request, next(self._masks)))
 
     def receive(self, deadline: float) -> bytes | str:
+        """The next message. A deadline is in seconds on the monotonic clock."""
         while not self.messages:
             self.socket.settimeout(until(deadline))
             self.read(_READ_BYTES)
@@ -87,8 +90,10 @@ class Connection:
         if not data:
             raise self._closed()
         size = len(data)
-        if not self._received and data[0] == framing.WHOLE_BINARY and 2 < size < 128 and data[1] == size - 2:
-            self.messages.append(data[2:])  # The usual case: just one short reply.
+        if size == self._usual_size and not self._received and data.startswith(self._usual_head):
+            self.messages.append(
+                data[len(self._usual_head) :]
+            )  # Just one reply, of the same size as the last.
         else:
             self._received += data
             self._split()
@@ -116,6 +121,7 @@ class Connection:
         self.abort()
 
     def abort(self) -> None:
+        """Close the socket at once."""
         self.socket.close()
 
     def _shake_hands(self, headers: dict[str, str], deadline: float) -> None:
@@ -146,6 +152,7 @@ class Connection:
             start, end = payload
             if received[0] == framing.WHOLE_BINARY:
                 self.messages.append(bytes(received[start:end]))
+                self._usual_head, self._usual_size = bytes(received[:start]), end
             else:
                 self._take_other(received[:end])
             del received[:end]

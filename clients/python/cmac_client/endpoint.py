@@ -12,6 +12,8 @@ _EXAMPLE = "'http://127.0.0.1:8000'"
 
 
 class Endpoint:
+    """A checked URL, token, timeout in seconds and TLS context."""
+
     def __init__(self, url: str, token: str | None, timeout: float, ca_file: str | PathLike[str] | None):
         try:
             parts = urlsplit(url)
@@ -50,6 +52,7 @@ class Endpoint:
 
 
 def checked_timeout(timeout: float) -> float:
+    """A timeout in seconds that a socket can take."""
     if not 0 < timeout <= 1e6:
         raise BadInput(f"timeout is a number of seconds, above 0 and at most 1e6; got {timeout}")
     return timeout

@@ -6,9 +6,10 @@ from queue import SimpleQueue
 from threading import Event, Thread
 from time import monotonic
 
+from cmac_client import forks
 from cmac_client.connection import Connection, new_caller
 from cmac_client.endpoint import Endpoint
-from cmac_client.errors import CmacError
+from cmac_client.errors import CmacError, ConnectionLost
 from cmac_client.messages import Description
 
 _FIRST_RETRY_S = 0.02
@@ -31,6 +32,7 @@ class Link:
         self.connection: Connection | None = self._claimed(connection, deadline)
         self._thread = Thread(target=self._keep_up, name="cmac-reconnect", daemon=True)
         self._thread.start()
+        forks.notify(self)
 
     def drop(self, reason: Exception) -> None:
         """Give up on the connection, without waiting for anything."""
@@ -44,8 +46,16 @@ class Link:
         self._dead.put(None)
 
     def close(self) -> None:
+        """`stop`, and wait for it."""
         self.stop()
         self._thread.join(2 * _ATTEMPT_S)
+
+    def _after_fork(self) -> None:
+        """The claim stays with the parent. The thread is gone, so nothing reconnects."""
+        self.connection, self._dead, self._closing = None, SimpleQueue(), Event()
+        self.error = ConnectionLost(
+            "this client was opened before a fork; open it in the process that steps it"
+        )
 
     def _claimed(self, connection: Connection, deadline: float) -> Connection:
         try:

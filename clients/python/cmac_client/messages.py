@@ -4,7 +4,7 @@ import base64
 import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
-from typing import Final, Self
+from typing import Final
 
 from cmac_client.errors import CmacError, MalformedFrame, Unsupported, error_class
 
@@ -26,19 +26,25 @@ class Description:
     mode: str
     max_rows: int
     max_frame_bytes: int
+    command: str = "torque"  # Or "position".
+    total_rate_limit: list[float | None] | None = None  # Of feedback plus feedforward, per second.
+    position_range: list[tuple[float, float] | None] | None = None  # For position commands.
+    outside_torque: bool = False  # Whether a step's reply can hold it.
 
     def encode(self) -> str:
+        """The frame's text."""
         return json.dumps({"protocol": PROTOCOL, "model": asdict(self)})
 
     @classmethod
-    def decode(cls, text: str | bytes) -> Self:
+    def decode(cls, text: str | bytes) -> "Description":
         """Read a stream's first frame. If that is a refusal, raise it."""
         try:
             message = json.loads(text)
             protocol = message["protocol"]
             if protocol != PROTOCOL:
                 raise Unsupported(f"the server speaks protocol {protocol}, this client {PROTOCOL}: update it")
-            return cls(*(message["model"][field.name] for field in fields(cls)))
+            model = message["model"]
+            return cls(**{field.name: model[field.name] for field in fields(cls) if field.name in model})
         except (ValueError, KeyError, TypeError):
             raise decode_error(text) from None
 

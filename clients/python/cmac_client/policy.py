@@ -5,80 +5,107 @@ clients/cpp/include/cmac/policy.hpp is the same rule, and one file of cases test
 
 from collections import deque
 from collections.abc import Sequence
-from math import floor, inf, isfinite
+from math import floor, isfinite
 
-from cmac_client.wire import MAX_LEAD
+from cmac_client.limits import Limits
+from cmac_client.wire import MAX_LEAD, pause_ticks
 
 HOLD_S = 0.05  # A reply is used at full strength until it is this late.
 FADE_S = 0.2  # From full strength to zero, and back.
-MAX_AUTOMATIC_LEAD_S = 0.02
-DEFAULT_RATE_LIMIT = 1000.0  # Per second, for an output whose spec gives none,
-FULL_SCALE_S = 0.1  # and no faster than its whole limit in this time.
+MAX_AUTOMATIC_LEAD_S = 0.02  # Further ahead, extrapolating the desired state does more harm than holding.
 
-_DELAY_SMOOTHING = 1 / 32
-
-
-def default_rate_limit(limit: float) -> float:
-    return min(DEFAULT_RATE_LIMIT, limit / FULL_SCALE_S)
+_DELAY_SMOOTHING = 1 / 32  # Of each reply, so that one late reply does not move the lead.
 
 
 class Policy:
     """output = rate_limited(gain · clipped(newest reply that is due)), with a gain that follows freshness."""
 
-    def __init__(
-        self,
-        rate_hz: float,
-        limit: Sequence[float],
-        rate_limit: Sequence[float],
-        hold_s: float = HOLD_S,
-        fade_s: float = FADE_S,
-    ):
-        self._limit = list(limit)
-        self._most_change = [rate / rate_hz for rate in rate_limit]
+    def __init__(self, rate_hz: float, limits: Limits, hold_s: float = HOLD_S, fade_s: float = FADE_S):
+        self._joints = [
+            (limit, rate / rate_hz, total / rate_hz)
+            for limit, rate, total in zip(
+                limits.limit, limits.rate_limit, limits.total_rate_limit, strict=True
+            )
+        ]
+        self._ranges = limits.position_range
+        self._zeros = [0.0] * len(self._joints)
         # Everything below counts ticks. A slow loop still gets one tick of holding.
         self._hold = max(1, int(hold_s * rate_hz + 0.5))
         self._fade = max(1, int(fade_s * rate_hz + 0.5))
+        self._pause = pause_ticks(rate_hz)
         self._most_lead = min(MAX_LEAD, max(1, int(MAX_AUTOMATIC_LEAD_S * rate_hz + 0.5)))
         self._delay = 1.0
         self._early: deque[tuple[int, Sequence[float]]] = deque()
         self.lead = 1
         """How far ahead to ask for replies to come on time: their usual delay."""
         self.tick = 0
-        self.restart()
+        self._forget()
 
     def restart(self) -> None:
-        """Forget every reply, also those still on their way, and start again from zero."""
-        self._early.clear()
-        self._first = self.tick + 1
-        self._due: int | None = None  # The tick that `_value` is for.
-        self.age: int | None = None
-        """Ticks since the one that the reply in use was for; None before the first."""
-        self._value: Sequence[float] = [0.0] * len(self._limit)
-        self._strength = 0.0  # From 0 to `_fade`.
-        self.output = [0.0] * len(self._limit)
+        """Start again from zero. The gap in the tick numbers makes the server do the same."""
+        self.tick += self._pause
+        self._forget()
+
+    def begin_tick(self, elapsed: int, idle: float) -> None:
+        """Move on by `elapsed` ticks. `idle` is the time since the last call, in periods of the local clock.
+
+        After a pause by either count, the robot has gone on without this loop: all that it knew is stale.
+        """
+        if self.tick and (elapsed > self._pause or idle > self._pause):
+            self.restart()
+        self.tick += elapsed
 
     @property
     def gain(self) -> float:
+        """From 0, faded out, to 1."""
         return self._strength / self._fade
 
     def offer(self, asked: int, lead: int, values: Sequence[float]) -> None:
         """Take the reply to the request of tick `asked`, during the current tick."""
+        if asked < self.first:
+            return
         delay = self.tick - asked
         counted = 1 if delay < 1 else self._most_lead if delay > self._most_lead else delay
         self._delay += (counted - self._delay) * _DELAY_SMOOTHING
         self.lead = floor(self._delay + 0.5)
-        if asked >= self._first and 0 <= delay <= lead + self._hold and isfinite(sum(values)):
+        if 0 <= delay <= lead + self._hold and isfinite(sum(values)):
             early, due = self._early, asked + lead
             while early and early[-1][0] >= due:  # An older plan, which must not hold up this one.
                 early.pop()
             early.append((due, values))
 
-    def advance(self, silence: float = 0.0) -> list[float]:
+    def advance(self, silence: float = 0.0, base: Sequence[float] | None = None) -> list[float]:
         """The output for the current tick.
 
-        `silence` is the time since the last reply, in periods of the local clock. It makes a loop
-        that runs slower than it claims fade on time all the same.
+        `silence` is the time since the last reply, in periods of the local clock. It makes a loop that runs
+        slower than it claims fade on time all the same. `base` is what the caller adds the output to: its
+        feedback, or with position commands its desired positions.
         """
+        gain = self._follow_freshness(silence)
+        before, self._base = self._base, base
+        bases = (base, before) if base and before else (self._zeros, self._zeros)
+        output = []
+        for value, last, (limit, most, total), now, then in zip(  # noqa: B905
+            self._value, self.output, self._joints, *bases
+        ):
+            # Comparisons, because `min` and `max` would triple the cost of a tick.
+            target = gain * (limit if value > limit else -limit if value < -limit else value) + 0.0
+            # The output uses the room that the feedback leaves, and is never made to work against it.
+            room = total - (now - then if target > last else then - now)
+            if room < most:
+                most = room if room > 0 else 0.0
+            output.append(
+                last + most if target > last + most else last - most if target < last - most else target
+            )
+        if base and self._ranges:
+            output = [
+                min(max(offset, min(low - desired, 0.0)), max(high - desired, 0.0))  # NaN bounds nothing.
+                for offset, desired, (low, high) in zip(output, base, self._ranges, strict=False)
+            ]
+        self.output = output
+        return output
+
+    def _follow_freshness(self, silence: float) -> float:
         tick, early, fade = self.tick, self._early, self._fade
         while early and early[0][0] <= tick:
             self._due, self._value = early.popleft()
@@ -88,19 +115,17 @@ class Policy:
         if silence > self._hold or not fresh or strength < fade:
             strength = min(strength + (1 if fresh else -1), fade, fade + self._hold - silence)
             strength = self._strength = max(0.0, strength)
-        gain = strength / fade
-        output = []
-        for value, last, limit, most in zip(self._value, self.output, self._limit, self._most_change):  # noqa: B905
-            # Comparisons, because `min` and `max` would triple the cost of a tick.
-            target = gain * (limit if value > limit else -limit if value < -limit else value) + 0.0
-            output.append(
-                last + most if target > last + most else last - most if target < last - most else target
-            )
-        self.output = output
-        return output
+        return strength / fade
 
-
-def tightest(spec: Sequence[float | None], caller: Sequence[float] | None) -> list[float]:
-    """Each output's limit: the caller may lower the spec's, never raise it."""
-    given = [inf] * len(spec) if caller is None else caller
-    return [min(inf if own is None else own, other) for own, other in zip(spec, given, strict=True)]
+    def _forget(self) -> None:
+        """Forget every reply, also those still on their way."""
+        self._early.clear()
+        self.first = self.tick + 1
+        """The first tick since the last restart."""
+        self._due: int | None = None  # The tick that `_value` is for.
+        self.age: int | None = None
+        """Ticks since the one that the reply in use was for; None before the first."""
+        self._value: Sequence[float] = self._zeros
+        self._base: Sequence[float] | None = None
+        self._strength = 0.0  # From 0 to `_fade`.
+        self.output = self._zeros

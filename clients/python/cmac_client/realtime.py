@@ -1,24 +1,25 @@
-"""The client for torque loops: `step` never waits."""
+"""The client for loops on hardware: `step` never waits."""
 
 import math
 import struct
 import weakref
 from collections.abc import Sequence
-from operator import index
+from dataclasses import replace
 from time import monotonic
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cmac_client import wire
-from cmac_client.calls import Calls, check_model, numbers
+from cmac_client.calls import Calls, check_model, checked_elapsed
 from cmac_client.connection import Connection
 from cmac_client.endpoint import Endpoint
 from cmac_client.errors import BadInput, Timeout, Unsupported
+from cmac_client.limits import limits_of
 from cmac_client.link import Link
-from cmac_client.messages import Description, decode_error
-from cmac_client.policy import Policy, default_rate_limit, tightest
+from cmac_client.messages import decode_error
+from cmac_client.policy import Policy
 from cmac_client.wire import FLOAT, Array, Flag
 
 MAX_IN_FLIGHT = 128  # Unanswered requests. Past this, ticks are dropped rather than queued.
@@ -29,6 +30,8 @@ State = Literal["live", "holding", "fading", "off"]
 
 
 class Status(NamedTuple):
+    """How a real-time client is doing."""
+
     state: State  # Using a reply made for this tick, or an older one; on the way to or from zero; at zero.
     connected: bool
     age: int | None  # Ticks by which the reply in use is late.
@@ -40,6 +43,8 @@ class Status(NamedTuple):
     flags: Flag  # Of the newest reply,
     lag: int  # and the ticks that its weights had yet to learn.
     error: Exception | None  # The latest thing that went wrong.
+    contact: bool  # From the newest reply since the last restart,
+    outside_torque: tuple[float, ...]  # as is this, in Nm for each joint.
 
 
 class Realtime:
@@ -56,6 +61,7 @@ class Realtime:
         rate_hz: float | None,
         limit: ArrayLike | None,
         rate_limit: ArrayLike | None,
+        total_rate_limit: ArrayLike | None,
         hold_s: float,
         fade_s: float,
     ):
@@ -69,8 +75,10 @@ class Realtime:
                 if model.rate_hz is None:
                     raise Unsupported(f"{name!r} cannot step: its spec needs `arm`, or `control`")
                 outputs = model.outputs if joints is None else list(joints)
-                check_model(model, model.inputs, outputs, model.rate_hz if rate_hz is None else rate_hz)
-                self._policy = Policy(model.rate_hz, *_limits(model, limit, rate_limit), hold_s, fade_s)
+                rate_hz = model.rate_hz if rate_hz is None else rate_hz
+                check_model(model, replace(model, outputs=outputs, rate_hz=rate_hz))
+                limits = limits_of(model, limit, rate_limit, total_rate_limit)
+                self._policy = Policy(model.rate_hz, limits, hold_s, fade_s)
             except BaseException:
                 connection.abort()
                 raise
@@ -80,48 +88,62 @@ class Realtime:
         weakref.finalize(self, self._link.stop)  # A forgotten handle must not keep its claim.
         self._rate_hz = model.rate_hz
         self._calls = Calls(model)
-        self._reply = struct.Struct(f"{wire.HEADER.format}{len(model.outputs)}d")
+        self._outputs = len(model.outputs)
+        self._reply = struct.Struct(f"{wire.HEADER.format}{self._outputs * (1 + model.outside_torque)}d")
+        self._outside: tuple[float, ...] = ()
         self._read_bytes = _REPLIES_A_TICK * (self._reply.size + 4)
-        self._in_flight = 0
-        self._heard = self._owed_since = monotonic()
+        self._in_flight = self._answered = 0  # A count, and the tick of the newest reply.
+        self._heard = self._owed_since = self._stepped = monotonic()
         self._ticks = self._misses = self._drops = self._refused = self._flags = self._lag = 0
 
     def step(
         self,
         desired: ArrayLike,
-        feedback: ArrayLike,
-        velocity: ArrayLike,
+        feedback: ArrayLike | None = None,
+        velocity: ArrayLike | None = None,
         *,
+        position: ArrayLike | None = None,
+        payload: float | None = None,
         applied: ArrayLike | None = None,
         ahead: ArrayLike | None = None,
         lead: int = 1,
         elapsed: int = 1,
         learn: bool = True,
     ) -> Array:
-        """One tick: return the feedforward to add to `feedback`, and send the sample to be learned.
+        """As `Model.step`, from the newest reply that is due. It fades to zero while none come.
 
-        `applied` is the total torque really applied on the previous tick, if something altered it.
-        `ahead` is the desired state `lead` ticks from now; without it the server extrapolates.
-        `elapsed` is the number of ticks since the last call, for loops that can skip some.
+        `ahead` is the desired state `lead` ticks from now (1 to 1,000); without it the server extrapolates.
         Bad arguments are counted in `status()`, and cost the tick its reply.
         """
         policy, link, now = self._policy, self._link, monotonic()
-        policy.tick += 1 if type(elapsed) is int and elapsed == 1 else _ticks(elapsed)
+        ticks = 1 if type(elapsed) is int and elapsed == 1 else _ticks(elapsed)
+        policy.begin_tick(ticks, (now - self._stepped) * self._rate_hz)
+        self._stepped = now
         self._ticks += 1
         connection = link.connection
         if connection is not None and self._in_flight:
             connection = self._collect(connection, now)
-        output = np.array(policy.advance((now - self._heard) * self._rate_hz), FLOAT)
+        silence = (now - self._heard) * self._rate_hz
+        output = np.array(policy.advance(silence, self._calls.base(desired, feedback)), FLOAT)
         if policy.age != 0:
             self._misses += 1
         if connection is None or self._in_flight >= MAX_IN_FLIGHT:
             self._drops += 1
             return output
         try:
-            options = wire.NUMBERED if learn else wire.NUMBERED | wire.NO_LEARNING
             lead = policy.lead if ahead is None else lead
             request = self._calls.step(
-                policy.tick, options, desired, feedback, velocity, applied, output, ahead, lead
+                policy.tick,
+                desired,
+                feedback,
+                velocity,
+                position,
+                payload,
+                applied,
+                learn,
+                output,
+                ahead,
+                lead,
             )
         except Exception as error:  # Whatever was passed, the loop goes on.
             self._refused += 1
@@ -137,12 +159,11 @@ class Realtime:
         return output
 
     def restart(self) -> None:
-        """Start again from zero. Call this when the loop resumes after the robot ran without it."""
-        self._policy.tick += math.ceil(self._rate_hz)  # The gap tells the server not to learn across it.
+        """Start again from zero. After a pause of more than 0.25 s and 4 ticks, `step` does so by itself."""
         self._policy.restart()
 
     def status(self) -> Status:
-        """A few microseconds, from any thread."""
+        """How the client is doing. It waits for nothing, and any thread may call it."""
         policy, link = self._policy, self._link
         age, gain = policy.age, policy.gain
         state: State
@@ -151,15 +172,17 @@ class Realtime:
         else:
             state = "fading" if gain or any(policy.output) else "off"
         counts = self._ticks, self._misses, self._drops, self._refused, link.reconnects
-        return Status(
-            state, link.connection is not None, age, *counts, Flag(self._flags), self._lag, link.error
-        )
+        flags, is_news = Flag(self._flags), self._answered >= policy.first
+        contact = is_news and Flag.CONTACT in flags
+        outside = (is_news and self._outside) or (0.0,) * self._outputs
+        connected = link.connection is not None
+        return Status(state, connected, age, *counts, flags, self._lag, link.error, contact, outside)
 
     def close(self) -> None:
         """Hang up. Further steps fade to zero."""
         self._link.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Realtime":
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -186,8 +209,9 @@ class Realtime:
             self._link.error = decode_error(reply)
         else:
             fields = self._reply.unpack(reply)
-            _, self._flags, lead, self._lag, asked = fields[:5]
-            self._policy.offer(asked, lead, fields[5:])
+            _, self._flags, lead, self._lag, self._answered = fields[:5]
+            self._policy.offer(self._answered, lead, fields[5 : 5 + self._outputs])
+            self._outside = fields[5 + self._outputs :]
             self._heard = now
         self._owed_since = now
         self._in_flight = max(0, self._in_flight - 1)
@@ -199,27 +223,8 @@ class Realtime:
 
 
 def _ticks(elapsed: int) -> int:
+    """A robot's first period may be 0, and nothing that is passed may stop the loop."""
     try:
-        return index(elapsed) if 1 <= elapsed < 2**32 else 1
-    except (TypeError, ValueError):
+        return checked_elapsed(elapsed)
+    except BadInput:
         return 1
-
-
-def _limits(
-    model: Description, limit: ArrayLike | None, rate_limit: ArrayLike | None
-) -> tuple[list[float], list[float]]:
-    limits = tightest(model.limit, _for_each_output(model, limit, "limit"))
-    rates = [
-        default_rate_limit(most) if rate is None else rate
-        for rate, most in zip(model.rate_limit, limits, strict=True)
-    ]
-    return limits, tightest(rates, _for_each_output(model, rate_limit, "rate_limit"))
-
-
-def _for_each_output(model: Description, given: ArrayLike | None, what: str) -> list[float] | None:
-    if given is None:
-        return None
-    array, count = numbers(given, what), len(model.outputs)
-    if array.shape not in ((1,), (count,)) or not (array > 0).all():
-        raise BadInput(f"{what} is one positive number, or {count}; got {given}")
-    return [float(value) for value in np.broadcast_to(array, count)]

@@ -40,6 +40,7 @@ _BY_STATUS: dict[int, type[CmacError]] = {
 
 
 def refusal(status: int, body: bytes) -> CmacError:
+    """The error for an HTTP reply that is not a success."""
     error = decode_error(body)
     if isinstance(error, MalformedFrame):
         return _BY_STATUS.get(status, CmacError)(
@@ -80,6 +81,7 @@ class Rest:
         content_type: str = "",
         timeout: float | None = None,
     ) -> bytes:
+        """The reply's body, or its refusal. `timeout` bounds each wait, in seconds."""
         endpoint = self._endpoint
         headers = endpoint.headers if body is None else {**endpoint.headers, "Content-Type": content_type}
         connection = self._take()
@@ -105,6 +107,7 @@ class Rest:
         return reply
 
     def close(self) -> None:
+        """Close the idle connections."""
         while self._idle:
             self._idle.pop()[1].close()
 

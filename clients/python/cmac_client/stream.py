@@ -2,17 +2,18 @@
 
 from threading import Lock
 from time import monotonic
-from typing import Literal, Self, overload
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmac_client import wire
-from cmac_client.calls import Calls, Prediction
+from cmac_client import forks, wire
+from cmac_client.calls import Calls, checked_elapsed
 from cmac_client.connection import Connection, new_caller
 from cmac_client.endpoint import Endpoint, checked_timeout
 from cmac_client.errors import ConnectionLost, MalformedFrame
 from cmac_client.messages import decode_error
+from cmac_client.prediction import Prediction
 from cmac_client.wire import FLOAT, HEADER, Array, Flag
 
 _IDLE_S = 0.5  # After this much silence, look whether the connection is still there before using it.
@@ -31,7 +32,8 @@ class Stream:
         """Seconds that a call may take."""
         self._lock = Lock()
         self._caller = new_caller()
-        self._number = 0
+        self._number = self._tick = 0  # Of the last predict or update, and of the last step.
+        self._stepped = b""  # The last step's reply.
         self._flags = 0
         self._claimed = False
         self._closed = False
@@ -43,65 +45,112 @@ class Stream:
         self._last_used = monotonic()
         self._calls = Calls(connection.model)
         self.description = connection.model
+        """The model's columns, rate and limits."""
+        self._outputs = len(connection.model.outputs)
         self.lag = 0
         """The ticks that the weights behind the last `step` had yet to learn."""
+        forks.notify(self)
 
     @property
     def flags(self) -> Flag:
         """What the last reply said about its request."""
         return Flag(self._flags)
 
+    @property
+    def contact(self) -> bool:
+        """Whether the last `step` found an outside torque on the arm."""
+        return bool(self._stepped) and bool(self._stepped[1] & Flag.CONTACT)
+
+    @property
+    def outside_torque(self) -> Array:
+        """The torque on each joint that the model could not explain at the last `step`, in Nm."""
+        values = np.frombuffer(self._stepped[HEADER.size + FLOAT.itemsize * self._outputs :], FLOAT)
+        return values.copy() if values.size else np.zeros(self._outputs)
+
     @overload
-    def predict(self, x: ArrayLike, *, confidence: Literal[False] = False) -> Array: ...
+    def predict(
+        self,
+        x: ArrayLike,
+        *,
+        confidence: Literal[False] = False,
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Array: ...
     @overload
-    def predict(self, x: ArrayLike, *, confidence: Literal[True]) -> Prediction: ...
+    def predict(
+        self,
+        x: ArrayLike,
+        *,
+        confidence: Literal[True],
+        dt: float | None = None,
+        payload: float | None = None,
+    ) -> Prediction: ...
     @overload
-    def predict(self, x: ArrayLike, *, confidence: bool) -> Array | Prediction: ...
-    def predict(self, x: ArrayLike, *, confidence: bool = False) -> Array | Prediction:
-        """The output for one row or many. It reflects every update acknowledged before it."""
+    def predict(
+        self, x: ArrayLike, *, confidence: bool, dt: float | None = None, payload: float | None = None
+    ) -> Array | Prediction: ...
+    def predict(
+        self, x: ArrayLike, *, confidence: bool = False, dt: float | None = None, payload: float | None = None
+    ) -> Array | Prediction:
+        """As `Model.predict`. It reflects every update acknowledged before it."""
         rows = self._calls.rows(x, "x")
         with self._lock:
-            reply = self._call(self._calls.predict(self._number, rows, confidence))
+            self._number += 1
+            reply = self._call(self._calls.predict(self._number, rows, confidence, dt, payload))
         return self._calls.prediction(reply, rows, confidence)
 
-    def update(self, x: ArrayLike, y: ArrayLike) -> None:
-        """Learn that `x` gives `y`: one row or many, all or none."""
+    def update(
+        self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: float | None = None
+    ) -> None:
+        """As `Model.update`: one row or many, all or none."""
         with self._lock:
-            self._call(self._calls.update(self._number, x, y))
+            self._number += 1
+            self._call(self._calls.update(self._number, x, y, dt, payload))
 
     def step(
         self,
         desired: ArrayLike,
-        feedback: ArrayLike,
-        velocity: ArrayLike,
+        feedback: ArrayLike | None = None,
+        velocity: ArrayLike | None = None,
         *,
+        position: ArrayLike | None = None,
+        payload: float | None = None,
         applied: ArrayLike | None = None,
         learn: bool = True,
+        elapsed: int = 1,
     ) -> Array:
-        """One tick: learn, and return the feedforward to add to `feedback`.
-
-        `applied` is the total torque really applied on the previous tick, if something altered it.
-        """
-        options = 0 if learn else wire.NO_LEARNING
+        """As `Model.step`. The first one claims the model, or raises `Busy`."""
+        ticks = 1 if type(elapsed) is int and elapsed == 1 else checked_elapsed(elapsed)
         with self._lock:
-            request = self._calls.step(
-                self._number, options, desired, feedback, velocity, applied, None, None, 0
-            )
-            reply = self._call(request)
-        return np.frombuffer(reply, FLOAT, -1, HEADER.size).copy()
+            tick = self._tick + ticks
+            request = self._calls.step(tick, desired, feedback, velocity, position, payload, applied, learn)
+            reply = self._stepped = self._call(request)
+            self._tick = tick
+        return np.frombuffer(reply, FLOAT, self._outputs, HEADER.size).copy()
+
+    def restart(self) -> None:
+        """Begin a new run, as after a pause: the output of the next `step` starts from zero."""
+        with self._lock:
+            self._tick += wire.pause_ticks(self.description.rate_hz or 0)
+            self._stepped = b""
 
     def close(self) -> None:
+        """Hang up, and give up the claim."""
         with self._lock:
             self._closed = True
             connection, self._connection = self._connection, None
             if connection is not None:
                 connection.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Stream":
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _after_fork(self) -> None:
+        """The child is another caller, which connects on its first call."""
+        self._lock, self._caller, self._connection = Lock(), new_caller(), None
 
     def _call(self, request: bytes) -> bytes:
         now = monotonic()
@@ -121,17 +170,20 @@ class Stream:
                 if len(reply) < HEADER.size:
                     raise MalformedFrame(f"expected a reply, got {len(reply)} bytes")
                 kind, self._flags, _, count, number = HEADER.unpack_from(reply)
-                if number != self._number or kind != request[0]:
-                    raise MalformedFrame(f"expected the reply to request {self._number}, got {number}")
+                if reply[8:16] != request[8:16] or kind != request[0]:
+                    raise MalformedFrame(
+                        f"expected the reply to request {wire.number_of(request)}, got {number}"
+                    )
                 if kind == wire.STEP:
                     self.lag = count
         except BaseException as error:
             if connection is not None:
                 connection.abort()
+            if request[0] == wire.STEP:  # The server may have it, so its number is spent.
+                self._tick = HEADER.unpack_from(request)[-1]
             if isinstance(error, OSError):
                 raise self._endpoint.failure(error, self.timeout) from None
             raise
-        self._number += 1
         self._connection = connection
         if isinstance(reply, str):
             self._last_used = -_IDLE_S  # A refusal may be the server's last word.

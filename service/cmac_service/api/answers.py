@@ -3,8 +3,11 @@
 import asyncio
 from typing import Any
 
-from cmac_client.wire import Step
-from cmac_service.api.calls import PredictCall, StepCall, UpdateCall
+import numpy as np
+
+from cmac_client.errors import BadInput
+from cmac_client.wire import Array, Predict, Step
+from cmac_service.api.calls import Numbers, PredictCall, StepCall, UpdateCall
 from cmac_service.api.parsing import as_array
 from cmac_service.api.replies import PIECE, dumps, dumps_in_pieces
 from cmac_service.hosting.hosted import Hosted
@@ -12,29 +15,67 @@ from cmac_service.hosting.seat import Stream
 
 
 async def predict(hosted: Hosted, call: PredictCall, **echoed: Any) -> bytes:
-    y, clamped, confidence = await hosted.predict(as_array(call.x, "x"), call.confidence)
+    """The reply to a predict. `echoed` is what it repeats from the request."""
+    request = Predict(0, as_array(call.x, "x"), call.confidence, call.deviation, call.dt, call.payload)
+    y, clamped, asked = await predicted(hosted, request)
     answer = {**echoed, "y": y, "clamped": clamped}
-    if confidence:
-        answer["variance"], answer["familiarity"] = (part if y.ndim > 1 else part[0] for part in confidence)
+    answer |= {key: part if y.ndim > 1 else part[0] for key, part in asked.items()}
     return dumps(answer) if y.size <= PIECE else await asyncio.to_thread(dumps_in_pieces, answer)
 
 
+async def predicted(hosted: Hosted, request: Predict) -> tuple[Array, int, dict[str, Array]]:
+    """The outputs, the count of clamped rows, and what else was asked for, in a binary reply's order."""
+    wanted = {
+        "variance": request.confidence,
+        "familiarity": request.confidence,
+        "deviation": request.deviation,
+    }
+    y, clamped, confidence = await hosted.predict(
+        request.x, any(wanted.values()), dt=request.dt, payload=request.payload
+    )
+    if confidence is None:
+        return y, clamped, {}
+    parts = (*confidence, np.full((len(confidence[0]), y.shape[-1]), np.nan))[:3]
+    return y, clamped, {key: part for key, part in zip(wanted, parts, strict=True) if wanted[key]}
+
+
 async def update(hosted: Hosted, call: UpdateCall, **echoed: Any) -> bytes:
-    return dumps({**echoed, "clamped": await hosted.update(as_array(call.x, "x"), as_array(call.y, "y"))})
+    """The reply to an update, once its rows are learned."""
+    x, y = as_array(call.x, "x"), as_array(call.y, "y")
+    return dumps({**echoed, "clamped": await hosted.update(x, y, dt=call.dt, payload=call.payload)})
 
 
 async def step(hosted: Hosted, call: StepCall, stream: Stream | None = None, **echoed: Any) -> bytes:
+    """The reply to a step, from a stream or with None from an HTTP request."""
+    if call.tick is not None and call.elapsed != 1:
+        raise BadInput(
+            "give `tick` or `elapsed`, not both: a gap in the tick numbers says how many have passed"
+        )
     request = Step(
         0,
         as_array(call.desired, "desired"),
-        as_array(call.feedback, "feedback"),
-        as_array(call.velocity, "velocity"),
+        _optional(call.feedback, "feedback"),
+        _optional(call.velocity, "velocity"),
         call.tick,
-        None if call.applied is None else as_array(call.applied, "applied"),
-        None if call.used is None else as_array(call.used, "used"),
-        None if call.ahead is None else as_array(call.ahead, "ahead"),
+        _optional(call.applied, "applied"),
+        _optional(call.used, "used"),
+        _optional(call.ahead, "ahead"),
         call.lead,
         call.learn,
+        _optional(call.position, "position"),
+        call.payload,
+        elapsed=call.elapsed,
     )
-    y, flags, lag, _ = await hosted.step(request, stream)
-    return dumps({**echoed, "y": y, "flags": int(flags), "lag": lag})
+    if call.restart:
+        hosted.model.check_step(request)  # A refused tick must restart nothing.
+        hosted.claim(stream)
+        hosted.model.restart()
+    y, flags, lag, outside_torque = await hosted.step(request, stream)
+    answer = {**echoed, "y": y, "flags": int(flags), "lag": lag}
+    if call.outside_torque:
+        answer["outside_torque"] = outside_torque
+    return dumps(answer)
+
+
+def _optional(given: Numbers | None, key: str) -> Array | None:
+    return None if given is None else as_array(given, key)

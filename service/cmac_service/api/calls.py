@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from cmac_client.wire import MAX_LEAD, MAX_NUMBER
+from cmac_client.wire import MAX_ELAPSED, MAX_LEAD, MAX_NUMBER
 
 # The shapes that `Model` takes: a row, rows, or a bare number for a row of one.
 Numbers = list[float] | list[list[float]] | float
@@ -18,14 +18,23 @@ class Call(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", use_attribute_docstrings=True)
 
 
-class PredictCall(Call):
+class RowsCall(Call):
+    dt: float | None = None
+    """Says that the rows follow one another, so many seconds apart."""
+    payload: float | None = None
+    """The mass that the arm carries, in kg. It needs geometry."""
+
+
+class PredictCall(RowsCall):
     x: Rows
     """One row of inputs, or a list of rows."""
     confidence: bool = False
     """Also give each row's variance and familiarity."""
+    deviation: bool = False
+    """Also give each output's standard deviation, in its own unit."""
 
 
-class UpdateCall(Call):
+class UpdateCall(RowsCall):
     x: Rows
     """One row of inputs, or a list of rows. All are learned, or none."""
     y: Rows
@@ -35,14 +44,24 @@ class UpdateCall(Call):
 class StepCall(Call):
     desired: Rows
     """The desired state: one number for each input."""
-    feedback: Rows
-    """Your feedback controller's output on this tick."""
-    velocity: Rows
-    """The measured velocities."""
+    feedback: Rows | None = None
+    """Your feedback controller's output on this tick. Torque commands need it."""
+    velocity: Rows | None = None
+    """The measured velocities. Torque commands need them."""
+    position: Rows | None = None
+    """The measured positions. Position commands need them."""
+    payload: float | None = None
+    """The mass now carried, in kg. It needs geometry."""
     applied: Rows | None = None
     """The total output that was really applied on the previous tick."""
     learn: bool = True
     """False keeps this tick out of learning: in contact, in saturation or during a protective stop."""
+    elapsed: Annotated[int, Field(ge=1, le=MAX_ELAPSED)] = 1
+    """Ticks since the last step, for a caller that gives no `tick`."""
+    restart: bool = False
+    """This tick begins a new run: the output starts from zero, and ticks may be numbered afresh."""
+    outside_torque: bool = False
+    """Also give the torque on each joint that the model cannot explain."""
     tick: Count | None = None
     """The tick's number. One that is not above the last is never learned."""
     used: Rows | None = None

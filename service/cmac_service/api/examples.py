@@ -2,11 +2,13 @@
 
 from typing import Any
 
+# "Try it out" sends these for real, so they aim at a name that no robot's model has.
+_NAME = "api-docs-example"
 _JOINT = {"name": "elbow", "position": [-1.5, 1.5], "velocity": 3, "acceleration": 12, "torque": 50}
 _GENERAL = {"inputs": [{"name": "x", "min": -4, "max": 4}], "outputs": [{"name": "z"}]}
 _SNAPSHOT = {"name": "before-payload", "samples": 52000, "time": 1798761600.0, "bytes": 81920}
 _STATUS: dict[str, Any] = {
-    "name": "arm",
+    "name": _NAME,
     "mode": "learning",
     "reason": None,
     "samples": 52000,
@@ -32,7 +34,7 @@ _STATUS: dict[str, Any] = {
     },
 }
 
-PARAMETERS = {"name": "arm", "snapshot": "before-payload"}
+PARAMETERS = {"name": _NAME, "snapshot": "before-payload"}
 
 EXAMPLES: dict[str, dict[str, Any]] = {
     "AnySpec": {"arm": {"arm": {"rate_hz": 1000, "joints": [{**_JOINT, "kp": 400, "kd": 40}]}}},
@@ -45,14 +47,16 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "row": {"x": [0.3, 1.0, -2.0], "y": [4.2]},
         "rows": {"x": [[0.3, 1.0, -2.0], [0.4, 0.9, -2.5]], "y": [[4.2], [3.8]]},
     },
-    "StepCall": {"tick": {"desired": [0.3, 1.0, -2.0], "feedback": [0.6], "velocity": [0.98]}},
+    "StepCall": {
+        "tick": {"desired": [0.3, 1.0, -2.0], "feedback": [0.6], "velocity": [0.98], "position": [0.2997]}
+    },
     "SaveCall": {"named": {"name": "before-payload"}},
     "Prediction": {"row": {"y": [4.19], "clamped": 0}},
     "Updated": {"learned": {"clamped": 0}},
     "Stepped": {"tick": {"y": [4.19], "flags": 0, "lag": 3}},
     "Status": {"learning": _STATUS},
     "Models": {"one": {"models": [_STATUS]}},
-    "Deleted": {"deleted": {"deleted": "arm"}},
+    "Deleted": {"deleted": {"deleted": _NAME}},
     "Snapshot": {"named": _SNAPSHOT},
     "Snapshots": {"one": {"snapshots": [_SNAPSHOT]}},
     "Health": {"well": {"status": "ok", "problems": []}},
@@ -63,8 +67,8 @@ EXAMPLES: dict[str, dict[str, Any]] = {
 REFUSALS = {
     "401": ("The token is missing or unknown.", "unauthorized", "the token is missing or unknown"),
     "403": ("The role, origin or host is not allowed.", "forbidden", "this needs the admin role"),
-    "404": ("No such model or snapshot.", "unknown_model", "no model named 'amr'; this server has 'arm'"),
-    "409": ("The model's spec or state forbids it.", "frozen", "'arm' is frozen and takes no samples"),
+    "404": ("No such model or snapshot.", "unknown_model", "no model named 'elbw'; this server has 'elbow'"),
+    "409": ("The model's spec or state forbids it.", "frozen", "'example' is frozen and takes no samples"),
     "413": ("Past a limit.", "limit_exceeded", "a batch holds at most 100000 rows, got 250000"),
     "422": ("Bad input. Nothing was changed.", "not_finite", "'elbow' in y is nan"),
     "503": ("The server is starting.", "not_ready", "the server is still compiling or loading"),

@@ -30,6 +30,8 @@ class Prediction(Shape):
     variance: float | list[float] | None = None
     familiarity: float | list[float] | None = None
     """0 where the model has seen nothing, and near 1 where it has seen much."""
+    deviation: list[float] | list[list[float]] | None = None
+    """In the shape and the unit of `y`. About 95% of errors lie within twice it."""
 
 
 class Updated(Shape):
@@ -39,11 +41,13 @@ class Updated(Shape):
 
 class Stepped(Shape):
     y: list[float]
-    """The feedforward."""
+    """The feedforward, or for position commands the offset."""
     flags: int
-    """The sum of: 1 clamped, 2 limited, 4 not learned, 8 frozen, 16 shadow, 32 tripped, 64 shed."""
+    """Bits: 1 clamped, 2 limited, 4 not learned, 8 frozen, 16 shadow, 32 tripped, 64 shed, 128 contact."""
     lag: int
     """How many ticks old the weights behind `y` are."""
+    outside_torque: list[float] | None = None
+    """On request: the torque on each joint that the model cannot explain."""
 
 
 class Storage(Shape):

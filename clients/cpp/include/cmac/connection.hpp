@@ -3,12 +3,15 @@
 
 #include <atomic>
 #include <chrono>
+#include <future>
 #include <optional>
 #include <string>
+#include <thread>
 
-#include "cmac/socket.hpp"
+#include "cmac/forks.hpp"
 
-#include <boost/asio/connect.hpp>
+#include <fcntl.h>
+
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/websocket/stream.hpp>
@@ -103,9 +106,13 @@ class Connection {
       throw Error("connection_lost", "no connection to " + endpoint_.authority + ": " + operation.error.message());
   }
 
+  void check_deadline() const {
+    if (stop_ || Clock::now() > deadline_) throw Error("timeout", "no answer from " + endpoint_.authority);
+  }
+
   void await(const Operation& operation) {
     while (operation.pending) {
-      if (stop_ || Clock::now() > deadline_) throw Error("timeout", "no answer from " + endpoint_.authority);
+      check_deadline();
       wait(kGlance);
     }
   }
@@ -115,15 +122,37 @@ class Connection {
     check(operation);
   }
 
+  // The system's resolver cannot be interrupted, so it is left behind on a thread.
+  Tcp::resolver::results_type resolve() const {
+    std::packaged_task<Tcp::resolver::results_type()> ask([host = endpoint_.host, port = endpoint_.port] {
+      asio::io_context io;
+      boost::system::error_code error;
+      auto found = Tcp::resolver(io).resolve(host, port, error);
+      if (error) throw Error("connection_lost", "cannot look up '" + host + "': " + error.message());
+      return found;
+    });
+    auto answer = ask.get_future();
+    std::thread(std::move(ask)).detach();
+    while (answer.wait_for(kGlance) != std::future_status::ready) check_deadline();
+    return answer.get();
+  }
+
+  void dial(Tcp::socket& socket) {
+    for (const auto& address : resolve()) {
+      socket.close(setup_.error);
+      socket.open(address.endpoint().protocol(), setup_.error);
+      if (setup_.error) continue;
+      ::fcntl(socket.native_handle(), F_SETFD, FD_CLOEXEC);  // For the programs that `system` starts.
+      socket.async_connect(address.endpoint(), start(setup_));
+      await(setup_);
+      if (!setup_.error) return;
+    }
+    check(setup_);
+  }
+
   void connect() {
     Socket& socket = stream_.next_layer();
-    resolver_.async_resolve(endpoint_.host, endpoint_.port, [this, note = start(setup_)](auto error, auto found) {
-      addresses_ = found;
-      note(error);
-    });
-    finish(setup_);
-    asio::async_connect(socket.next_layer(), addresses_, start(setup_));
-    finish(setup_);
+    dial(socket.next_layer());
     socket.next_layer().set_option(Tcp::no_delay(true), setup_.error);
     check(setup_);
     if (!endpoint_.secure) return;
@@ -151,11 +180,10 @@ class Connection {
   Operation setup_, read_, write_, alarm_;
   websocket::response_type response_;
   boost::beast::flat_buffer buffer_;
-  Tcp::resolver::results_type addresses_;
   asio::io_context io_{1};
-  Tcp::resolver resolver_{io_};
   asio::steady_timer timer_{io_};
   websocket::stream<Socket, false> stream_;
+  ClosedOnFork private_{stream_.next_layer().next_layer()};
 };
 
 }  // namespace cmac::detail

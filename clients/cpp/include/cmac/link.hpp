@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmac/connection.hpp"
+#include "cmac/scheduling.hpp"
 
 #include <boost/lockfree/spsc_queue.hpp>
 #include <memory>
@@ -28,7 +29,7 @@ class Link {
 
  public:
   const Description model;
-  const std::size_t request_bytes, reply_bytes;  // Of one slot in each queue.
+  const std::size_t request_bytes, reply_bytes;  // Of one slot in each queue. A request's starts with its size.
   Queue requests, replies;
   std::atomic<bool> connected{true};
   std::atomic<std::uint64_t> drops{0}, refused{0}, reconnects{0};
@@ -37,18 +38,26 @@ class Link {
       : options_(options),
         endpoint_(options),
         model(open(options.timeout_s)),
-        request_bytes(wire::step_bytes(~0, model.inputs.size(), model.outputs.size())),
-        reply_bytes(wire::step_reply_bytes(model.outputs.size())),
+        request_bytes(sizeof(std::size_t) + wire::most_step_bytes(model.inputs.size(), model.outputs.size())),
+        reply_bytes(wire::step_reply_bytes(model.outputs.size(), model.outside_torque)),
         requests(kMaxInFlight * request_bytes),
         replies(2 * kMaxInFlight * reply_bytes) {
     outgoing_.resize(request_bytes);
     claim();
     thread_ = std::thread([this] { run(); });
+    try {
+      schedule(thread_, options.io_priority, options.io_cpus);
+    } catch (...) {
+      stop();
+      throw;
+    }
   }
 
   ~Link() {
-    stop_ = true;
-    thread_.join();
+    if (::getpid() == process_) return stop();
+    // A forked child has no thread to join, and closing the connection would disturb the parent's.
+    static_cast<void>(new std::thread(std::move(thread_)));
+    static_cast<void>(connection_.release());
   }
 
   std::optional<Error> last_error() const {
@@ -57,6 +66,11 @@ class Link {
   }
 
  private:
+  void stop() {
+    stop_ = true;
+    thread_.join();
+  }
+
   Description open(double timeout_s) {
     connection_ = std::make_unique<Connection>(endpoint_, Clock::now() + seconds(timeout_s), stop_);
     return Description(connection_->receive().bytes, options_);
@@ -91,7 +105,7 @@ class Link {
   }
 
   void reconnect() {
-    open(kAttemptS).expect(model.inputs, model.outputs, model.rate_hz);
+    open(kAttemptS).expect(model);
     claim();
     while (requests.pop(outgoing_.data(), request_bytes)) ++drops;
     ++reconnects;
@@ -121,8 +135,9 @@ class Link {
         continue;
       }
       ++in_flight_;
-      const int options = wire::header_of(outgoing_.data()).bits;
-      connection_->send(outgoing_.data(), wire::step_bytes(options, model.inputs.size(), model.outputs.size()));
+      std::size_t size;
+      std::memcpy(&size, outgoing_.data(), sizeof size);
+      connection_->send(outgoing_.data() + sizeof size, size);
     }
   }
 
@@ -146,6 +161,7 @@ class Link {
   std::size_t in_flight_ = 0;
   mutable std::mutex error_mutex_;
   std::optional<Error> error_;
+  const pid_t process_ = ::getpid();
   std::thread thread_;
 };
 

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -25,6 +27,20 @@ struct Options {
   double hold_s = 0.05;             // A reply is used at full strength until it is this late.
   double fade_s = 0.2;              // From full strength to zero, and back.
   double timeout_s = 30;            // For the first connection.
+  std::vector<double> total_rate_limit;  // As `rate_limit`, for feedback plus feedforward.
+  // The I/O thread's priority: 1 to 99 under SCHED_FIFO, or 0 for an ordinary one, and the CPUs that it may
+  // run on. Without them it has those of the thread that constructs the client.
+  std::optional<int> io_priority;
+  std::vector<int> io_cpus;
+};
+
+// One entry for each output, in its unit. Rates are per second.
+struct Limits {
+  static constexpr double kNone = std::numeric_limits<double>::max();
+
+  std::vector<double> limit, rate_limit;
+  std::vector<double> total_rate_limit;               // Of feedback plus feedforward.
+  std::vector<std::array<double, 2>> position_range;  // Of desired position plus offset, for position commands.
 };
 
 // `code` is one of the stable codes in docs/protocol.md.
@@ -45,10 +61,11 @@ inline Error decode_error(const std::string& text, const std::string& code_other
 }
 
 // The first frame of a stream, with the limits that hold for this caller.
-struct Description {
+struct Description : Limits {
   std::vector<std::string> inputs, outputs;
   double rate_hz = 0;
-  std::vector<double> limit, rate_limit;
+  std::string command;  // "torque" or "position".
+  bool outside_torque;  // Whether a step's reply can hold it.
 
   Description(const std::string& text, const Options& options) {
     try {
@@ -56,14 +73,16 @@ struct Description {
     } catch (const nlohmann::json::exception&) {
       throw decode_error(text);
     }
-    expect(inputs, options.joints.empty() ? outputs : options.joints, options.rate_hz ? options.rate_hz : rate_hz);
+    if (!options.joints.empty()) expect_same("outputs", outputs, options.joints);
+    if (options.rate_hz) expect_same("rate in Hz", rate_hz, options.rate_hz);
   }
 
-  void expect(const std::vector<std::string>& its_inputs, const std::vector<std::string>& its_outputs,
-              double its_rate_hz) const {
-    expect_same("outputs", outputs, its_outputs);
-    expect_same("inputs", inputs, its_inputs);
-    expect_same("rate in Hz", rate_hz, its_rate_hz);
+  // Throws unless a loop that was set up for `before` can go on with this model.
+  void expect(const Description& before) const {
+    expect_same("outputs", outputs, before.outputs);
+    expect_same("inputs", inputs, before.inputs);
+    expect_same("command", command, before.command);
+    expect_same("rate in Hz", rate_hz, before.rate_hz);
   }
 
  private:
@@ -78,10 +97,19 @@ struct Description {
     model.at("inputs").get_to(inputs);
     model.at("outputs").get_to(outputs);
     model.at("rate_hz").get_to(rate_hz);
+    command = model.value("command", "torque");
+    outside_torque = model.value("outside_torque", false);
+    const auto totals = model.value("total_rate_limit", nlohmann::json());
+    const auto ranges = model.value("position_range", nlohmann::json());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      limit.push_back(tightest(model.at("limit").at(i), std::numeric_limits<double>::max(), options.limit, i));
+      limit.push_back(tightest(model.at("limit").at(i), kNone, options.limit, i));
       const double usual = std::min(kDefaultRateLimit, limit[i] / kFullScaleS);
       rate_limit.push_back(tightest(model.at("rate_limit").at(i), usual, options.rate_limit, i));
+      total_rate_limit.push_back(
+          tightest(totals.is_null() ? totals : totals.at(i), kNone, options.total_rate_limit, i));
+      if (ranges.is_null()) continue;
+      position_range.push_back({-kNone, kNone});
+      if (!ranges.at(i).is_null()) ranges.at(i).get_to(position_range.back());
     }
   }
 

@@ -7,53 +7,70 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
+#include <utility>
 #include <vector>
 
-#include "cmac/wire.hpp"
+#include "cmac/options.hpp"
 
 namespace cmac {
 
 // output = rate_limited(gain * clipped(newest reply that is due)), with a gain that follows freshness.
 class Policy {
  public:
-  std::int64_t tick = 0;
-
-  Policy(double rate_hz, std::vector<double> limit, std::vector<double> rate_limit, double hold_s, double fade_s)
-      : limit_(std::move(limit)),
-        most_change_(std::move(rate_limit)),
+  Policy(double rate_hz, Limits limits, double hold_s, double fade_s)
+      : limit_(std::move(limits.limit)),
+        most_change_(std::move(limits.rate_limit)),
+        most_total_change_(std::move(limits.total_rate_limit)),
+        ranges_(std::move(limits.position_range)),
         hold_(ticks(hold_s, rate_hz)),
         fade_(ticks(fade_s, rate_hz)),
+        pause_(wire::pause_ticks(rate_hz)),
         most_lead_(std::min<std::int64_t>(ticks(kMaxAutomaticLeadS, rate_hz), wire::kMaxLead)),
         early_ticks_(kMostEarly),
         early_values_(kMostEarly * limit_.size()),
         value_(limit_.size()),
-        output_(limit_.size()) {
+        output_(limit_.size()),
+        base_(limit_.size(), NAN) {
     for (double& most : most_change_) most /= rate_hz;
+    for (double& most : most_total_change_) most /= rate_hz;
   }
 
-  // Forget every reply, also those still on their way, and start again from zero.
+  // Forget every reply, also those still on their way, and start again from zero. The gap in the tick
+  // numbers makes the server do the same.
   void restart() noexcept {
+    tick_ += pause_;
     early_ticks_.clear();
     early_values_.clear();
-    first_ = tick + 1;
+    first_ = tick_ + 1;
     due_ = -1;
     strength_ = 0;
     std::fill(value_.begin(), value_.end(), 0.0);
     std::fill(output_.begin(), output_.end(), 0.0);
   }
 
+  // Move on by `elapsed` ticks. `idle` is the time since the last call, in periods of the local clock.
+  // After a pause by either count, the robot has gone on without this loop: all that it knew is stale.
+  void begin_tick(std::int64_t elapsed, double idle) noexcept {
+    if (tick_ && (elapsed > pause_ || idle > pause_)) restart();
+    tick_ += elapsed;
+  }
+
+  std::int64_t tick() const noexcept { return tick_; }
+  // The first tick since the last restart.
+  std::int64_t first() const noexcept { return first_; }
   // Ticks since the one that the reply in use was for; -1 before the first.
-  std::int64_t age() const noexcept { return due_ < 0 ? -1 : tick - due_; }
+  std::int64_t age() const noexcept { return due_ < 0 ? -1 : tick_ - due_; }
   double gain() const noexcept { return strength_ / fade_; }
   // How far ahead to ask for replies to come on time: their usual delay.
   int lead() const noexcept { return int(delay_ + 0.5); }
 
   // Take the reply to the request of tick `asked`, during the current tick.
   void offer(std::int64_t asked, int lead, const double* values) noexcept {
-    const std::int64_t delay = tick - asked;
+    if (asked < first_) return;
+    const std::int64_t delay = tick_ - asked;
     const double* end = values + limit_.size();
     delay_ += (std::clamp<std::int64_t>(delay, 1, most_lead_) - delay_) * kDelaySmoothing;
-    if (asked < first_ || delay < 0 || delay > lead + hold_) return;
+    if (delay < 0 || delay > lead + hold_) return;
     if (!std::isfinite(std::accumulate(values, end, 0.0))) return;
     // Replies for this tick or later ones are an older plan, which must not hold up this one.
     while (!early_ticks_.empty() && early_ticks_.back() >= asked + lead) {
@@ -65,20 +82,28 @@ class Policy {
   }
 
   // The output for the current tick. `silence` is the time since the last reply, in periods of the local
-  // clock. It makes a loop that runs slower than it claims fade on time all the same.
-  const std::vector<double>& advance(double silence) noexcept {
-    while (!early_ticks_.empty() && early_ticks_.front() <= tick) {
+  // clock. It makes a loop that runs slower than it claims fade on time all the same. `base` is what the
+  // caller adds the output to: its feedback, or with position commands its desired positions. It may be null.
+  const std::vector<double>& advance(double silence, const double* base) noexcept {
+    while (!early_ticks_.empty() && early_ticks_.front() <= tick_) {
       due_ = early_ticks_.front();
       std::copy_n(early_values_.begin(), value_.size(), value_.begin());
       early_ticks_.pop_front();
       early_values_.erase_begin(value_.size());
     }
-    const bool fresh = due_ >= 0 && tick - due_ <= hold_;
+    const bool fresh = due_ >= 0 && tick_ - due_ <= hold_;
     strength_ = std::max(0.0, std::min({strength_ + (fresh ? 1 : -1), double(fade_), fade_ + hold_ - silence}));
     const double strength = gain();
     for (std::size_t i = 0; i < output_.size(); ++i) {
       const double target = strength * std::clamp(value_[i], -limit_[i], limit_[i]) + 0.0;
-      output_[i] = std::clamp(target, output_[i] - most_change_[i], output_[i] + most_change_[i]);
+      const double now = base ? base[i] : NAN, change = now - std::exchange(base_[i], now);
+      const double known = std::isnan(change) ? 0 : change;
+      // The output uses the room that the feedback leaves, and is never made to work against it.
+      const double room = most_total_change_[i] - (target > output_[i] ? known : -known);
+      const double most = std::clamp(room, 0.0, most_change_[i]);
+      output_[i] = std::clamp(target, output_[i] - most, output_[i] + most);
+      if (!ranges_.empty() && !std::isnan(now))
+        output_[i] = std::clamp(output_[i], std::min(0.0, ranges_[i][0] - now), std::max(0.0, ranges_[i][1] - now));
     }
     return output_;
   }
@@ -93,11 +118,13 @@ class Policy {
     return std::max<std::int64_t>(1, std::int64_t(seconds * rate_hz + 0.5));
   }
 
-  std::vector<double> limit_, most_change_;
-  std::int64_t hold_, fade_, most_lead_;
+  std::vector<double> limit_, most_change_, most_total_change_;
+  std::vector<std::array<double, 2>> ranges_;
+  std::int64_t hold_, fade_, pause_, most_lead_;
   boost::circular_buffer<std::int64_t> early_ticks_;
   boost::circular_buffer<double> early_values_;
-  std::vector<double> value_, output_;
+  std::vector<double> value_, output_, base_;
+  std::int64_t tick_ = 0;
   std::int64_t first_ = 1;
   std::int64_t due_ = -1;  // The tick that `value_` is for.
   double strength_ = 0;    // From 0 to `fade_`.

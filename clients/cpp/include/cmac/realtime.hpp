@@ -1,4 +1,4 @@
-// The client for torque loops. Construct it outside the loop, then call `step` once a tick from one thread.
+// The client for loops on hardware. Construct it outside the loop, then call `step` once a tick from one thread.
 #pragma once
 
 #include "cmac/link.hpp"
@@ -13,6 +13,8 @@ struct Extras {
   int lead = 1;
   std::int64_t elapsed = 1;  // Ticks since the last call, for loops that can skip some.
   bool learn = true;
+  Values position;                // Measured. Position commands need it.
+  std::optional<double> payload;  // The mass now carried, in kg.
 };
 
 // Using a reply made for this tick, or an older one; on the way to or from zero; at zero.
@@ -29,6 +31,7 @@ struct Status {
   std::uint64_t reconnects;
   std::uint8_t flags;  // Of the newest reply,
   std::uint32_t lag;   // and the ticks that its weights had yet to learn.
+  bool contact;        // From the newest reply since the last restart.
 };
 
 class Realtime {
@@ -36,10 +39,11 @@ class Realtime {
   // Connects, checks the model and claims it. Throws `Error`.
   explicit Realtime(const Options& options)
       : link_(checked(options)),
-        policy_(model().rate_hz, model().limit, model().rate_limit, options.hold_s, options.fade_s),
+        policy_(model().rate_hz, model(), options.hold_s, options.fade_s),
         request_(link_.request_bytes),
         reply_(link_.reply_bytes),
-        values_(model().outputs.size()) {}
+        values_(2 * model().outputs.size()),
+        outside_torque_(model().outputs.size()) {}
 
   const Description& model() const noexcept { return link_.model; }
 
@@ -48,25 +52,35 @@ class Realtime {
   const std::vector<double>& step(Values desired, Values feedback, Values velocity,
                                   const Extras& extras = {}) noexcept {
     const auto now = detail::Clock::now();
-    policy_.tick += extras.elapsed >= 1 && extras.elapsed <= UINT32_MAX ? extras.elapsed : 1;
+    const bool is_count = extras.elapsed >= 1 && extras.elapsed <= UINT32_MAX;
+    policy_.begin_tick(is_count ? extras.elapsed : 1, periods(now - std::exchange(stepped_, now)));
     collect(now);
-    const auto& output = policy_.advance(std::chrono::duration<double>(now - heard_).count() * model().rate_hz);
-    const int lead = extras.ahead.size ? extras.lead : policy_.lead();
-    send({std::uint64_t(policy_.tick), desired, feedback, velocity, extras.applied, output, extras.ahead, lead,
-          extras.learn});
+    const Values base = is_torque_ ? feedback : desired;
+    const bool has_base = base.size == (is_torque_ ? model().outputs : model().inputs).size();
+    const auto& output = policy_.advance(periods(now - heard_), has_base ? base.data : nullptr);
+    send({std::uint64_t(policy_.tick()), desired, feedback, velocity, extras.applied, output, extras.ahead,
+          extras.position, extras.payload, extras.ahead.size ? extras.lead : policy_.lead(), extras.learn,
+          model().outside_torque});
     publish(output);
     return output;
   }
 
-  // Start again from zero. Call this, from the loop's thread, when it resumes after the robot ran without it.
-  void restart() noexcept {
-    policy_.tick += std::int64_t(std::ceil(model().rate_hz));  // The gap tells the server not to learn across it.
-    policy_.restart();
+  // For position commands: returns the offset to add to the desired positions. It needs `extras.position`.
+  const std::vector<double>& step(Values desired, const Extras& extras) noexcept {
+    return step(desired, {}, {}, extras);
   }
+
+  // Start again from zero, from the loop's thread. After a pause of more than 0.25 s and 4 ticks, `step` does
+  // so by itself.
+  void restart() noexcept { policy_.restart(); }
+
+  // The torque on each joint that the model could not explain, in Nm, as of the last `step`. For the loop's thread.
+  const std::vector<double>& outside_torque() const noexcept { return outside_torque_; }
 
   // Wait-free, from any thread.
   Status status() const noexcept {
-    return {state_, link_.connected, age_, ticks_, misses_, link_.drops, link_.refused, link_.reconnects, flags_, lag_};
+    return {state_, link_.connected, age_, ticks_, misses_, link_.drops, link_.refused, link_.reconnects, flags_, lag_,
+            contact_};
   }
 
   // The latest refusal by the server or failure of the link. This locks and allocates: not for the loop.
@@ -85,17 +99,24 @@ class Realtime {
 
   void collect(detail::Clock::time_point now) noexcept {
     for (int i = 0; i < kRepliesATick && link_.replies.pop(reply_.data(), reply_.size()); ++i) {
-      const wire::Header header = wire::decode_step_reply(reply_.data(), values_.size(), values_.data());
-      policy_.offer(std::int64_t(header.number), header.lead, values_.data());
+      const wire::Header header = wire::decode_step_reply(reply_.data(), reply_.size(), values_.data());
+      answered_ = std::int64_t(header.number);
+      policy_.offer(answered_, header.lead, values_.data());
       flags_.store(header.bits, kRelaxed);
       lag_.store(header.count, kRelaxed);
       heard_ = now;
     }
   }
 
+  double periods(detail::Clock::duration time) const noexcept {
+    return std::chrono::duration<double>(time).count() * model().rate_hz;
+  }
+
   bool fits(const wire::Step& step) const noexcept {
-    const std::size_t inputs = model().inputs.size(), outputs = values_.size();
-    return step.desired.size == inputs && step.feedback.size == outputs && step.velocity.size == outputs &&
+    const std::size_t inputs = model().inputs.size(), outputs = model().outputs.size();
+    const std::size_t measured = is_torque_ ? outputs : 0;
+    return step.desired.size == inputs && step.feedback.size == measured && step.velocity.size == measured &&
+           (step.position.size ? step.position.size == outputs : is_torque_) &&
            (!step.applied.size || step.applied.size == outputs) && (!step.ahead.size || step.ahead.size == inputs) &&
            step.lead >= 0 && step.lead <= wire::kMaxLead;
   }
@@ -106,7 +127,8 @@ class Realtime {
     } else if (!link_.connected || link_.requests.write_available() < request_.size()) {
       link_.drops.fetch_add(1, kRelaxed);
     } else {
-      wire::encode(step, request_.data());
+      const std::size_t size = wire::encode(step, request_.data() + sizeof size);
+      std::memcpy(request_.data(), &size, sizeof size);
       link_.requests.push(request_.data(), request_.size());
     }
   }
@@ -117,6 +139,10 @@ class Realtime {
     const bool is_on = gain > 0 || std::any_of(output.begin(), output.end(), [](double y) { return y != 0; });
     state_.store(gain == 1 ? (age ? State::kHolding : State::kLive) : is_on ? State::kFading : State::kOff, kRelaxed);
     age_.store(age, kRelaxed);
+    const bool is_news = answered_ >= policy_.first();
+    contact_.store(is_news && flags_ & kContact, kRelaxed);
+    const std::size_t outputs = output.size();
+    for (std::size_t i = 0; i < outputs; ++i) outside_torque_[i] = is_news ? values_[outputs + i] : 0;
     ticks_.store(ticks_ + 1, kRelaxed);
     misses_.store(misses_ + (age != 0), kRelaxed);
   }
@@ -124,8 +150,11 @@ class Realtime {
   detail::Link link_;
   Policy policy_;
   std::vector<char> request_, reply_;
-  std::vector<double> values_;
-  detail::Clock::time_point heard_ = detail::Clock::now();
+  std::vector<double> values_, outside_torque_;
+  const bool is_torque_ = model().command == "torque";
+  std::int64_t answered_ = 0;  // The tick of the newest reply.
+  detail::Clock::time_point heard_ = detail::Clock::now(), stepped_ = heard_;
+  std::atomic<bool> contact_{false};
   std::atomic<State> state_{State::kOff};
   std::atomic<std::int64_t> age_{-1};
   std::atomic<std::uint64_t> ticks_{0}, misses_{0};

@@ -1,10 +1,13 @@
 // The frames that a real-time client needs, without I/O. docs/protocol.md is the reference.
 #pragma once
 
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <optional>
 
 namespace cmac {
 
@@ -28,16 +31,33 @@ enum Flag : std::uint8_t {
   kShadow = 16,
   kTripped = 32,
   kShed = 64,
+  kContact = 128,
 };
 
 namespace wire {
 
 enum Kind : std::uint8_t { kStep = 3, kClaim = 4 };
-enum Option : std::uint8_t { kApplied = 1, kUsed = 2, kAhead = 4, kNumbered = 8, kNoLearning = 16 };
+enum Option : std::uint8_t {
+  kApplied = 1,
+  kUsed = 2,
+  kAhead = 4,
+  kNumbered = 8,
+  kNoLearning = 16,
+  kPosition = 32,
+  kPayload = 64,
+  kOutside = 128,
+};
 
 constexpr int kProtocol = 1;
 constexpr int kMaxLead = 1000;
 constexpr std::uint64_t kMaxNumber = std::uint64_t{1} << 53;
+constexpr double kPauseS = 0.25;  // With the default hold and fade, the time in which an output fades to zero.
+constexpr int kLeastPause = 4;    // Ticks, so that a slow loop's jitter is no pause.
+
+// A gap of more ticks than this is a pause. Skipping so many numbers is how a client restarts a loop.
+inline std::int64_t pause_ticks(double rate_hz) {
+  return std::max<std::int64_t>(kLeastPause, std::int64_t(std::ceil(kPauseS * rate_hz)));
+}
 
 struct Header {
   std::uint8_t kind;
@@ -52,9 +72,11 @@ static_assert(sizeof(Header) == 16 && boost::endian::order::native == boost::end
 // Vectors that are empty are left out of the frame.
 struct Step {
   std::uint64_t tick;
-  Values desired, feedback, velocity, applied, used, ahead;
+  Values desired, feedback, velocity, applied, used, ahead, position;
+  std::optional<double> payload;
   int lead;
   bool learn;
+  bool outside;  // Whether the reply is to hold the outside torque.
 };
 
 inline Header header_of(const char* frame) {
@@ -65,29 +87,36 @@ inline Header header_of(const char* frame) {
 
 inline Header claim(std::uint64_t caller) { return {kClaim, 0, 0, 0, caller}; }
 
-inline std::size_t step_bytes(int options, std::size_t inputs, std::size_t outputs) {
-  const std::size_t per_output = 2 + bool(options & kApplied) + bool(options & kUsed);
-  return sizeof(Header) + sizeof(double) * ((options & kAhead ? 2 : 1) * inputs + per_output * outputs);
+// The size of a step that has every option.
+inline std::size_t most_step_bytes(std::size_t inputs, std::size_t outputs) {
+  return sizeof(Header) + sizeof(double) * (2 * inputs + 5 * outputs + 1);
 }
 
-inline std::size_t step_reply_bytes(std::size_t outputs) { return sizeof(Header) + sizeof(double) * outputs; }
+inline std::size_t step_reply_bytes(std::size_t outputs, bool outside) {
+  return sizeof(Header) + sizeof(double) * outputs * (outside ? 2 : 1);
+}
 
 // Writes the frame and returns its size.
 inline std::size_t encode(const Step& step, char* frame) {
   const int options = kNumbered | (step.applied.size ? kApplied : 0) | (step.used.size ? kUsed : 0) |
-                      (step.ahead.size ? kAhead : 0) | (step.learn ? 0 : kNoLearning);
+                      (step.ahead.size ? kAhead : 0) | (step.learn ? 0 : kNoLearning) |
+                      (step.position.size ? kPosition : 0) | (step.payload ? kPayload : 0) |
+                      (step.outside ? kOutside : 0);
   const Header header{kStep, std::uint8_t(options), std::uint16_t(step.lead), 1, step.tick};
   std::memcpy(frame, &header, sizeof header);
   std::size_t size = sizeof header;
-  for (Values values : {step.desired, step.feedback, step.velocity, step.applied, step.used, step.ahead}) {
+  const Values payload = step.payload ? Values(&*step.payload, 1) : Values();
+  for (Values values :
+       {step.desired, step.feedback, step.velocity, step.applied, step.used, step.ahead, step.position, payload}) {
     if (values.size) std::memcpy(frame + size, values.data, sizeof(double) * values.size);
     size += sizeof(double) * values.size;
   }
   return size;
 }
 
-inline Header decode_step_reply(const char* frame, std::size_t outputs, double* values) {
-  std::memcpy(values, frame + sizeof(Header), sizeof(double) * outputs);
+// Fills `values` with the outputs, and then with the outside torque if the reply of `bytes` holds it.
+inline Header decode_step_reply(const char* frame, std::size_t bytes, double* values) {
+  std::memcpy(values, frame + sizeof(Header), bytes - sizeof(Header));
   return header_of(frame);
 }
 

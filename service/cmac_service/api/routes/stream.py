@@ -11,8 +11,9 @@ from starlette.types import Message
 
 from cmac_client import wire
 from cmac_client.errors import CmacError, MalformedFrame
-from cmac_client.messages import SUBPROTOCOL, Description, encode_error
+from cmac_client.messages import SUBPROTOCOL, encode_error
 from cmac_service.api import answers, calls
+from cmac_service.api.description import describe
 from cmac_service.api.parsing import SMALL_BYTES, parse
 from cmac_service.api.replies import dumps
 from cmac_service.api.roles import Role, require
@@ -49,13 +50,14 @@ class Session:
         self._socket, self._hosted = socket, hosted
         self._role: Role = socket.scope["role"]
         self._shortcut: Shortcut = socket.scope["state"]["shortcut"]
-        self._sizes = len(hosted.spec.inputs), len(hosted.spec.outputs)
+        self._description = describe(hosted, host_of(socket).limits.max_frame)
+        self._shape = len(hosted.spec.inputs), len(hosted.spec.outputs), self._description.command
         self._ending: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
         self._hosted.streams.add(self)
         try:
-            await self._socket.send_text(self._describe().encode())
+            await self._socket.send_text(self._description.encode())
             await self._answer_frames()
         finally:
             self._shortcut.answer = None
@@ -101,27 +103,27 @@ class Session:
         if hosted.seat.holder is not self or self._ending or hosted.pace.spare_s():
             return False
         try:
-            request = wire.decode_request(frame, *self._sizes)
+            request = wire.decode_request(frame, *self._shape)
             if not isinstance(request, wire.Step):
                 return False
-            y, flags, lag, _ = hosted.tick(request, self)
+            stepped = hosted.tick(request, self)
         except CmacError:
             return False  # A refused frame leaves no trace, so the usual way can refuse it again.
-        self._shortcut.send(wire.step_reply(request.number, y, flags, lag, request.lead))
+        self._shortcut.send(wire.step_reply(request, *stepped))
         hosted.latency["step"].add(perf_counter() - start)
         return True
 
     async def _answer_binary(self, frame: bytes) -> tuple[str | None, bytes]:
-        hosted, request = self._hosted, wire.decode_request(frame, *self._sizes)
+        hosted, request = self._hosted, wire.decode_request(frame, *self._shape)
         if isinstance(request, wire.Predict):
-            y, clamped, confidence = await hosted.predict(request.x, request.confidence)
-            return "predict", wire.predict_reply(request.number, y, clamped, confidence)
+            y, clamped, asked = await answers.predicted(hosted, request)
+            return "predict", wire.predict_reply(request.number, y, clamped, [*asked.values()])
         require(Role.CONTROL, self._role)
         if isinstance(request, wire.Step):
-            y, flags, lag, _ = await hosted.step(request, self)
-            return "step", wire.step_reply(request.number, y, flags, lag, request.lead)
+            return "step", wire.step_reply(request, *await hosted.step(request, self))
         if isinstance(request, wire.Update):
-            return "update", wire.update_reply(request.number, await hosted.update(request.x, request.y))
+            clamped = await hosted.update(request.x, request.y, dt=request.dt, payload=request.payload)
+            return "update", wire.update_reply(request.number, clamped)
         hosted.claim(self, request.number)
         return None, wire.claim_reply(request.number)
 
@@ -143,20 +145,6 @@ class Session:
             return error
         log.error("a frame for model %r failed", self._hosted.name, exc_info=error)
         return CmacError("the server failed on this frame; its log says why")
-
-    def _describe(self) -> Description:
-        hosted, spec = self._hosted, self._hosted.spec
-        return Description(
-            name=hosted.name,
-            inputs=[column.name for column in spec.inputs],
-            outputs=[column.name for column in spec.outputs],
-            rate_hz=spec.control.rate_hz if spec.control and not hosted.lacking else None,
-            limit=[column.limit for column in spec.outputs],
-            rate_limit=[column.rate_limit for column in spec.outputs],
-            mode=hosted.model.mode,
-            max_rows=hosted.max_rows,
-            max_frame_bytes=host_of(self._socket).limits.max_frame,
-        )
 
 
 def _id_of(text: str) -> int | None:

@@ -1,0 +1,30 @@
+"""A stream's first frame: what a client has to know about the model."""
+
+from cmac_client.messages import Description
+from cmac_service.hosting.hosted import Hosted
+
+
+def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
+    """Real-time clients keep the limits in it themselves, since they alone know which reply they use."""
+    spec = hosted.spec
+    control = None if hosted.lacking else spec.control
+    rate_limit = [column.rate_limit for column in spec.outputs]
+    command = control.command if control else "torque"
+    joints = spec.inputs[: len(spec.outputs)]
+    return Description(
+        name=hosted.name,
+        inputs=[column.name for column in spec.inputs],
+        outputs=[column.name for column in spec.outputs],
+        rate_hz=control.rate_hz if control else None,
+        limit=[column.limit for column in spec.outputs],
+        rate_limit=rate_limit,
+        mode=hosted.model.mode,
+        max_rows=hosted.max_rows,
+        max_frame_bytes=max_frame_bytes,
+        command=command,
+        total_rate_limit=rate_limit if command == "torque" else None,
+        position_range=None
+        if command == "torque"
+        else [None if joint.periodic else (joint.min, joint.max) for joint in joints],
+        outside_torque=control is not None,
+    )
