@@ -54,10 +54,12 @@ class Link {
   }
 
   ~Link() {
-    if (::getpid() == process_) return stop();
-    // A forked child has no thread to join, and closing the connection would disturb the parent's.
-    static_cast<void>(new std::thread(std::move(thread_)));
-    static_cast<void>(connection_.release());
+    if (::getpid() == process_) {
+      stop();
+    } else {  // A forked child has no thread to join, and closing the connection would disturb the parent's.
+      static_cast<void>(new std::thread(std::move(thread_)));
+      static_cast<void>(connection_.release());
+    }
   }
 
   std::optional<Error> last_error() const {
