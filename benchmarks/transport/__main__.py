@@ -7,7 +7,6 @@ from benchmarks.transport import capacity, latency
 PARTS = {
     "step": latency.step,
     "http": latency.http,
-    "neighbour": latency.neighbour,
     "arms": capacity.arms,
     "large": capacity.large,
     "batches": capacity.batches,

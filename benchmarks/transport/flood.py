@@ -1,23 +1,68 @@
-"""Send large batches for a minute: python -m benchmarks.transport.flood URL MODEL JSON|binary VERB"""
+"""A busy neighbour: python -m benchmarks.transport.flood URL
 
+Each line of standard input names one of `KINDS`, or is empty for a rest. The neighbour repeats that call
+without pause until the next line, and then prints how many calls were answered.
+"""
+
+import select
 import sys
 import time
 
 import httpx
+import numpy as np
 import orjson
 
 from cmac_client import Client
-from support.traffic import everywhere
+from support.traffic import Plant, arm_spec, everywhere
 
-url, name, form, verb = sys.argv[1:]
-x, y = everywhere(7, 10_000)
-call = {"x": x, "y": y} if verb == "update" else {"x": x}
-body = orjson.dumps(call, option=orjson.OPT_SERIALIZE_NUMPY)
-with httpx.Client(timeout=60, trust_env=False) as client, Client(url).stream(name) as stream:
-    print("flooding", flush=True)
-    end = time.monotonic() + 60
-    while time.monotonic() < end:
-        if form == "JSON":
-            client.post(f"{url}/v1/models/{name}/{verb}", content=body).raise_for_status()
-        else:
-            getattr(stream, verb)(**call)
+MOST_S = 120  # For one kind, should nobody send the next line.
+WIDE = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": f"y{i}"} for i in range(256)]}
+KINDS = {
+    "json-predict": "JSON `predict`, 10,000 rows",
+    "json-update": "JSON `update`, 10,000 rows",
+    "predict": "Binary `predict`, 10,000 rows",
+    "update": "Binary `update`, 10,000 rows",
+    "wide": "Binary `predict`, 10,000 rows of 256 outputs",
+    "step": "A simulation's `step`",
+    "save": "Learning and saving",
+    "create": "Creating and deleting a 32-joint arm",
+}
+
+
+def calls(client, http):
+    (x, y), plant, points = everywhere(7, 10_000), Plant(), np.full((10_000, 1), 0.5)
+    client.create("other", arm_spec())
+    client.create("wide", WIDE)
+    other, wide = client.stream("other"), client.stream("wide")
+    other.update(x[:3000], y[:3000])
+
+    def post(verb, **call):
+        body = orjson.dumps(call, option=orjson.OPT_SERIALIZE_NUMPY)
+        return lambda: http.post(f"/v1/models/other/{verb}", content=body).raise_for_status()
+
+    return {
+        "json-predict": post("predict", x=x),
+        "json-update": post("update", x=x, y=y),
+        "predict": lambda: other.predict(x),
+        "update": lambda: other.update(x, y),
+        "wide": lambda: wide.predict(points),
+        "step": lambda: plant.run(other.step, 100),
+        "save": lambda: (other.update(x[0], y[0]), client.save("other", "checkpoint")),
+        "create": lambda: (client.create("new", arm_spec(32)), client.delete("new")),
+    }
+
+
+def main(url):
+    with Client(url, timeout=60) as client, httpx.Client(base_url=url, timeout=60, trust_env=False) as http:
+        by_kind, count = calls(client, http), 0
+        by_kind["json-predict"]()
+        for line in sys.stdin:
+            print(count, flush=True)
+            call, count, end = by_kind.get(line.strip()), 0, time.monotonic() + MOST_S
+            while call and not select.select([sys.stdin], [], [], 0)[0] and time.monotonic() < end:
+                call()
+                count += 1
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

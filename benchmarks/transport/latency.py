@@ -67,23 +67,6 @@ def http(quick):
             latency_table(title, rounds)
 
 
-def neighbour(quick):
-    """A loop's round trip while another process keeps another model as busy as it can."""
-    with served() as (server, client):
-        warm_arm(client, "arm")
-        warm_arm(client, "other")
-        with client.stream("arm") as stream:
-            plant, rounds = Plant(), defaultdict(list)
-            for _ in range(1 if quick else 3):
-                rounds["Alone"].append(paced_steps(stream.step, plant, 3000))
-                for form, verb in (("JSON", "predict"), ("JSON", "update"), ("binary", "predict")):
-                    with beside("benchmarks.transport.flood", server.url, "other", form, verb):
-                        name = f"Beside {form} `{verb}` of 10,000 rows, without pause"
-                        rounds[name].append(paced_steps(stream.step, plant, 3000))
-        shed = client.status("arm")["shed"]
-    latency_table(f"`step` at 1 kHz ({shed} shed)", rounds)
-
-
 def _poster(port, path, body):
     connection = socket.create_connection(("127.0.0.1", port))
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -54,7 +54,7 @@ FRAMES = [
     ("", "malformed_frame"),
     ("[1]", "malformed_frame"),
     ('{"op": "fly"}', "malformed_frame"),
-    ("[" * 100_000, "limit_exceeded"),
+    ("[" * 100_000, "malformed_frame"),
 ]
 
 

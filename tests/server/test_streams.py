@@ -91,11 +91,27 @@ def test_a_refused_step_does_not_claim_the_model(server, client, create):
         assert client.step(name, *TICK).shape == (1,)
 
 
-def test_an_http_loop_that_fell_silent_is_followed_by_a_new_one(monkeypatch):
-    times = iter([0, 1, 1, 2, 2, 3600, 3600])
-    monkeypatch.setattr("cmac_service.hosting.seat.monotonic", lambda: next(times))
-    seat = Seat("arm")
-    assert [seat.take(None) for _ in range(4)] == [True, False, False, True]
+@pytest.mark.parametrize(
+    ("rate_hz", "seconds", "tick", "is_new"),
+    [
+        (1000, 0.001, 501, False),
+        (1000, 0.2, None, False),
+        (1000, 0.001, 499, False),  # A request that was overtaken.
+        (2, 1.5, 503, False),
+        (1000, 0.3, 501, True),
+        (1000, 0.3, None, True),
+        (1000, 0.001, 0, True),
+        (1000, 0.001, 1, True),
+    ],
+)
+def test_an_http_caller_is_new_after_a_pause_or_if_it_counts_anew(
+    monkeypatch, rate_hz, seconds, tick, is_new
+):
+    seat = Seat("arm", rate_hz)
+    monkeypatch.setattr("cmac_service.hosting.seat.monotonic", lambda: 100)
+    assert seat.take(None, tick=500)
+    monkeypatch.setattr("cmac_service.hosting.seat.monotonic", lambda: 100 + seconds)
+    assert seat.take(None, tick=tick) == is_new
 
 
 def test_json_takes_the_shapes_that_a_model_does(server, http, create):

@@ -1,6 +1,5 @@
 """A JSON call's answer, which is the same over HTTP and on a stream."""
 
-import asyncio
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,18 @@ from cmac_client.errors import BadInput
 from cmac_client.wire import Array, Predict, Step
 from cmac_service.api.calls import Numbers, PredictCall, StepCall, UpdateCall
 from cmac_service.api.parsing import as_array
-from cmac_service.api.replies import PIECE, dumps, dumps_in_pieces
+from cmac_service.api.replies import PIECE, Content, dumps, dumps_in_pieces
 from cmac_service.hosting.hosted import Hosted
 from cmac_service.hosting.seat import Stream
 
 
-async def predict(hosted: Hosted, call: PredictCall, **echoed: Any) -> bytes:
+async def predict(hosted: Hosted, call: PredictCall, **echoed: Any) -> Content:
     """The reply to a predict. `echoed` is what it repeats from the request."""
     request = Predict(0, as_array(call.x, "x"), call.confidence, call.deviation, call.dt, call.payload)
     y, clamped, asked = await predicted(hosted, request)
     answer = {**echoed, "y": y, "clamped": clamped}
     answer |= {key: part if y.ndim > 1 else part[0] for key, part in asked.items()}
-    return dumps(answer) if y.size <= PIECE else await asyncio.to_thread(dumps_in_pieces, answer)
+    return dumps(answer) if y.size <= PIECE else dumps_in_pieces(answer)
 
 
 async def predicted(hosted: Hosted, request: Predict) -> tuple[Array, int, dict[str, Array]]:

@@ -1,18 +1,22 @@
-"""A request's body, within a size. Its deadline is the connection's: see `connections.py`."""
+"""A request's body, within a size. Its deadline is the connection's: see `http_protocol.py`."""
 
-import asyncio
 from collections.abc import AsyncIterator
 
 from starlette.requests import Request
 
 from cmac_client.errors import BadInput, LimitExceeded
 
+SMALL_BYTES = 16384  # Read and parsed at once, in about the time of a tick.
+JSON_BYTES_FACTOR = 8  # Memory for each byte of JSON: its text in two processes, its objects, its arrays.
+
 
 async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """A body that announces more than the limit is refused before any of it is read."""
+    """A body that announces more than `limit` bytes is refused before any of it is read."""
     _check_size(int(request.headers.get("content-length", 0)), limit)
     size, more = 0, True
     while more:
+        if size > SMALL_BYTES:
+            await request.scope["state"]["host"].idle_time.wait()
         message = await request.receive()
         if message["type"] != "http.request":
             raise BadInput("the connection closed before the body's end")
@@ -21,9 +25,14 @@ async def chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
         yield message["body"]
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    parts = [chunk async for chunk in chunks(request, limit)]
-    return await asyncio.to_thread(b"".join, parts) if len(parts) > 4 else b"".join(parts)
+async def read_body(request: Request, limit: int) -> bytearray:
+    """A JSON body of at most `limit` bytes. What has arrived counts towards the memory limit."""
+    body = bytearray()
+    async for chunk in chunks(request, limit):
+        if len(body) + len(chunk) > SMALL_BYTES:
+            request.scope["lease"].take(JSON_BYTES_FACTOR * len(chunk), "this body")
+        body += chunk
+    return body
 
 
 def _check_size(size: int, limit: int) -> None:

@@ -43,7 +43,7 @@ class Scrape(Collector):
             ("models", "Models served.", len(self._models)),
             ("models_unusable", "Stored models that could not be loaded.", len(host.unusable)),
             ("problems", "Entries in /healthz.", len(host.problems())),
-            ("memory_reserved_bytes", "What all models may grow to.", sum(host.reserved.values())),
+            ("memory_reserved_bytes", "What all models may grow to.", host.memory.reserved),
             ("memory_limit_bytes", "The limit on that.", host.limits.max_memory),
         ]
 

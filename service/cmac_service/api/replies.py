@@ -1,33 +1,50 @@
 """JSON going out: answers, and refusals with their stable codes."""
 
+from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import orjson
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 
 from cmac_client.errors import CmacError, Unauthorized
+from cmac_client.wire import Array
+from cmac_service.hosting.idle_time import IdleTime
 
-PIECE = 2048  # Numbers written in one call, which holds the GIL.
+# A piece of a large reply takes about 0.1 ms to make and to send.
+PIECE = 2048  # Numbers, as JSON.
+PIECE_BYTES = 2**17
+
+Content = bytes | Iterator[bytes]  # A large reply is never whole in memory: each piece is made in its turn.
 
 
 def dumps(content: Any) -> bytes:
+    """JSON, with arrays as lists."""
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def dumps_in_pieces(content: dict[str, Any]) -> bytes:
-    """`dumps` for a thread beside the event loop: it hands the GIL over between the parts of an array."""
-    parts: list[bytes] = []
+def dumps_in_pieces(content: dict[str, Any]) -> Iterator[bytes]:
+    """The bytes of `dumps`, with at most `PIECE` numbers, or one row, in each piece."""
+    before = b"{"
     for key, value in content.items():
-        parts += [b"," if parts else b"{", dumps(key), b":"]
+        before += dumps(key) + b":"
         if isinstance(value, np.ndarray) and value.size > PIECE:
             rows = max(1, PIECE * len(value) // value.size)
             for start in range(0, len(value), rows):
-                parts += [b"," if start else b"[", dumps(value[start : start + rows])[1:-1]]
-            parts.append(b"]")
+                yield (b"," if start else before + b"[") + dumps(value[start : start + rows])[1:-1]
+            before = b"],"
         else:
-            parts.append(dumps(value))
-    return b"".join([*parts, b"}"])
+            before += dumps(value) + b","
+    yield before[:-1] + b"}"
+
+
+def binary_in_pieces(header: bytes, arrays: Iterable[Array]) -> Iterator[bytes]:
+    """A header, and then the bytes of each array."""
+    for array in arrays:
+        numbers, count = array.reshape(-1), PIECE_BYTES // array.itemsize
+        for start in range(0, len(numbers), count):
+            yield header + numbers[start : start + count].data
+            header = b""
 
 
 def reply(content: Any, status: int = 200) -> Response:
@@ -37,7 +54,19 @@ def reply(content: Any, status: int = 200) -> Response:
     )
 
 
+def reply_in_pieces(pieces: Iterator[bytes], idle_time: IdleTime) -> Response:
+    """JSON that is written between ticks, as fast as the caller reads it."""
+
+    async def in_turn() -> AsyncIterator[bytes]:
+        for piece in pieces:
+            yield piece
+            await idle_time.wait()
+
+    return StreamingResponse(in_turn(), media_type="application/json")
+
+
 def refusal(error: CmacError, status: int | None = None) -> Response:
+    """The error's code and message, with its own HTTP status unless another is given."""
     message = str(error).encode(errors="backslashreplace").decode()  # It may quote half a surrogate pair.
     response = reply({"error": {"code": error.code, "message": message}}, status or error.status)
     if isinstance(error, Unauthorized):

@@ -32,8 +32,20 @@ _RULES = [
     ]
 ]
 
+# What an operator needs in order to stop a model. None is long, and none has a large body.
+_URGENT = re.compile(
+    f"POST {_MODEL}/(shadow|freeze|reset|snapshots/[^/]+/restore)"
+    f"|GET (/v1/models|{_MODEL}/(status|snapshots))"
+)
+
+
+def is_urgent(method: str, path: str) -> bool:
+    """Whether a request gets in even when the server has its limit of connections."""
+    return bool(_URGENT.fullmatch(f"{method} {path}"))
+
 
 def role_needed(method: str, path: str) -> Role:
+    """The lowest role that may make this request. A websocket's method is WEBSOCKET."""
     request = f"{'GET' if method == 'HEAD' else method} {path}"
     for pattern, role in _RULES:
         if pattern.fullmatch(request):
@@ -42,5 +54,6 @@ def role_needed(method: str, path: str) -> Role:
 
 
 def require(needed: Role, held: Role) -> None:
+    """Raise `Forbidden` if the role held is too low."""
     if held < needed:
         raise Forbidden(f"this needs the {needed!s} role, and the token has the {held!s} role")

@@ -4,38 +4,44 @@ import asyncio
 import ipaddress
 import logging
 import os
+import signal
 import socket
 import ssl
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from types import FrameType
 
 import uvicorn
 from fastapi import APIRouter
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
+from uvicorn.server import HANDLED_SIGNALS, ServerState
 
 from cmac_client.errors import BadFile
+from cmac_service.api.access import Access
 from cmac_service.api.app import create_app
-from cmac_service.api.connections import bounded_connection, listen
-from cmac_service.api.guard import Guard
+from cmac_service.api.http_protocol import HttpProtocol
+from cmac_service.api.listener import Connections, listen
 from cmac_service.api.settings import Settings
-from cmac_service.api.shortcut import ShortcutProtocol
+from cmac_service.api.stream_protocol import StreamProtocol
 from cmac_service.api.tokens import Tokens
 from cmac_service.hosting.declared import read_declared
 from cmac_service.hosting.host import Host
 from cmac_service.spec import Spec
 from cmac_service.storage.folder import Folder
 
-THREADS = 64  # For files and large requests; started on demand. With few, one model could hold up another.
-GRACE_S = 5  # For open requests at a stop. Saving the models comes after it, and is never cut short.
+THREADS = 64  # For files; started on demand. With few, one model could hold up another.
+REQUESTS_SHARE = 0.25  # Of the grace period: for open requests to finish. The rest is for saving.
+EXIT_S = 0.2  # The end of the grace period is kept for the log's last line.
+NOT_SAVED = 3  # The exit status. 1 and 2 are for a server that could not start.
 
 log = logging.getLogger(__name__)
 
 
-def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> None:
-    """Returns after SIGINT or SIGTERM, once every model is saved."""
+def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> int:
+    """Answer until SIGINT or SIGTERM. Returns the exit status: 0 if every model is saved."""
     declared = read_declared(settings.models) if settings.models else {}
     keep_s = 86400 * settings.keep_deleted_days
     with (
@@ -44,18 +50,17 @@ def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> None:
         ) as folder,
         listen(settings.host, settings.port) as listener,
     ):
-        address, port = listener.getsockname()[:2]
-        loopback = ipaddress.ip_address(address).is_loopback
-        host = Host(folder, settings)
-        app: ASGIApp = Guard(
-            create_app(routers), settings, Tokens(settings, loopback=loopback), host.ready, loopback
-        )
+        loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        host, connections = Host(folder, settings), Connections(settings.max_connections)
+        tokens = Tokens(settings, loopback=loopback)
+        app: ASGIApp = Access(create_app(routers), settings, tokens, host, connections, loopback=loopback)
         if settings.allow_origins:
             app = CORSMiddleware(app, settings.allow_origins, allow_methods=["*"], allow_headers=["*"])
         if not loopback and not settings.tls_cert:
             log.warning("tokens cross the network unencrypted; use --tls-cert, or a proxy that has TLS")
-        url = f"http{'s' * bool(settings.tls_cert)}://{f'[{address}]' if ':' in address else address}:{port}"
-        _Server(_configure(app, settings), host, declared, url).run([listener])
+        config = _configure(app, settings)
+        with asyncio.Runner(loop_factory=config.get_loop_factory()) as runner:
+            return runner.run(_Server(config, host, connections, settings.grace).run(listener, declared))
 
 
 def _configure(app: ASGIApp, settings: Settings) -> uvicorn.Config:
@@ -63,18 +68,15 @@ def _configure(app: ASGIApp, settings: Settings) -> uvicorn.Config:
         app,
         interface="asgi3",
         lifespan="off",
-        http=bounded_connection(settings.max_connections),
-        ws=ShortcutProtocol,
+        http=HttpProtocol,
+        ws=StreamProtocol,
         ws_max_size=settings.max_frame,
         ws_per_message_deflate=False,
         ws_ping_interval=None,
         ssl_certfile=settings.tls_cert,
         ssl_keyfile=settings.tls_key,
         timeout_keep_alive=30,
-        timeout_graceful_shutdown=GRACE_S,
         proxy_headers=False,
-        server_header=False,
-        date_header=False,
         log_config=None,
         log_level="warning",  # At "info" it logs each websocket's URL.
         access_log=False,
@@ -86,34 +88,71 @@ def _configure(app: ASGIApp, settings: Settings) -> uvicorn.Config:
     return config
 
 
-class _Server(uvicorn.Server):
-    """uvicorn's own main loop wakes ten times a second. This one sleeps until a signal."""
+class _Server:
+    """Runs uvicorn's protocols. Its own server bounds neither the open sockets nor the time of a stop."""
 
-    def __init__(self, config: uvicorn.Config, host: Host, declared: Mapping[str, Spec], url: str) -> None:
-        super().__init__(config)
-        self._host, self._declared, self._url = host, declared, url
+    def __init__(self, config: uvicorn.Config, host: Host, connections: Connections, grace_s: float) -> None:
+        self._config, self._host, self._connections, self._grace_s = config, host, connections, grace_s
+        self._state = ServerState()
         self._stop = asyncio.Event()
+        self._deadline = threading.Timer(grace_s - EXIT_S, self._exit_at_deadline)
+        self._deadline.daemon = True
+        self._signalled = False
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "helper"))
-        self.lifespan.state["host"] = self._host
-        await super().startup(sockets)
-        print(f"listening on {self._url}", flush=True)
-
-    async def main_loop(self) -> None:
-        log.info("loading; the first start after an install also compiles, for up to 20 s")
-        await self._host.start(self._declared)
+    async def run(self, listener: socket.socket, declared: Mapping[str, Spec]) -> int:
+        self._events = asyncio.get_running_loop()
+        self._events.set_default_executor(ThreadPoolExecutor(THREADS, "files"))
+        for number in HANDLED_SIGNALS:
+            signal.signal(number, self._on_signal)
+        accepting = asyncio.create_task(self._connections.accept(listener, self._protocol, self._config.ssl))
+        print(f"listening on {self._url(listener)}", flush=True)
+        log.info("loading; the first start after an install also compiles, which can take a minute")
+        await self._host.start(declared)
         log.info("ready, with %d models in %s", len(self._host.models), self._host.folder.path)
         expiry = asyncio.create_task(self._host.expire_deleted())
         await self._stop.wait()
         expiry.cancel()
+        accepting.cancel()
+        await asyncio.wait([accepting])
+        listener.close()
+        self._host.stop_updates()
+        await self._end_requests()
+        await self._host.close()
+        return self._exit_status()
 
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+    def _url(self, listener: socket.socket) -> str:
+        address, port = listener.getsockname()[:2]
+        return f"http{'s' * bool(self._config.ssl)}://{f'[{address}]' if ':' in address else address}:{port}"
+
+    def _protocol(self, peer: socket.socket) -> asyncio.Protocol:
+        return HttpProtocol(self._config, self._state, {"host": self._host, "socket": peer})
+
+    async def _end_requests(self) -> None:
+        for connection in list(self._state.connections):
+            connection.shutdown()
+        if self._state.tasks:
+            await asyncio.wait(self._state.tasks, timeout=REQUESTS_SHARE * self._grace_s)
+        for connection in list(self._state.connections):
+            connection.transport.close()
+
+    def _on_signal(self, *_: object) -> None:
         if not self._host.ready.is_set():
             os._exit(0)  # Nothing has been learned yet, and the compiler cannot be interrupted.
-        asyncio.get_running_loop().call_soon_threadsafe(self._stop.set)
+        if not self._signalled:
+            self._signalled = True
+            self._deadline.start()
+            self._events.call_soon_threadsafe(self._stop.set)
 
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().shutdown(sockets)
-        await self._host.close()
-        log.info("stopped")
+    def _exit_at_deadline(self) -> None:
+        """A thread that waits for the disk cannot be interrupted. The files are made to survive this."""
+        log.warning("the grace period of %g s is over", self._grace_s)
+        status = self._exit_status()
+        time.sleep(EXIT_S / 2)
+        os._exit(status)
+
+    def _exit_status(self) -> int:
+        if unsaved := self._host.unsaved():
+            log.error("stopped, and could not save all of %s", ", ".join(map(repr, unsaved)))
+            return NOT_SAVED
+        log.info("stopped, with everything saved")
+        return 0

@@ -41,6 +41,8 @@ class Settings(BaseSettings, Limits):
     """JSON or TOML file of models to create at start"""
     snapshot_interval: Annotated[float, Field(gt=0)] = 60.0
     """seconds between snapshots of a model that is learning"""
+    grace: Annotated[float, Field(ge=1, le=3600)] = 8.0
+    """seconds from SIGTERM to the exit, at most; Docker waits for 10"""
     keep_deleted_days: Annotated[float, Field(ge=0)] = 7.0
     """how long a deleted model can be recovered"""
     token: Token | None = None

@@ -4,20 +4,15 @@ import argparse
 import atexit
 import logging
 import os
-import sys
-import threading
 from logging.handlers import QueueHandler, QueueListener
 from queue import SimpleQueue
 
 from pydantic import ByteSize, ValidationError
 
 from cmac_client.errors import BadInput
+from cmac_service.api import scheduling
 from cmac_service.api.settings import Settings
 from cmac_service.hosting.limits import Limits
-
-# A thread that runs Python keeps the GIL this long after the event loop asks for it. The default is 5 ms.
-SWITCH_INTERVAL_S = 50e-6
-WORKER_NICENESS = 5  # A third of the usual share of a busy core. Much less would starve learning under load.
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -33,16 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = _read_settings(args)
-    _schedule(settings)
-    _favour_this_thread()
+    scheduling.pin(settings.cpus, settings.priority)
+    scheduling.favour_this_thread()
+    scheduling.allow_many_files()
     _start_logging(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before numpy loads: its idle threads would spin.
     from cmac_service.api.server import serve
     from cmac_service.dashboard import pages, telemetry
 
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    serve(settings, [pages.router, telemetry.router])
-    return 0
+    return serve(settings, [pages.router, telemetry.router])
 
 
 def _flag(key: str) -> str:
@@ -67,37 +61,3 @@ def _start_logging(level: str) -> None:
     listener = QueueListener(records, logging.StreamHandler())
     listener.start()
     atexit.register(listener.stop)
-
-
-def _favour_this_thread() -> None:
-    """Threads started later learn, parse and save. Linux lets each have a niceness, so they give way."""
-    if sys.platform != "linux":
-        return
-    niceness = os.getpriority(os.PRIO_PROCESS, 0) + WORKER_NICENESS
-
-    def give_way(*_: object) -> None:
-        sys.setprofile(None)
-        os.setpriority(os.PRIO_PROCESS, 0, niceness)
-
-    threading.setprofile(give_way)  # The one hook that reaches the threads of every pool as they start.
-
-
-def _schedule(settings: Settings) -> None:
-    """Threads started later inherit the CPUs but not the priority, so learning never outranks answering."""
-    if not settings.cpus and not settings.priority:
-        return
-    if sys.platform != "linux":
-        raise BadInput("--cpus and --priority need Linux")
-    if settings.cpus:
-        if not set(settings.cpus) <= (usable := os.sched_getaffinity(0)):
-            raise BadInput(f"--cpus can choose among {sorted(usable)}, got {settings.cpus}")
-        os.sched_setaffinity(0, settings.cpus)
-    if settings.priority:
-        try:
-            os.sched_setscheduler(
-                0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(settings.priority)
-            )
-        except PermissionError:
-            raise BadInput(
-                f"--priority needs CAP_SYS_NICE, or an rtprio limit of at least {settings.priority}"
-            ) from None

@@ -10,7 +10,10 @@ from weakref import WeakValueDictionary
 
 from cmac_client.errors import CmacError, Conflict, LimitExceeded, NotReady, UnknownModel
 from cmac_service.hosting.hosted import Hosted
-from cmac_service.hosting.limits import MIB, Limits
+from cmac_service.hosting.idle_time import IdleTime
+from cmac_service.hosting.limits import Limits
+from cmac_service.hosting.memory import Footprint, Memory
+from cmac_service.hosting.recorder import Recorder
 from cmac_service.kernels.jit import compile_all
 from cmac_service.model import Model, memory_needed
 from cmac_service.spec import Spec
@@ -32,7 +35,8 @@ class Host:
         self.ready = asyncio.Event()
         self.models: dict[str, Hosted] = {}
         self.unusable: dict[str, str] = {}  # Models that are stored but not served, and why.
-        self.reserved: dict[str, int] = {}  # The bytes that each model may grow to.
+        self.memory = Memory(limits.max_memory)
+        self.idle_time = IdleTime()
         self._not_as_declared: dict[str, str] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -47,7 +51,7 @@ class Host:
                 self.unusable[name] = str(error)
                 log.error("model %r cannot be loaded: %s", name, error)
             else:
-                self.reserved[name] = memory_needed(store.model.spec)
+                self.memory.models[name] = await asyncio.to_thread(_footprint, store.model.spec)
                 self._serve(store)
         for name, spec in declared.items():
             try:
@@ -64,6 +68,7 @@ class Host:
             await asyncio.to_thread(self.folder.expire)
 
     def get(self, name: str) -> Hosted:
+        """The model, or an error that says what the server has."""
         if hosted := self.models.get(name):
             return hosted
         if check_name(name) in self.unusable:
@@ -96,7 +101,7 @@ class Host:
         if name not in self.models and name not in self.unusable:
             return False
         stored = self.get(name).spec
-        if stored != spec:
+        if not stored.declares_same(spec):
             keys = [key for key in Spec.model_fields if getattr(stored, key) != getattr(spec, key)]
             raise Conflict(
                 f"{name!r} exists with a spec that differs in {', '.join(keys)}, and was left as it is; "
@@ -106,11 +111,11 @@ class Host:
 
     async def add(self, name: str, spec: Spec, make: Callable[[], Model]) -> Hosted:
         """Within `hold`: make, store and serve a new model, if it will fit."""
-        self._reserve(name, await asyncio.to_thread(memory_needed, spec))
+        self._reserve(name, await asyncio.to_thread(_footprint, spec))
         try:
             store = await asyncio.to_thread(lambda: self.folder.create(name, make()))
         except BaseException:
-            del self.reserved[name]
+            del self.memory.models[name]
             raise
         log.info("model %r created", name)
         return self._serve(store)
@@ -122,21 +127,24 @@ class Host:
             del self.unusable[name]
         else:
             hosted = self.get(name)
-            del self.models[name], self.reserved[name]
+            del self.models[name]
             try:
                 await hosted.close(UnknownModel(f"the model {name!r} was deleted"))
                 await asyncio.to_thread(self.folder.delete, name)
             except CmacError as error:
                 self.unusable[name] = f"it was closed, but not deleted: {error}"
                 raise
+            finally:
+                del self.memory.models[name]
         self._not_as_declared.pop(name, None)
         log.info("model %r deleted", name)
 
     async def recover(self, name: str) -> Hosted:
+        """Serve the last deleted model of this name again, if it will fit."""
         async with self.hold(name):
             store = await asyncio.to_thread(self.folder.recover, name)
             try:
-                self._reserve(name, await asyncio.to_thread(memory_needed, store.model.spec))
+                self._reserve(name, await asyncio.to_thread(_footprint, store.model.spec))
             except LimitExceeded:
                 await asyncio.to_thread(store.close)
                 await asyncio.to_thread(self.folder.delete, name)
@@ -156,6 +164,13 @@ class Host:
                     found.append((name, kind, why))
         return found
 
+    def stop_updates(self) -> None:
+        """The first step of a stop: drop the long updates, and take no others."""
+
+    def unsaved(self) -> list[str]:
+        """The models that hold something that is not on the disk. Any thread may call it."""
+        return [name for name, hosted in list(self.models.items()) if hosted.store.status()["failure"]]
+
     async def close(self) -> None:
         """Learn what is queued and save every model."""
         turns = asyncio.Semaphore(CLOSING_AT_ONCE)
@@ -169,20 +184,18 @@ class Host:
 
         await asyncio.gather(*map(close_one, self.models.values()))
 
-    def _reserve(self, name: str, needed: int) -> None:
-        if len(self.reserved) >= self.limits.max_models:
+    def _reserve(self, name: str, footprint: Footprint) -> None:
+        if len(self.memory.models) >= self.limits.max_models:
             raise LimitExceeded(
                 f"this server holds its limit of {self.limits.max_models} models; "
                 "delete one, or raise --max-models"
             )
-        free = max(0, self.limits.max_memory - sum(self.reserved.values()))
-        if needed > free:
-            raise LimitExceeded(
-                f"{name!r} could grow to {needed / MIB:,.1f} MiB, and {free / MIB:,.1f} MiB are left; "
-                "lower its `capacity`, delete a model, or raise --max-memory"
-            )
-        self.reserved[name] = needed
+        self.memory.reserve(name, footprint)
 
     def _serve(self, store: Store) -> Hosted:
-        self.models[store.name] = Hosted(store, self.limits.max_rows)
+        self.models[store.name] = Hosted(store, self.limits.max_rows, self.memory, self.idle_time)
         return self.models[store.name]
+
+
+def _footprint(spec: Spec) -> Footprint:
+    return Footprint(memory_needed(spec), Recorder.memory_needed(spec))

@@ -7,7 +7,11 @@ any thread   large predictions
 
 import asyncio
 import logging
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
+from time import monotonic
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,8 +19,9 @@ import numpy as np
 from cmac_client.errors import CmacError, Frozen, LimitExceeded, StorageError, Unsupported
 from cmac_client.wire import Array, Flag, Step
 from cmac_service.hosting.backlog import Backlog
+from cmac_service.hosting.idle_time import IdleTime
 from cmac_service.hosting.latency import Latency
-from cmac_service.hosting.lull import Lull
+from cmac_service.hosting.memory import Lease, Memory
 from cmac_service.hosting.pace import Pace
 from cmac_service.hosting.recorder import VERBS, Recorder
 from cmac_service.hosting.seat import ANONYMOUS, Seat, Stream
@@ -29,6 +34,8 @@ INLINE_WEIGHTS = 8192  # A prediction that reads no more is quicker than a trip 
 CONFIDENCE_ROWS = 64  # In one job, so that learning goes on between the parts of a large batch.
 
 _SHED, _NOT_LEARNED = int(Flag.SHED), int(Flag.NOT_LEARNED)
+
+_predictions = ThreadPoolExecutor(32, "predict")  # Apart from the threads for files, which a rollback needs.
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +56,7 @@ class Stepped(NamedTuple):
 class Hosted:
     """Every method but `status` belongs to the event loop."""
 
-    def __init__(self, store: Store, max_rows: int) -> None:
+    def __init__(self, store: Store, max_rows: int, memory: Memory, idle_time: IdleTime) -> None:
         self.name, self.store, self.spec = store.name, store, store.model.spec
         self.model = store.model  # Another object after each rollback, so do not keep it.
         self.max_rows = max_rows
@@ -57,19 +64,20 @@ class Hosted:
         self.lacking = lacking_for_step(self.spec.control, self.spec.outputs)
         self.backlog = Backlog(rate_hz)
         self.writer = Writer(store, self.backlog)
-        self.seat = Seat(self.name)
+        self.seat = Seat(self.name, rate_hz)
         self.streams: set[Stream] = set()  # They are ended when the model is deleted.
-        self.intake = asyncio.Semaphore(2)  # Held from a large request's first byte to its answer.
         self.recorder = Recorder(store.model, self.backlog)
-        self.lull = Lull()
+        self.lull = idle_time
+        self._memory, self._period_s = memory, 1 / rate_hz
         # Nothing here refers back to this object, so a deleted model's memory waits for no collection.
-        self.latency = {verb: Latency(partial(_answered, self.recorder, self.lull, verb)) for verb in VERBS}
+        self.latency = {verb: Latency(partial(self.recorder.note, verb)) for verb in VERBS}
         self.refused = 0
         self.pace = Pace(rate_hz, self.backlog, self.writer)
         self._inline_rows = max(1, INLINE_WEIGHTS // self.spec.active_weights)
         self._predicting = asyncio.Semaphore(2)  # The threads that one model's large predictions may take.
         self._noted_mode = self.model.mode
         self._replacing = False
+        self._claimed_at = 0.0
 
     async def predict(
         self, x: Array, confidence: bool = False, *, dt: float | None = None, payload: float | None = None
@@ -78,8 +86,7 @@ class Hosted:
         if self._count_rows(x) <= self._inline_rows:
             y, clamped = model.recall(x, dt=dt, payload=payload)
         else:
-            async with self._predicting:
-                y, clamped = await asyncio.to_thread(model.recall, x, dt=dt, payload=payload, alone=True)
+            y, clamped = await self._predict_many(x, dt=dt, payload=payload)
         return Predicted(y, clamped, await self._confidence(x) if confidence else None)
 
     async def update(
@@ -92,13 +99,14 @@ class Hosted:
         given = {key: value for key, value in (("dt", dt), ("payload", payload)) if value is not None}
         return await self.writer.call(partial(self.store.update, x, y, **given))
 
-    def claim(self, stream: Stream | None, caller: int = ANONYMOUS) -> None:
+    def claim(self, stream: Stream | None, caller: int = ANONYMOUS, *, tick: int | None = None) -> None:
         """Become the one caller that steps this model."""
         if self.lacking:
             raise Unsupported(f"to step {self.name!r}, its spec needs {'; '.join(self.lacking)}")
-        if self.seat.take(stream, caller):
+        if self.seat.take(stream, caller, tick=tick):
             self.model.restart()
             self.pace.begin()
+            self._claimed_at = monotonic()
 
     async def step(self, step: Step, stream: Stream | None = None) -> Stepped:
         """A tick. A simulation that is outrunning the learner then waits for it."""
@@ -110,9 +118,9 @@ class Hosted:
     def tick(self, step: Step, stream: Stream | None) -> Stepped:
         """Answer from the weights as they are. The tick's lessons are learned afterwards."""
         if stream is None or stream is not self.seat.holder:
-            if not self.seat.knows(stream):  # A refused tick must claim nothing.
+            if not self.seat.knows(stream, tick=step.tick):  # A refused tick must claim nothing.
                 self.model.check_step(step)
-            self.claim(stream)
+            self.claim(stream, tick=step.tick)
         lag = self.backlog.lag
         y, flags, outside_torque = self.model.tick(step)
         lessons = self.model.take_samples()
@@ -126,7 +134,14 @@ class Hosted:
             self._note_mode()
         if step.used is None:  # A caller that reports what it used does not block, and cannot be slowed.
             self.pace.count()
+        self.lull.note_tick(self.name, self._period_s)
         return Stepped(y, flags, lag, outside_torque)
+
+    def recent_steps(self) -> tuple[Array, dict[str, Array]]:
+        """The present caller's last ticks: their arrival in s, and each field with a row a tick."""
+        times, fields = self.recorder.ticks()
+        own = times >= self._claimed_at
+        return times[own], {name: rows[own] for name, rows in fields.items()}
 
     async def set_mode(self, action: Literal["freeze", "shadow", "resume"]) -> None:
         """Takes effect on the next tick. Returns once earlier ticks are learned and the mode is stored."""
@@ -170,6 +185,16 @@ class Hosted:
             stream.end(reason)
         await self.writer.close()
 
+    async def _predict_many(self, x: Array, **options: float | None) -> tuple[Array, int]:
+        async with self._predicting:
+            with ExitStack() as failing:
+                lease = failing.enter_context(Lease(self._memory))
+                lease.take(8 * self._count_rows(x) * len(self.spec.outputs), "the reply")
+                job = _predictions.submit(self.model.recall, x, alone=True, **options)
+                y, clamped = await asyncio.wrap_future(job)
+                weakref.finalize(y, failing.pop_all().close)  # It lives until the caller has read it.
+                return y, clamped
+
     async def _confidence(self, x: Array) -> tuple[Array, Array]:
         model = self.model
         rows = model.check_inputs(x)
@@ -194,8 +219,3 @@ class Hosted:
         self.recorder.note_mode()
         self.store.note_mode()
         self.writer.wake()
-
-
-def _answered(recorder: Recorder, lull: Lull, verb: str, seconds: float) -> None:
-    recorder.note(verb, seconds)
-    lull.begin()

@@ -4,10 +4,10 @@ from time import monotonic
 from typing import Protocol
 
 from cmac_client.errors import Busy, CmacError
+from cmac_client.wire import pause_ticks
 
 ANONYMOUS = 0
 _HTTP = -1
-HTTP_SILENCE_S = 10.0  # HTTP has no connection to close, so a loop that is silent for so long has ended.
 
 
 class Stream(Protocol):
@@ -21,23 +21,29 @@ class Stream(Protocol):
 
 
 class Seat:
-    def __init__(self, name: str) -> None:
+    """HTTP has no connection to tell callers apart by. A new one shows by a pause, or by counting anew."""
+
+    def __init__(self, name: str, rate_hz: float) -> None:
         self.holder: Stream | None = None
         self._name = name
         self._caller = ANONYMOUS  # The last one to sit here, by the number that it keeps across connections.
+        self._pause_ticks = pause_ticks(rate_hz)
+        self._pause_s = self._pause_ticks / rate_hz
         self._taken = 0.0
+        self._tick: int | None = None  # The number of the last HTTP step.
 
-    def knows(self, stream: Stream | None, caller: int = ANONYMOUS) -> bool:
+    def knows(self, stream: Stream | None, caller: int = ANONYMOUS, *, tick: int | None = None) -> bool:
         """Whether this is the caller that sat here last, whose loop goes on."""
         if stream is None:
-            return self._caller == _HTTP and monotonic() - self._taken < HTTP_SILENCE_S
+            is_recent = self._caller == _HTTP and monotonic() - self._taken <= self._pause_s
+            return is_recent and not self._counts_anew(tick)
         return stream is self.holder or (caller != ANONYMOUS and caller == self._caller)
 
-    def take(self, stream: Stream | None, caller: int = ANONYMOUS) -> bool:
+    def take(self, stream: Stream | None, caller: int = ANONYMOUS, *, tick: int | None = None) -> bool:
         """Seat a stream, or with None one HTTP request. True if the caller is not the one before."""
         if stream is not None and stream is self.holder:
             return False
-        returning = self.knows(stream, caller)
+        returning = self.knows(stream, caller, tick=tick)
         if self.holder is not None:
             if not returning:
                 raise Busy(
@@ -46,8 +52,16 @@ class Seat:
                 )
             self.holder.end(Busy("the same caller has connected again, and its new stream takes over"))
         self.holder, self._caller, self._taken = stream, _HTTP if stream is None else caller, monotonic()
+        self._tick = tick
         return not returning
 
     def leave(self, stream: Stream) -> None:
+        """The stream has closed."""
         if stream is self.holder:
             self.holder = None
+
+    def _counts_anew(self, tick: int | None) -> bool:
+        """A number that is only a little behind is a request that was repeated or overtaken."""
+        if tick is None or self._tick is None:
+            return False
+        return tick == 0 < self._tick or tick < self._tick - self._pause_ticks

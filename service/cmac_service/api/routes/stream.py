@@ -13,18 +13,18 @@ from cmac_client import wire
 from cmac_client.errors import CmacError, MalformedFrame
 from cmac_client.messages import SUBPROTOCOL, encode_error
 from cmac_service.api import answers, calls
+from cmac_service.api.bodies import SMALL_BYTES
 from cmac_service.api.description import describe
-from cmac_service.api.parsing import SMALL_BYTES, parse
-from cmac_service.api.replies import dumps
+from cmac_service.api.parsing import parse
+from cmac_service.api.replies import PIECE_BYTES, Content, binary_in_pieces, dumps
 from cmac_service.api.roles import Role, require
 from cmac_service.api.routes import host_of, model_of
-from cmac_service.api.shortcut import Shortcut
+from cmac_service.api.stream_protocol import Channel
 from cmac_service.hosting.hosted import Hosted
 
-BURST = 16  # Frames answered in a row before other connections get a turn.
 POLICY_VIOLATION = 1008
 
-_ID = re.compile(r'"id"\s*:\s*([0-9]{1,16})\s*[,}]')
+_ID = re.compile(rb'"id"\s*:\s*([0-9]{1,16})\s*[,}]')
 
 router = APIRouter()
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Session:
         self.peer = f"{socket.client.host}:{socket.client.port}" if socket.client else "an unknown address"
         self._socket, self._hosted = socket, hosted
         self._role: Role = socket.scope["role"]
-        self._shortcut: Shortcut = socket.scope["state"]["shortcut"]
+        self._channel: Channel = socket.scope["state"]["channel"]
         self._description = describe(hosted, host_of(socket).limits.max_frame)
         self._shape = len(hosted.spec.inputs), len(hosted.spec.outputs), self._description.command
         self._ending: asyncio.Task[None] | None = None
@@ -60,7 +60,7 @@ class Session:
             await self._socket.send_text(self._description.encode())
             await self._answer_frames()
         finally:
-            self._shortcut.answer = None
+            self._channel.answer = None
             self._hosted.streams.discard(self)
             self._hosted.seat.leave(self)
             if self._ending:
@@ -70,32 +70,37 @@ class Session:
         self._ending = self._ending or asyncio.create_task(_dismiss(self._socket, reason))
 
     async def _answer_frames(self) -> None:
-        socket, latency, frames = self._socket, self._hosted.latency, 0
         while True:
-            self._shortcut.answer = self._answer_tick
-            message = await socket.receive()
-            self._shortcut.answer = None
-            if message["type"] != "websocket.receive" or self._ending:
+            self._channel.answer = self._answer_tick
+            if not await self._answer(await self._socket.receive()):
                 return
-            start, binary, verb = perf_counter(), message.get("bytes"), None
-            try:
-                if binary is None:
-                    verb, text = await self._answer_text(message["text"])
-                    answer: Message = {"type": "websocket.send", "text": text.decode()}
-                else:
-                    verb, data = await self._answer_binary(binary)
-                    answer = {"type": "websocket.send", "bytes": data}
-            except Exception as error:
-                number = _id_of(message["text"]) if binary is None else wire.number_of(binary)
-                answer = {"type": "websocket.send", "text": encode_error(self._refuse(error), number)}
-            if self._ending:
-                return
-            await socket.send(answer)
-            if verb:
-                latency[verb].add(perf_counter() - start)
-            frames += 1
-            if not frames % BURST:
-                await asyncio.sleep(0)
+            await asyncio.sleep(0)  # Of a burst of frames, each lets the other connections go first.
+
+    async def _answer(self, message: Message) -> bool:
+        """False once the stream has ended."""
+        self._channel.answer = None
+        if message["type"] != "websocket.receive" or self._ending:
+            return False
+        start, is_text, verb = perf_counter(), "bytes" not in message, None
+        frame = (message.get("utf8") or message["text"].encode()) if is_text else message["bytes"]
+        try:
+            if refusal := message.get("refusal"):
+                raise refusal
+            verb, content = await (self._answer_text(frame) if is_text else self._answer_binary(frame))
+        except Exception as error:
+            number = _id_of(frame) if is_text else wire.number_of(frame)
+            is_text, content = True, encode_error(self._refuse(error), number).encode()
+        if self._ending:
+            return False
+        if not isinstance(content, bytes):
+            await self._channel.send_pieces(content, is_text)
+        elif is_text:
+            await self._socket.send_text(content.decode())
+        else:
+            await self._socket.send_bytes(content)
+        if verb:
+            self._hosted.latency[verb].add(perf_counter() - start)
+        return True
 
     def _answer_tick(self, frame: bytes) -> bool:
         """Reply at once to a good step from the stream that holds the model, unless it has to wait."""
@@ -109,15 +114,18 @@ class Session:
             stepped = hosted.tick(request, self)
         except CmacError:
             return False  # A refused frame leaves no trace, so the usual way can refuse it again.
-        self._shortcut.send(wire.step_reply(request, *stepped))
+        self._channel.send(wire.step_reply(request, *stepped))
         hosted.latency["step"].add(perf_counter() - start)
         return True
 
-    async def _answer_binary(self, frame: bytes) -> tuple[str | None, bytes]:
+    async def _answer_binary(self, frame: bytes) -> tuple[str | None, Content]:
         hosted, request = self._hosted, wire.decode_request(frame, *self._shape)
         if isinstance(request, wire.Predict):
             y, clamped, asked = await answers.predicted(hosted, request)
-            return "predict", wire.predict_reply(request.number, y, clamped, [*asked.values()])
+            if y.nbytes <= PIECE_BYTES:
+                return "predict", wire.predict_reply(request.number, y, clamped, [*asked.values()])
+            header = wire.predict_reply(request.number, y[:0], clamped)
+            return "predict", binary_in_pieces(header, [y, *asked.values()])
         require(Role.CONTROL, self._role)
         if isinstance(request, wire.Step):
             return "step", wire.step_reply(request, *await hosted.step(request, self))
@@ -127,8 +135,9 @@ class Session:
         hosted.claim(self, request.number)
         return None, wire.claim_reply(request.number)
 
-    async def _answer_text(self, text: str) -> tuple[str | None, bytes]:
-        hosted, call = self._hosted, await parse(calls.TEXT_FRAME, text.encode(), MalformedFrame)
+    async def _answer_text(self, text: bytes) -> tuple[str | None, Content]:
+        hosted = self._hosted
+        call = await parse(calls.TEXT_FRAME, text, MalformedFrame, max_rows=hosted.max_rows)
         if call.op == "predict":
             return call.op, await answers.predict(hosted, call, id=call.id)
         require(Role.CONTROL, self._role)
@@ -147,7 +156,7 @@ class Session:
         return CmacError("the server failed on this frame; its log says why")
 
 
-def _id_of(text: str) -> int | None:
+def _id_of(text: bytes) -> int | None:
     """The id of a frame that may not even be JSON."""
     found = _ID.search(text, 0, SMALL_BYTES) or _ID.search(text, max(0, len(text) - SMALL_BYTES))
     return int(found[1]) if found else None

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import nullcontext
 from time import perf_counter
 from typing import Any
 
@@ -14,8 +13,8 @@ from cmac_client.errors import CmacError
 from cmac_service.api import answers, calls, schemas
 from cmac_service.api.bodies import read_body
 from cmac_service.api.openapi import described
-from cmac_service.api.parsing import SMALL_BYTES, C, parse
-from cmac_service.api.replies import reply
+from cmac_service.api.parsing import C, parse
+from cmac_service.api.replies import Content, reply, reply_in_pieces
 from cmac_service.api.routes import host_of, model_of
 from cmac_service.hosting.hosted import Hosted
 
@@ -49,17 +48,15 @@ async def step(request: Request) -> Response:
 
 
 async def _serve(
-    request: Request, verb: str, kind: TypeAdapter[C], answer: Callable[[Hosted, C], Awaitable[bytes]]
+    request: Request, verb: str, kind: TypeAdapter[C], answer: Callable[[Hosted, C], Awaitable[Content]]
 ) -> Response:
     start = perf_counter()
-    hosted = model_of(request)
-    small = int(request.headers.get("content-length", SMALL_BYTES + 1)) <= SMALL_BYTES
+    host, hosted = host_of(request), model_of(request)
     try:
-        async with nullcontext() if small else hosted.intake:
-            call = await parse(kind, await read_body(request, host_of(request).limits.max_body))
-            content = await answer(hosted, call)
+        call = await parse(kind, await read_body(request, host.limits.max_body), max_rows=hosted.max_rows)
+        content = await answer(hosted, call)
     except CmacError:
         hosted.refused += 1
         raise
     asyncio.get_running_loop().call_soon(hosted.latency[verb].add, perf_counter() - start)  # After the reply.
-    return reply(content)
+    return reply(content) if isinstance(content, bytes) else reply_in_pieces(content, host.idle_time)

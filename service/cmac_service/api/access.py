@@ -8,44 +8,57 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cmac_client.errors import CmacError, Forbidden, LimitExceeded, NotReady, Unauthorized
 from cmac_client.messages import offered_token
+from cmac_service.api.listener import Connections
 from cmac_service.api.replies import refusal
-from cmac_service.api.roles import Role, require, role_needed
+from cmac_service.api.roles import Role, is_urgent, require, role_needed
 from cmac_service.api.settings import Settings
 from cmac_service.api.tokens import Tokens
+from cmac_service.hosting.host import Host
+from cmac_service.hosting.memory import Lease
 
 START_PATIENCE_S = 25.0  # A request that comes while the server is starting waits this long for it.
 
 
-class Guard:
-    """Leaves the caller's role in `scope["role"]`."""
+class Access:
+    """Leaves the caller's role in `scope["role"]`, and the request's share of memory in `scope["lease"]`."""
 
     def __init__(
-        self, app: ASGIApp, settings: Settings, tokens: Tokens, ready: asyncio.Event, loopback: bool
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        tokens: Tokens,
+        host: Host,
+        connections: Connections,
+        *,
+        loopback: bool,
     ) -> None:
-        self._app, self._tokens, self._ready = app, tokens, ready
-        self._max_connections = settings.max_connections
+        self._app, self._tokens, self._host, self._connections = app, tokens, host, connections
         self._origins = {origin.lower() for origin in settings.allow_origins}
         self._hosts = {_host_name(host) for host in [*settings.allow_hosts, settings.host]}
         # On a network the server cannot know its names, and it is the token that keeps pages out.
         self._any_host = not loopback and not settings.allow_hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        method, peer = scope.get("method", "WEBSOCKET"), scope["state"]["socket"]
         try:
-            needed = role_needed(scope.get("method", "WEBSOCKET"), scope["path"])
-            headers = dict(scope["headers"])
+            needed, headers = role_needed(method, scope["path"]), dict(scope["headers"])
             self._check_site(headers, needed)
             scope["role"] = role = self._role(scope, headers)
             if needed:
-                self._admit(scope, needed, role)
-                if not self._ready.is_set():
-                    await self._wait_for_start()
+                await self._admit(needed, role)
+                self._connections.begin_use(peer, urgent=is_urgent(method, scope["path"]))
         except CmacError as error:
             response = refusal(error)
             if isinstance(error, LimitExceeded):
                 response.headers["connection"] = "close"
             await response(scope, receive, send)
-        else:
-            await self._app(scope, receive, send)
+            return
+        try:
+            with Lease(self._host.memory) as scope["lease"]:
+                await self._app(scope, receive, send)
+        finally:
+            if needed:
+                self._connections.end_use(peer)
 
     def _check_site(self, headers: dict[bytes, bytes], needed: Role) -> None:
         """A page from elsewhere shows in `Origin` or `Sec-Fetch-Site`, or after DNS rebinding in `Host`."""
@@ -69,19 +82,13 @@ class Guard:
             return self._tokens.role_of(token.strip())
         return self._tokens.role_of(offered_token(scope.get("subprotocols", ())))
 
-    def _admit(self, scope: Scope, needed: Role, role: Role) -> None:
+    async def _admit(self, needed: Role, role: Role) -> None:
         if not role:
             raise Unauthorized("the token is missing or unknown; send one as `Authorization: Bearer TOKEN`")
         require(needed, role)
-        if "crowded" in scope["state"]:
-            raise LimitExceeded(
-                f"this server has its limit of {self._max_connections} connections; "
-                "close one, or raise --max-connections"
-            )
-
-    async def _wait_for_start(self) -> None:
         try:
-            await asyncio.wait_for(self._ready.wait(), START_PATIENCE_S)
+            if not self._host.ready.is_set():
+                await asyncio.wait_for(self._host.ready.wait(), START_PATIENCE_S)
         except TimeoutError:
             raise NotReady("the server is still compiling or loading; wait for /readyz") from None
 

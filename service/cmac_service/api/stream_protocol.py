@@ -1,0 +1,150 @@
+"""uvicorn's websocket protocol, with a fast path for ticks and a slow one for large messages.
+
+A tick is answered in the very callback that reads it. The usual way, through uvicorn's queue, a task switch
+and Starlette's wrappers, adds a fifth to its round trip. A large message is read and written in pieces,
+between ticks.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
+
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.frames import Frame
+from websockets.http11 import Request
+from websockets.protocol import OPEN
+
+from cmac_client.errors import LimitExceeded
+from cmac_service.api.bodies import JSON_BYTES_FACTOR, SMALL_BYTES
+from cmac_service.api.fragments import LARGE_BYTES, Fragmenter
+from cmac_service.hosting.host import Host
+from cmac_service.hosting.memory import Lease
+
+
+class Channel:
+    """A route's direct line to its socket, in `scope["state"]["channel"]`.
+
+    `answer` is set only while the route waits for a frame. If it returns False, the frame goes the usual way.
+    """
+
+    def __init__(
+        self, send: Callable[[bytes], None], send_pieces: Callable[[Iterator[bytes], bool], Awaitable[None]]
+    ) -> None:
+        self.send, self.send_pieces = send, send_pieces
+        self.answer: Callable[[bytes], bool] | None = None
+
+
+class _Gathered(bytearray):
+    """A message's fragments so far. They count towards the memory limit for as long as they live."""
+
+    def __init__(self, lease: Lease, factor: int) -> None:
+        self.refusal: LimitExceeded | None = None
+        self._lease, self._factor = lease, factor
+
+    def add(self, fragment: bytes | bytearray | memoryview) -> None:
+        if self.refusal:
+            return
+        try:
+            self._lease.take(self._factor * len(fragment), "this message")
+        except LimitExceeded as error:
+            self.refusal = error.with_traceback(None)
+            self._lease.end()
+            self[:] = self[:SMALL_BYTES] or fragment[:SMALL_BYTES]  # The error repeats the message's number.
+        else:
+            self.extend(fragment)
+
+    def __del__(self) -> None:
+        self._lease.end()
+
+
+class StreamProtocol(WebSocketsSansIOProtocol):
+    """A message in fragments reaches the route with two more keys. `utf8` holds a text's bytes, which are not
+    decoded. `refusal` is an error if the message did not fit in memory, and only its start is then kept.
+    """
+
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._host: Host = self.app_state["host"]
+        self._channel = Channel(self._send_now, self._send_pieces)
+        self.app_state = {**self.app_state, "channel": self._channel}
+        self._fragmenter: Fragmenter | None = None
+        self._gathered: _Gathered | None = None
+        self._sending = asyncio.Lock()
+        self._resuming: asyncio.Task[None] | None = None
+
+    def handle_connect(self, event: Request) -> None:
+        self._fragmenter = Fragmenter(self.config.ws_max_size)
+        super().handle_connect(event)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._gathered = None
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._first = True  # The rest of a burst queues up, so that other connections get their turns.
+        super().data_received(self._fragmenter.feed(data) if self._fragmenter else data)
+        if self._gathered is not None and len(self._gathered) >= LARGE_BYTES and not self._resuming:
+            self.transport.pause_reading()
+            self._resuming = self.loop.create_task(self._resume_between_ticks())
+
+    def handle_bytes(self, event: Frame) -> None:
+        answer, first, self._first = self._channel.answer, self._first, False
+        clear = first and self.queue.empty() and self.writable.is_set()
+        if not event.fin:
+            self._begin_message("bytes", event, 2)  # An update's rows are copied into the journal.
+        elif not (answer and clear and self.conn.state is OPEN and answer(bytes(event.data))):
+            super().handle_bytes(event)
+
+    def handle_text(self, event: Frame) -> None:
+        if event.fin:
+            super().handle_text(event)
+        else:
+            self._begin_message("utf8", event, JSON_BYTES_FACTOR)
+
+    def handle_cont(self, event: Frame) -> None:
+        assert self._gathered is not None
+        self._gathered.add(event.data)
+        if event.fin:
+            whole, self._gathered = self._gathered, None
+            message: Any = {
+                "type": "websocket.receive",
+                "text": "",
+                self._key: whole,
+                "refusal": whole.refusal,
+            }
+            if not self.close_sent:
+                self.queue.put_nowait(message)
+                self.read_paused = True
+                self.transport.pause_reading()
+
+    async def send(self, message: Any) -> None:
+        async with self._sending:  # Nothing may come between the fragments of a message.
+            await super().send(message)
+
+    def _begin_message(self, key: str, event: Frame, factor: int) -> None:
+        self._key, self._gathered = key, _Gathered(Lease(self._host.memory), factor)
+        self._gathered.add(event.data)
+
+    async def _resume_between_ticks(self) -> None:
+        await self._host.idle_time.wait()
+        self._resuming = None
+        if not self.read_paused and not self.transport.is_closing():
+            self.transport.resume_reading()
+
+    def _send_now(self, reply: bytes) -> None:
+        self.conn.send_binary(reply)
+        self.transport.write(b"".join(self.conn.data_to_send()))
+
+    async def _send_pieces(self, pieces: Iterator[bytes], is_text: bool) -> None:
+        send_first = self.conn.send_text if is_text else self.conn.send_binary
+        async with self._sending:
+            piece: bytes | None = b""
+            while piece is not None:
+                await self.writable.wait()
+                await self._host.idle_time.wait()
+                if self.conn.state is not OPEN or self.transport.is_closing():
+                    return
+                piece = next(pieces, None)
+                send = self.conn.send_continuation if self.conn.expect_continuation_frame else send_first
+                send(piece or b"", fin=piece is None)
+                self.transport.writelines(self.conn.data_to_send())
