@@ -34,7 +34,7 @@ def is_reached(fleet: Client, name: str) -> bool:
 
 def move(name: str, source: Client, target: Client) -> None:
     """With its mode and its named checkpoints."""
-    checkpoints = [entry["name"] for entry in source.snapshots(name)]
+    checkpoints = [entry["name"] for entry in source.snapshots(name) if entry["name"] != "undo"]
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "model")
         source.download(name, file)

@@ -16,6 +16,7 @@ from cmac_service.hosting import history, pace
 from cmac_service.hosting.host import Host
 from cmac_service.hosting.limits import Limits
 from cmac_service.spec import parse_spec
+from cmac_service.storage.catalog import Checkpoint
 from cmac_service.storage.folder import Folder
 from support.traffic import Plant, arm_spec, everywhere
 
@@ -99,7 +100,7 @@ def test_an_update_waits_and_is_never_dropped_while_other_models_go_on(hosted):
             updates = [asyncio.create_task(arm.update(*sample)) for sample in zip(x, y, strict=True)]
             await other.update(x, y)
             await drive(other, 100)
-            await history.save(host, "other", None)
+            await history.save(host, "other", Checkpoint())
             assert not (await arm.predict(x[0])).y.any()
             assert not any(update.done() for update in updates)
         await asyncio.gather(*updates)
@@ -113,8 +114,8 @@ def test_a_rollback_discards_what_is_queued(hosted):
         x, y = everywhere(2, 50)
         await arm.update(x, y)
         before = (await arm.predict(x)).y
-        await history.save(host, "arm", "good")
-        good = arm.store.load("good")
+        await history.save(host, "arm", Checkpoint("good"))
+        good = arm.store.archive.load("good")
         async with stalled(arm):
             await drive(arm, 100)
             rollback = asyncio.create_task(arm.replace(good))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 from cmac_service.model import Model
+from cmac_service.storage.catalog import Checkpoint
 from cmac_service.storage.folder import Folder
 
 SPEC = {
@@ -24,24 +25,55 @@ def batch(seed):
 
 
 def teach(learner, seeds):
-    """Even seeds are updates and odd seeds lessons. `learner` is a store, or a model's network."""
+    """Even seeds are updates, and odd seeds weighted samples as from `step`, for a store or a model."""
+    update, absorb = (
+        (learner.learn_rows, learner.learn)
+        if isinstance(learner, Model)
+        else (learner.update, learner.absorb)
+    )
     for seed in seeds:
         x, y = batch(seed)
         if seed % 2:
-            learner.absorb(np.hstack([x, y, np.tile([0.7, 0.5, 1e-3], (len(x), 1))]))
+            absorb(np.hstack([x, y, np.tile([0.7, 0.5, 1e-3], (len(x), 1))]))
         else:
-            learner.update(x, y)
+            update(x, y)
+
+
+def save(store, name=None, **options):
+    return store.save(Checkpoint(name, **options)).result()
+
+
+def load(store, name):
+    replacement = store.archive.load(name)
+    replacement.cleanup.close()
+    return replacement.model
+
+
+def replace(store, name=None):
+    """A rollback, or without a name a reset, as a server does it."""
+    replacement = store.archive.load(name) if name else store.archive.blank()
+    with replacement.cleanup:
+        replacement.model.take_over(store.model)
+        store.replace(replacement)
+
+
+def finish_saving(store):
+    store.archive.submit(lambda: None).result()
+
+
+def names(store):
+    return [entry["name"] for entry in store.archive.snapshots()]
 
 
 def never_stored(seeds):
     model = Model(SPEC)
-    teach(model.network, seeds)
+    teach(model, seeds)
     return model
 
 
 def assert_same(model, other):
     """To the last bit, in their covariances as well as in what they predict."""
-    assert model.network.samples == other.network.samples
+    assert model.samples == other.samples
     for ours, theirs in zip(*(m.predict(PROBES, confidence=True) for m in (model, other)), strict=True):
         assert_array_equal(ours, theirs)
 

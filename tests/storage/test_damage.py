@@ -7,7 +7,14 @@ import pytest
 
 from cmac_client.errors import NewerFormat
 from cmac_service.storage import modelfile, records
-from tests.storage.models import assert_same, left_by_a_kill, never_stored, restarted, teach
+from tests.storage.models import (
+    assert_same,
+    left_by_a_kill,
+    never_stored,
+    restarted,
+    save,
+    teach,
+)
 from tests.storage.test_modelfile import write_as_documented
 
 pytestmark = pytest.mark.usefixtures("no_fsync")
@@ -19,7 +26,7 @@ NEWEST, JOURNAL = "auto-000004.safetensors", "auto-000004.journal"
 def damaged(folder, store, tmp_path):
     """Gives fresh copies of a folder with three generations of four batches each, changed by `harm`."""
     teach(store, range(4))
-    store.save("early").result()
+    save(store, "early")
     teach(store, range(4, 8))
     store.snapshot().result()
     teach(store, range(8, 12))
@@ -38,9 +45,9 @@ def flipped(data, bit):
 
 def test_truncation_and_flipped_bits_in_every_stored_file(folder, store, damaged):
     store.flush()
-    past = {model.network.samples: model for model in (never_stored(range(n)) for n in range(8, 13))}
+    past = {model.samples: model for model in (never_stored(range(n)) for n in range(8, 13))}
     rng = np.random.default_rng(0)
-    files = sorted((folder.path / "models/arm").iterdir())
+    files = sorted(set((folder.path / "models/arm").iterdir()) - {folder.path / "models/arm/mode-learning"})
     assert len(files) == 7
     for path in files:
         good, tries = path.read_bytes(), 25 if path.name == JOURNAL else 4
@@ -49,7 +56,7 @@ def test_truncation_and_flipped_bits_in_every_stored_file(folder, store, damaged
         for bad in cuts + flips:
             copy = damaged(lambda home, name=path.name, bad=bad: (home / name).write_bytes(bad))
             with restarted(copy) as again:
-                samples = again.model.network.samples
+                samples = again.model.samples
                 assert_same(again.model, past[samples])
                 assert (samples == max(past)) == (path.name != JOURNAL)
                 reported = " ".join(again.status()["recovery"])
@@ -100,14 +107,14 @@ def test_zeros_left_by_a_power_cut_are_a_torn_tail(damaged):
 def test_a_newer_format_stops_the_model_and_changes_no_file(damaged, monkeypatch, name):
     def upgrade(home):
         if name == NEWEST:
-            return write_as_documented(home / name, *modelfile.read(home / name), version=2)
+            return write_as_documented(home / name, *modelfile.read(home / name), version=3)
         with monkeypatch.context() as patch:
-            patch.setattr(records, "VERSION", 2)
+            patch.setattr(records, "VERSION", 3)
             (home / name).write_bytes(records.Encoder(4).take())
 
     copy = damaged(upgrade)
     before = sorted(copy.rglob("*"))
-    with pytest.raises(NewerFormat, match="version 2"), restarted(copy):
+    with pytest.raises(NewerFormat, match="version 3"), restarted(copy):
         pass
     assert sorted(copy.rglob("*")) == before
 

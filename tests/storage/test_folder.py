@@ -8,7 +8,14 @@ from cmac_client.errors import BadFile, BadName, Conflict, UnknownModel
 from cmac_service.model import Model
 from cmac_service.storage.folder import Folder
 from cmac_service.storage.names import from_disk, to_disk
-from tests.storage.models import SPEC, assert_same, never_stored, teach
+from tests.storage.models import (
+    SPEC,
+    assert_same,
+    load,
+    never_stored,
+    save,
+    teach,
+)
 
 
 @pytest.mark.parametrize(
@@ -36,21 +43,21 @@ def test_the_folder_has_one_owner_at_a_time(folder):
 def test_creating_never_overwrites(folder, store):
     with pytest.raises(Conflict):
         folder.create("arm", never_stored(range(3)))
-    assert store.load("latest").network.samples == 0
+    assert load(store, "latest").samples == 0
     assert not list((folder.path / "incoming").iterdir())
 
 
 def test_a_deleted_model_comes_back_with_its_checkpoints(folder):
     for count in (2, 6):
         store = folder.create("Arm", Model(SPEC))
-        store.save("blank")
+        save(store, "blank")
         teach(store, range(count))
         store.close()
         folder.delete("Arm")
     assert folder.names() == []
     store = folder.recover("Arm")
     assert_same(store.model, never_stored(range(6)))
-    assert store.load("blank").network.samples == 0
+    assert load(store, "blank").samples == 0
     with pytest.raises(Conflict):
         folder.recover("Arm")
     store.close()

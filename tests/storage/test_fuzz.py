@@ -12,7 +12,14 @@ from hypothesis import strategies as st
 from cmac_client.errors import BadFile
 from cmac_service.model import Model
 from cmac_service.storage.records import Encoder, Kind, TornTail, read_records
-from tests.storage.models import PROBES, SPEC, batch, restarted, teach
+from cmac_service.storage.replay import update_parts
+from tests.storage.models import (
+    PROBES,
+    SPEC,
+    batch,
+    restarted,
+    teach,
+)
 from tests.storage.test_modelfile import write_as_documented
 
 FUZZ = settings(
@@ -33,7 +40,7 @@ PAYLOADS = (
 def assert_usable(model):
     assert np.isfinite(model.predict(PROBES)).all()
     model.status()
-    teach(model.network, range(20, 26))
+    teach(model, range(20, 26))
     assert np.isfinite(model.predict(PROBES)).all()
 
 
@@ -57,17 +64,17 @@ def test_spliced_journal_bytes_give_a_prefix_of_the_records(tmp_path, data):
 
 
 @FUZZ
-@given(st.lists(st.tuples(st.sampled_from([1, 2, 2, 2, 3, 4, 9]), PAYLOADS), max_size=3))
+@given(st.lists(st.tuples(st.sampled_from([1, 2, 2, 3, 4, 5, 5, 6, 6, 9]), PAYLOADS), max_size=3))
 def test_senseless_records_never_spoil_a_restart(folder, store, tmp_path, no_fsync, records):
     encoder = Encoder(2)
-    encoder.add(Kind.UPDATE, *(part.tobytes() for part in batch(0)))
+    encoder.add(Kind.UPDATE, *update_parts(*batch(0), None, None))
     for record in records:
         encoder.add(*record)
     shutil.rmtree(tmp_path / "copy", ignore_errors=True)
     shutil.copytree(folder.path, tmp_path / "copy")
     (tmp_path / "copy/models/arm/auto-000002.journal").write_bytes(encoder.take())
     with restarted(tmp_path / "copy") as again:
-        assert again.model.network.samples >= 1 or again.status()["recovery"]
+        assert again.model.samples >= 1 or again.status()["recovery"]
         assert_usable(again.model)
 
 
@@ -114,7 +121,7 @@ VARIANTS = {kind: {"learner": {"kind": kind}} for kind in KINDS} | {
 @pytest.fixture(scope="module", params=VARIANTS)
 def state(request):
     model = Model(SPEC | VARIANTS[request.param])
-    teach(model.network, range(0, 40, 2))
+    teach(model, range(0, 40, 2))
     return model.state()
 
 
@@ -139,7 +146,7 @@ def test_an_inconsistent_snapshot_is_refused_or_harmless(state, tmp_path, data):
 def test_cells_seen_in_the_future_are_refused():
     """None of them could be recycled, so a full model would look for room for ever."""
     model = Model(SPEC | VARIANTS["recycling"])
-    teach(model.network, range(0, 40, 2))
+    teach(model, range(0, 40, 2))
     arrays, meta = model.state()
     arrays["slots.seen"][:] = 1000
     with pytest.raises(BadFile):

@@ -22,7 +22,7 @@ ARRAYS = {
 }
 
 
-def write_as_documented(path, arrays, meta, version=1):
+def write_as_documented(path, arrays, meta, version=2):
     """A second writer, from docs/storage.md, that checks nothing."""
     text = json.dumps(meta)
     digest = hashlib.sha256(text.encode())
@@ -103,7 +103,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(path, monkeypatch):
     dtype=st.sampled_from(["F64", "BF16", "F4", "U8", "C64", "nonsense"]),
     shape=st.lists(st.sampled_from([0, 1, 2, -1, 2**31, 2**62, 2**64]), max_size=3) | st.just([1] * 70),
     size=st.sampled_from([0, 1, 2, 8, 16]),
-    version=st.just("1") | st.text(max_size=3),
+    version=st.sampled_from("12") | st.text(max_size=3),
 )
 def test_a_header_that_lies_is_refused(tmp_path_factory, dtype, shape, size, version):
     labels = {"format": modelfile.FORMAT, "version": version, "meta": "{}", "sha256": "v1:"}

@@ -6,13 +6,13 @@ import httpx
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.kills import Trial
 from cmac_client import Client
 from cmac_client.errors import Conflict, Frozen, StorageError
 from cmac_service.storage.folder import Folder
+from support.kills import Trial
 from tests.control.rig import arm_spec
+from tests.storage.disks import full_disk
 from tests.storage.models import PROBES, SPEC, batch, never_stored
-from tests.storage.test_full_disk import full_disk
 
 
 def wait_for(condition):
@@ -75,7 +75,7 @@ def test_damage_is_reported_and_a_second_server_is_refused(tmp_path, start_serve
     for name in ("hurt", "ruined"):
         folder.create(name, never_stored(range(5))).close()
     folder.close()
-    for path in (max(folder.path.glob("models/hurt/*")), *folder.path.glob("models/ruined/*")):
+    for path in (max(folder.path.glob("models/hurt/auto-*")), *folder.path.glob("models/ruined/*")):
         path.write_bytes(path.read_bytes()[:-1])
     server = start_server()
     with pytest.raises(RuntimeError, match="another server"):

@@ -72,11 +72,6 @@ class StepCall(Call):
     """The desired state on that later tick. Without it, the server extrapolates."""
 
 
-class SaveCall(Call):
-    name: str | None = None
-    """The checkpoint's name. Without one it is named by the time, and only the newest such saves are kept."""
-
-
 class Frame(Call):
     id: Count | None = None
 
@@ -103,5 +98,4 @@ TextFrame = PredictFrame | UpdateFrame | StepFrame | ClaimFrame
 PREDICT = TypeAdapter(PredictCall)
 UPDATE = TypeAdapter(UpdateCall)
 STEP = TypeAdapter(StepCall)
-SAVE = TypeAdapter(SaveCall)
 TEXT_FRAME: TypeAdapter[TextFrame] = TypeAdapter(Annotated[TextFrame, Field(discriminator="op")])

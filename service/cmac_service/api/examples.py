@@ -6,7 +6,14 @@ from typing import Any
 _NAME = "api-docs-example"
 _JOINT = {"name": "elbow", "position": [-1.5, 1.5], "velocity": 3, "acceleration": 12, "torque": 50}
 _GENERAL = {"inputs": [{"name": "x", "min": -4, "max": 4}], "outputs": [{"name": "z"}]}
-_SNAPSHOT = {"name": "before-payload", "samples": 52000, "time": 1798761600.0, "bytes": 81920}
+_SNAPSHOT = {
+    "name": "before-payload",
+    "kind": "checkpoint",
+    "id": "3f9c1a7e52d04b68",
+    "samples": 52000,
+    "time": 1798761600.0,
+    "bytes": 81920,
+}
 _STATUS: dict[str, Any] = {
     "name": _NAME,
     "mode": "learning",
@@ -51,6 +58,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "tick": {"desired": [0.3, 1.0, -2.0], "feedback": [0.6], "velocity": [0.98], "position": [0.2997]}
     },
     "SaveCall": {"named": {"name": "before-payload"}},
+    "RestoreCall": {"as listed": {"id": _SNAPSHOT["id"]}},
     "Prediction": {"row": {"y": [4.19], "clamped": 0}},
     "Updated": {"learned": {"clamped": 0}},
     "Stepped": {"tick": {"y": [4.19], "flags": 0, "lag": 3}},

@@ -97,6 +97,9 @@ class Deleted(Shape):
 
 class Snapshot(Shape):
     name: str
+    kind: Literal["checkpoint", "saved", "undo", "automatic"]
+    id: str | None
+    """Names the exact content. It is null, like `samples`, if the file cannot be read."""
     samples: int | None
     time: float
     """Seconds since 1970."""

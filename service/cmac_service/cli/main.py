@@ -26,6 +26,7 @@ COMMANDS = {
     "resume": ("manage", "let a model learn and output again"),
     "reset": ("manage", "make a model forget everything"),
     "save": ("manage", "save a snapshot or a named checkpoint"),
+    "delete-checkpoint": ("manage", "delete a checkpoint for good"),
     "rollback": ("manage", "return a model to a snapshot"),
     "download": ("manage", "copy a model to a file"),
     "upload": ("manage", "copy a model file to a server"),

@@ -13,17 +13,24 @@ if TYPE_CHECKING:
     from cmac_client.client import Client
 
 _COLUMNS = ("name", "mode", "samples", "weights", "capacity", "lag", "shed", "streams")
+_SHADOW_HELP = "if this makes the model, start it in shadow mode: it learns, and outputs nothing"
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """The arguments of one of the commands."""
     if command != "list":
         parser.add_argument("name", help="the model's name")
     if command == "create":
         parser.add_argument("spec", type=Path, help="a JSON or TOML file")
+        parser.add_argument("--shadow", action="store_true", help=_SHADOW_HELP)
     elif command == "save":
         parser.add_argument("snapshot", nargs="?", help="keep it as a checkpoint of this name")
+        parser.add_argument("--no-overwrite", action="store_true", help="refuse a name that is taken")
+    elif command == "delete-checkpoint":
+        parser.add_argument("snapshot", help="a name that `show` lists")
     elif command == "rollback":
         parser.add_argument("snapshot", help="a name that `show` lists; `undo` takes back the last rollback")
+        parser.add_argument("--id", help="refuse unless it still has this id, as `show` lists it")
     elif command == "download":
         parser.add_argument("file", type=Path, help="where to write it")
         parser.add_argument(
@@ -35,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
             "--snapshot", default="uploaded", help="the checkpoint's name (default: uploaded)"
         )
         parser.add_argument("--restore", action="store_true", help="also switch an existing model to it")
+        parser.add_argument("--shadow", action="store_true", help=_SHADOW_HELP)
     add_server_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the server's answer as JSON")
 
@@ -52,6 +60,7 @@ def add_server_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Carry out the command, and print the answer."""
     with connect(args) as client:
         answer, text = _perform(client, args)
     print(json.dumps(answer, indent=2) if args.json else text)
@@ -59,6 +68,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def connect(args: argparse.Namespace) -> "Client":
+    """A client for the server that the flags name."""
     from cmac_client.client import Client
 
     return Client(args.url, find_token(args.token_file), timeout=120, ca_file=args.ca_file)
@@ -87,26 +97,33 @@ def _perform(client: "Client", args: argparse.Namespace) -> tuple[Any, str]:
             client.delete(name)
             return {"deleted": name}, f"deleted {name}; `cmac-service recover {name}` brings it back"
         case "save":
-            saved = client.save(name, args.snapshot)
+            saved = client.save(name, args.snapshot, overwrite=not args.no_overwrite)
             return saved, f"saved {name} as {saved['name']}, with {saved['samples']} samples"
+        case "delete-checkpoint":
+            client.delete_snapshot(name, args.snapshot)
+            return {"deleted": args.snapshot}, f"deleted the checkpoint {args.snapshot} of {name}"
         case "download":
             if args.file.is_dir():
                 raise BadInput(f"{args.file} is a folder; name the file to write")
             client.download(name, args.file, args.snapshot)
             return {"file": str(args.file)}, f"wrote {args.file}"
         case "upload":
-            client.upload(name, args.file, args.snapshot, restore=args.restore)
+            client.upload(name, args.file, args.snapshot, restore=args.restore, mode=_new_mode(args))
             status = client.status(name)
             return status, f"stored {args.file} as the checkpoint {args.snapshot}; {_summary(status)}"
         case "create":
             from cmac_service.spec import parse_spec
 
-            status = client.create(name, parse_spec(args.spec))
+            status = client.create(name, parse_spec(args.spec), mode=_new_mode(args))
         case "rollback":
-            status = client.restore(name, args.snapshot)
+            status = client.restore(name, args.snapshot, id=args.id)
         case action:
             status = getattr(client, action)(name)
     return status, _summary(status)
+
+
+def _new_mode(args: argparse.Namespace) -> str:
+    return "shadow" if args.shadow else "learning"
 
 
 def _summary(status: dict[str, Any]) -> str:
@@ -123,7 +140,7 @@ def _show(status: dict[str, Any], snapshots: list[dict[str, Any]], spec: dict[st
     width = max(map(len, facts))
     lines = [f"{key:{width}}  {_cell(value)}" for key, value in facts.items()]
     dated = [{**each, "snapshot": each["name"], "time": time.ctime(each["time"])} for each in snapshots]
-    return "\n".join([*lines, "", _table(("snapshot", "samples", "time", "bytes"), dated)])
+    return "\n".join([*lines, "", _table(("snapshot", "samples", "time", "bytes", "id"), dated)])
 
 
 def _table(columns: tuple[str, ...], rows: list[dict[str, Any]]) -> str:

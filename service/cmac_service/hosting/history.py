@@ -1,93 +1,140 @@
-"""Going back and forth in a model's life: checkpoints, rollback, reset, download and upload."""
+"""Going back and forth in a model's life: checkpoints, rollback, reset, download and upload.
+
+Only a rollback, a reset and the making of a model hold the model's name, so no save delays a rollback.
+"""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
-from cmac_client.errors import StorageError
 from cmac_service.hosting.host import Host
 from cmac_service.hosting.hosted import Hosted
 from cmac_service.model import Model
 from cmac_service.spec import parse_spec
 from cmac_service.storage import modelfile
-from cmac_service.storage.layout import LATEST, Layout, SnapshotInfo
-from cmac_service.storage.names import check_name
+from cmac_service.storage.archive import Replacement
+from cmac_service.storage.catalog import Checkpoint, SnapshotInfo
+from cmac_service.storage.disk import reporting
+from cmac_service.storage.names import LATEST, check_checkpoint_name, check_name
+from cmac_service.storage.store import TURN_S, Occupied
+from cmac_service.storage.workspace import LOAD_COPIES
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
-async def save(host: Host, name: str, snapshot: str | None) -> SnapshotInfo:
+async def save(host: Host, name: str, checkpoint: Checkpoint) -> SnapshotInfo:
     """Returns once the checkpoint is on the disk. Learning waits only for the copy."""
-    async with host.hold(name):
-        hosted = host.get(name)
-        return await asyncio.wrap_future(await hosted.writer.call(hosted.store.save, snapshot))
+    hosted = host.get(name)
+    return await _in_turn(hosted, partial(hosted.store.save, checkpoint, wait=False))
 
 
 async def snapshots(host: Host, name: str) -> list[SnapshotInfo]:
-    async with host.hold(name):
-        return await asyncio.to_thread(host.get(name).store.snapshots)
+    """Oldest first."""
+    return await asyncio.to_thread(host.get(name).store.archive.snapshots)
 
 
 async def remove(host: Host, name: str, snapshot: str) -> None:
-    async with host.hold(name):
-        await asyncio.to_thread(host.get(name).store.remove, snapshot)
+    """Delete a checkpoint for good."""
+    await asyncio.wrap_future(host.get(name).store.archive.remove(snapshot))
 
 
-async def restore(host: Host, name: str, snapshot: str) -> Hosted:
+async def restore(host: Host, name: str, snapshot: str, expected_id: str | None = None) -> Hosted:
+    """Roll back. With `expected_id`, a snapshot whose content is another is refused."""
     async with host.hold(name):
         hosted = host.get(name)
-        await hosted.replace(await asyncio.to_thread(hosted.store.load, snapshot))
+        await _replace(hosted, partial(hosted.store.archive.load, snapshot, expected_id))
         log.info("model %r rolled back to %r", name, snapshot)
         return hosted
 
 
 async def reset(host: Host, name: str) -> Hosted:
+    """Forget all that was learned."""
     async with host.hold(name):
         hosted = host.get(name)
-        await hosted.replace(await asyncio.to_thread(Model, hosted.spec))
+        await _replace(hosted, hosted.store.archive.blank)
         log.info("model %r reset", name)
         return hosted
 
 
 async def download(host: Host, name: str, snapshot: str) -> BinaryIO:
     """An open file, which the caller closes. `latest` is the model as it is now."""
-    async with host.hold(name):
-        hosted = host.get(name)
-        if snapshot == LATEST:
-            snapshot = (await asyncio.wrap_future(await hosted.writer.call(hosted.store.snapshot)))["name"]
-        return await asyncio.to_thread(hosted.store.open_file, snapshot)
+    hosted = host.get(name)
+    if snapshot == LATEST:
+        return await _in_turn(hosted, partial(hosted.store.export, wait=False))
+    return await asyncio.to_thread(hosted.store.archive.open_file, snapshot)
 
 
-async def upload(host: Host, name: str, snapshot: str, content: AsyncIterator[bytes]) -> SnapshotInfo:
-    """Keep a model file as a checkpoint. If there is no model of this name, it starts from the file."""
+async def upload(
+    host: Host, name: str, snapshot: str, content: AsyncIterator[bytes], mode: str = "learning"
+) -> SnapshotInfo:
+    """Keep a model file as a checkpoint. If there is no model of this name, it starts from the file.
+
+    A new model has the mode in the file, unless `mode` is `shadow`.
+    """
     check_name(name)
+    check_checkpoint_name(snapshot)
     cleanup = ExitStack()
     try:
-        scratch = await asyncio.to_thread(cleanup.enter_context, host.folder.scratch())
-        path = await asyncio.to_thread(Layout(scratch).checkpoint, snapshot)  # Refuses a bad name early.
-        file = cleanup.enter_context(await asyncio.to_thread(path.open, "wb"))
-        async for chunk in content:
-            await asyncio.to_thread(file.write, chunk)
-        await asyncio.to_thread(file.close)
-        async with host.hold(name):
-            return await _keep(host, name, snapshot, path)
-    except OSError as error:
-        raise StorageError(f"cannot store the upload: {error.strerror or error}") from error
+        with reporting("store the upload"):
+            path = await asyncio.to_thread(cleanup.enter_context, host.folder.scratch()) / "the upload"
+            file = cleanup.enter_context(await asyncio.to_thread(path.open, "wb"))
+            async for chunk in content:
+                await asyncio.to_thread(file.write, chunk)
+            await asyncio.to_thread(file.close)
+            return await _keep(host, name, snapshot, path, mode)
     finally:
         await asyncio.to_thread(cleanup.close)
 
 
-async def _keep(host: Host, name: str, snapshot: str, path: Path) -> SnapshotInfo:
+async def _keep(host: Host, name: str, snapshot: str, path: Path, mode: str) -> SnapshotInfo:
+    def make() -> Model:
+        with host.folder.workspace.reserve(LOAD_COPIES * path.stat().st_size):
+            model = Model.load(path)
+        if mode == "shadow":
+            model.shadow()
+        return model
+
     spec = await asyncio.to_thread(lambda: parse_spec(modelfile.read_meta(path)["spec"]))
-    if host.has(name, spec):
-        store = host.get(name).store
-        return await asyncio.to_thread(lambda: store.keep(snapshot, Model.load(path)))
-    hosted = await host.add(name, spec, lambda: Model.load(path))
+    async with host.hold(name):
+        if not host.has(name, spec):
+            await host.add(name, spec, make)
+            try:
+                return await save(host, name, Checkpoint(snapshot))
+            except Exception:
+                await host.remove(name)
+                raise
+        archive = host.get(name).store.archive
+    return await _on_own_thread(partial(archive.keep, snapshot, path))
+
+
+async def _replace(hosted: Hosted, prepare: Callable[[], Replacement]) -> None:
+    replacement = await _on_own_thread(prepare)
+    with replacement.cleanup:
+        await hosted.replace(replacement)
+
+
+async def _in_turn(hosted: Hosted, begin: Callable[[], Future[T]]) -> T:
+    """Wait for other saves here, since on the writer that would hold up learning."""
+    while True:
+        try:
+            saving = await hosted.writer.call(begin)
+        except Occupied:
+            await asyncio.sleep(TURN_S)
+        else:
+            return await asyncio.wrap_future(saving)
+
+
+async def _on_own_thread(job: Callable[[], T]) -> T:
+    """The shared pool may be full of large predictions, and must not fill with jobs that wait for memory."""
+    thread = ThreadPoolExecutor(1, "load")
     try:
-        return await asyncio.wrap_future(await hosted.writer.call(hosted.store.save, snapshot))
-    except Exception:
-        await host.remove(name)
-        raise
+        return await asyncio.wrap_future(thread.submit(job))
+    finally:
+        thread.shutdown(wait=False)

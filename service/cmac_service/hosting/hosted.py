@@ -8,7 +8,7 @@ any thread   large predictions
 import asyncio
 import logging
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from time import monotonic
@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cmac_client.errors import CmacError, Frozen, LimitExceeded, StorageError, Unsupported
+from cmac_client.errors import CmacError, Frozen, LimitExceeded, Unsupported
 from cmac_client.wire import Array, Flag, Step
 from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.idle_time import IdleTime
@@ -26,8 +26,8 @@ from cmac_service.hosting.pace import Pace
 from cmac_service.hosting.recorder import VERBS, Recorder
 from cmac_service.hosting.seat import ANONYMOUS, Seat, Stream
 from cmac_service.hosting.writer import Writer
-from cmac_service.model import Model
 from cmac_service.spec.control import lacking_for_step
+from cmac_service.storage.archive import Replacement
 from cmac_service.storage.store import Store
 
 INLINE_WEIGHTS = 8192  # A prediction that reads no more is quicker than a trip to another thread.
@@ -146,19 +146,18 @@ class Hosted:
     async def set_mode(self, action: Literal["freeze", "shadow", "resume"]) -> None:
         """Takes effect on the next tick. Returns once earlier ticks are learned and the mode is stored."""
         getattr(self.model, action)()
-        self._note_mode()
+        await asyncio.wrap_future(self._note_mode())
         await self.writer.call(lambda: None)
         await asyncio.to_thread(self.store.flush)
 
-    async def replace(self, model: Model) -> None:
+    async def replace(self, replacement: Replacement) -> None:
         """Go on from other weights, in the same mode. Lessons meant for the old ones are dropped."""
+        model = replacement.model
         model.take_over(self.model)  # So that it is stored in the running mode.
         self._replacing = True
         self.backlog.clear()
         try:
-            await self.writer.call(self.store.replace, model)
-        except OSError as error:
-            raise StorageError(f"cannot store {self.name!r}: {error.strerror}") from error
+            await self.writer.call(self.store.replace, replacement)
         finally:
             self._replacing = False
         model.take_over(self.model)  # Ticks went on meanwhile.
@@ -210,12 +209,13 @@ class Hosted:
             raise LimitExceeded(f"a batch holds at most {self.max_rows} rows, got {rows}; send it in parts")
         return rows
 
-    def _note_mode(self) -> None:
+    def _note_mode(self) -> Future[None]:
         if self.model.mode != self._noted_mode:
             level = logging.WARNING if self.model.mode == "tripped" else logging.INFO
             why = f": {self.model.reason}" if self.model.reason else ""
             log.log(level, "model %r is %s%s", self.name, self.model.mode, why)
         self._noted_mode = self.model.mode
         self.recorder.note_mode()
-        self.store.note_mode()
+        stored = self.store.store_mode(self.model)
         self.writer.wake()
+        return stored

@@ -1,12 +1,11 @@
 """Append records in memory, and carry them to the disk on a thread of their own."""
 
-import os
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
-from cmac_service.storage.modelfile import sync_folder
+from cmac_service.storage.disk import sync, sync_folder
+from cmac_service.storage.layout import JOURNAL, Layout
 from cmac_service.storage.records import Encoder, Kind
 
 FLUSH_S = 0.2  # How long a record waits for company. The rest of the promised second is the disk's.
@@ -16,31 +15,32 @@ MAX_PENDING_BYTES = 128 * 2**20
 class _Segment:
     """One generation's file. After a failed write it takes nothing more: replay could not cross the gap."""
 
-    def __init__(self, path: Path, generation: int) -> None:
-        self.path = path
+    def __init__(self, files: Layout, generation: int) -> None:
+        self.generation, self.path = generation, files.numbered(generation, JOURNAL)
         self.encoder = Encoder(generation)
         self.size = 0
         self.failure: str | None = None
+        self.has_samples_pending = False
         self._exists = False
 
     def write(self, data: bytearray) -> None:
-        try:
-            with self.path.open("ab" if self._exists else "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if not self._exists:
-                sync_folder(self.path.parent)
-                self._exists = True
-        except OSError as error:
-            self.failure = f"cannot write {self.path.name}: {error.strerror}"
+        with self.path.open("ab" if self._exists else "wb") as file:
+            file.write(data)
+            file.flush()
+            sync(file.fileno())
+        if not self._exists:
+            sync_folder(self.path.parent)
+            self._exists = True
 
 
 class Journal:
     """Any thread may call any method. Only `flush`, `discard` and `close` wait for the disk."""
 
-    def __init__(self, path: Path, generation: int) -> None:
-        self._segments = [_Segment(path, generation)]  # The last takes appends; the others await a flush.
+    def __init__(self, files: Layout, generation: int) -> None:
+        self._files = files
+        self._segments = [_Segment(files, generation)]  # The last takes appends; the others await a flush.
+        self._broken = -1  # The last generation from which no replay goes on to the next.
+        self._lost = -1  # The last generation with samples that no replay reaches.
         self._memory = threading.Lock()
         self._disk = threading.Lock()
         self._pending = threading.Event()
@@ -51,8 +51,13 @@ class Journal:
         self._thread.start()
 
     @property
+    def generation(self) -> int:
+        """The one that takes the records."""
+        return self._segments[-1].generation
+
+    @property
     def size(self) -> int:
-        """The size of the records of the current generation."""
+        """The bytes of the current generation's records."""
         return self._segments[-1].size
 
     @property
@@ -67,51 +72,85 @@ class Journal:
             since = self._writing_since or self._waiting_since
         return time.monotonic() - since if since else 0.0
 
-    def append(self, kind: Kind, *parts: bytes | memoryview) -> None:
-        with self._memory:
-            self._add(kind, *parts)
+    def leads_on_from(self, start: int) -> bool:
+        """Whether a replay that starts at this generation reaches the current one."""
+        return self._broken < start
 
-    def rotate(self, path: Path, generation: int, *, seal: bool) -> None:
+    def holds_all_since(self, start: int) -> bool:
+        """Whether a replay that starts at this generation would now find every sample."""
+        return not self.lag_s and self._lost < start and (self.leads_on_from(start) or not self.size)
+
+    def append(self, kind: Kind, *parts: bytes | memoryview) -> None:
+        """Add a record of samples, which is on the disk `FLUSH_S` later."""
+        with self._memory:
+            segment = self._segments[-1]
+            if len(segment.encoder.pending) > MAX_PENDING_BYTES:
+                self._fail(segment, "the disk does not keep up with the samples", loses=True)
+            if segment.failure:
+                self._lost = segment.generation
+            else:
+                segment.has_samples_pending = True
+                self._add(segment, kind, *parts)
+
+    def rotate(self, generation: int, *, seal: bool) -> None:
         """Begin a generation. `seal` says that it goes on from exactly where this one ends."""
         with self._memory:
-            if seal:
-                self._add(Kind.SEAL)
-            self._segments = [*self._segments, _Segment(path, generation)]
+            segment = self._segments[-1]
+            if seal and not segment.failure:
+                self._add(segment, Kind.SEAL)
+            else:
+                self._broken = segment.generation
+            self._segments = [*self._segments, _Segment(self._files, generation)]
 
-    def discard(self, why: str) -> None:
-        """Drop the current generation, which has neither a snapshot nor a journal to follow."""
-        with self._disk, suppress(OSError):
-            self._segments[-1].failure = why
-            self._segments[-1].path.unlink()
+    def discard(self, generation: int, why: str) -> None:
+        """Drop a generation that no replay can reach, if it is still the current one."""
+        with self._disk:
+            with self._memory:
+                segment = self._segments[-1]
+                if segment.generation != generation:
+                    return
+                self._fail(segment, why, loses=segment.size > 0)
+            with suppress(OSError):
+                segment.path.unlink()
 
     def flush(self) -> None:
         """Return once everything appended so far is on the disk, or has failed to get there."""
         with self._disk:
             with self._memory:
-                work = [(segment, segment.encoder.take()) for segment in self._segments if segment.size]
+                work = [(it, it.encoder.take(), it.has_samples_pending) for it in self._segments if it.size]
                 self._segments = self._segments[-1:]
+                self._segments[-1].has_samples_pending = False
                 self._writing_since, self._waiting_since = self._waiting_since, None
-            for segment, data in work:
-                if data and not segment.failure:
-                    segment.write(data)
+            for segment, data, has_samples in work:
+                why = segment.failure
+                try:
+                    if data and not why:
+                        segment.write(data)
+                except OSError as error:
+                    why = f"cannot write {segment.path.name}: {error.strerror}"
+                if why:
+                    with self._memory:
+                        self._fail(segment, why, loses=has_samples)
             self._writing_since = None
 
     def close(self) -> None:
+        """Flush, and end the thread."""
         self._closed.set()
         self._pending.set()
         self._thread.join()
         self.flush()
 
-    def _add(self, kind: Kind, *parts: bytes | memoryview) -> None:
-        segment = self._segments[-1]
-        if len(segment.encoder.pending) > MAX_PENDING_BYTES:
-            segment.failure = "the disk does not keep up with the samples"
-        if segment.failure:
-            return
+    def _add(self, segment: _Segment, kind: Kind, *parts: bytes | memoryview) -> None:
         segment.size += segment.encoder.add(kind, *parts)
         if self._waiting_since is None:
             self._waiting_since = time.monotonic()
             self._pending.set()
+
+    def _fail(self, segment: _Segment, why: str, *, loses: bool) -> None:
+        segment.failure = why
+        self._broken = max(self._broken, segment.generation)
+        if loses:
+            self._lost = max(self._lost, segment.generation)
 
     def _run(self) -> None:
         while self._pending.wait() and not self._closed.wait(max(0.0, FLUSH_S - self.lag_s)):

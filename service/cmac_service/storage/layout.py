@@ -1,139 +1,78 @@
-"""The files in one model's folder.
+"""The files in one model's folder. A number is a generation: a starting point, and the journal after it.
 
-auto-000041.safetensors   the automatic snapshot of generation 41
+auto-000041.safetensors   an automatic snapshot, from which generation 41 starts
 auto-000041.journal       what was learned after it
+auto-000042.undo          the model just before a rollback or a reset; empty if that is gone
+auto-000043.restored      what the rollback or the reset put in its place, from which generation 43 starts
 saved-20270102T053911.123Z.safetensors   a save without a name
 tuned.safetensors         a named checkpoint
+mode-shadow               the mode (see `modes.py`)
+times.json                the times of files that do not hold their own (see `catalog.py`)
 *.damaged                 set aside; only a person deletes these
 """
 
+import os
 import re
-from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypedDict
 
-from cmac_client.errors import BadFile, BadName, LimitExceeded, UnknownSnapshot
-from cmac_service.storage import modelfile
-from cmac_service.storage.names import from_disk, to_disk
+from cmac_service.storage.disk import DRAFT_PREFIX
+from cmac_service.storage.names import AUTOMATIC, from_disk, to_disk
 
-KEPT_AUTOMATIC = 3
-KEPT_UNNAMED = 10
-MAX_CHECKPOINTS = 64
-LATEST = "latest"
-UNDO = "undo"
+SNAPSHOT, JOURNAL, REPLACED, RESTORED = ".safetensors", ".journal", ".undo", ".restored"
 
-_SNAPSHOT = ".safetensors"
-_GENERATION = re.compile(r"auto-([0-9]{6,18})\.")
-_RESERVED = ("auto-", "saved-")
-
-
-class SnapshotInfo(TypedDict):
-    name: str
-    samples: int | None  # None if the file cannot be read.
-    time: float  # Seconds since 1970.
-    bytes: int
+_NUMBERED = re.compile(rf"{AUTOMATIC}([0-9]{{6,18}})(\..*)")
 
 
 class Layout:
+    """Names files and finds them. It reads none."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def snapshot(self, generation: int) -> Path:
-        return self.path / f"auto-{generation:06}{_SNAPSHOT}"
+    def numbered(self, generation: int, suffix: str) -> Path:
+        """Where a generation's file of this kind belongs."""
+        return self.path / f"{AUTOMATIC}{generation:06}{suffix}"
 
-    def journal(self, generation: int) -> Path:
-        return self.path / f"auto-{generation:06}.journal"
-
-    def snapshots(self) -> list[int]:
-        return self._generations(_SNAPSHOT)
-
-    def journals(self) -> list[int]:
-        return self._generations(".journal")
+    def find(self, *suffixes: str) -> dict[int, Path]:
+        """The existing files of these kinds by their generation, oldest first."""
+        found = sorted((int(match[1]), match[0]) for match in self._matches() if match[2] in suffixes)
+        return {generation: self.path / name for generation, name in found}
 
     def last_generation(self) -> int:
         """Counts files set aside too, so that no number is used twice."""
-        return max(self._generations(""), default=0)
+        return max((int(match[1]) for match in self._matches()), default=0)
 
-    def checkpoint(self, name: str | None) -> Path:
-        """Where to save under this name, or under the present time."""
-        if name is None:
-            return self._file(f"saved-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + "Z")
-        path = self._file(name)
-        if name == LATEST or name.startswith(_RESERVED):
-            raise BadName(f"{name!r} cannot name a checkpoint: 'latest', 'auto-…' and 'saved-…' are reserved")
-        named = [other for other in self._names() if not other.startswith(_RESERVED) and other != UNDO]
-        if len(named) >= MAX_CHECKPOINTS and name not in (*named, UNDO):
-            raise LimitExceeded(f"a model keeps at most {MAX_CHECKPOINTS} checkpoints; delete one first")
-        return path
+    def owed_undos(self) -> list[int]:
+        """The generations whose `.undo` file is not written yet, as after a kill or on a full disk."""
+        replaced = self.find(REPLACED)
+        return [generation - 1 for generation in self.find(RESTORED) if generation - 1 not in replaced]
 
-    def find(self, name: str) -> Path:
-        """An existing snapshot. `latest` is the last that a user saved, or else the last automatic one."""
-        names = self._names()
-        if name == LATEST and names:
-            chosen = [other for other in names if not other.startswith("auto-") and other != UNDO]
-            return self._file((chosen or names)[-1])
-        path = self._file(name)
-        if name not in names:
-            raise UnknownSnapshot(f"no snapshot named {name!r}; the newest are {', '.join(names[:-9:-1])}")
-        return path
+    def checkpoint(self, name: str) -> Path:
+        """Where the checkpoint of this name belongs."""
+        return self.path / f"{to_disk(name, 'checkpoint')}{SNAPSHOT}"
 
-    def describe(self, path: Path, meta: modelfile.Meta | None = None) -> SnapshotInfo:
-        """Give `meta` if it is at hand: reading it back holds the GIL for a third of a millisecond."""
-        stat, samples = path.stat(), None
-        with suppress(BadFile):
-            samples = (meta or modelfile.read_meta(path)).get("samples")
-        return {
-            "name": from_disk(path.stem) or path.stem,
-            "samples": samples if isinstance(samples, int) else None,
-            "time": stat.st_mtime,
-            "bytes": stat.st_size,
-        }
-
-    def listing(self) -> list[SnapshotInfo]:
-        """Oldest first."""
-        found = []
-        for name in self._names():
-            with suppress(FileNotFoundError):  # Pruned meanwhile.
-                found.append(self.describe(self._file(name)))
-        return found
-
-    def prune_automatic(self) -> None:
-        oldest_kept = self.snapshots()[-KEPT_AUTOMATIC:][0]
-        old = [self.snapshot(number) for number in self.snapshots() if number < oldest_kept]
-        old += [self.journal(number) for number in self.journals() if number < oldest_kept]
-        for path in old:
-            path.unlink(missing_ok=True)
-
-    def prune_unnamed(self, newest: Path) -> None:
-        """The names tell the order, but for `newest`: the clock may have been set back."""
-        saves = sorted(self.path.glob(f"saved-*{_SNAPSHOT}"), key=lambda path: (path == newest, path))
-        for path in saves[:-KEPT_UNNAMED]:
-            path.unlink(missing_ok=True)
+    def checkpoints(self) -> dict[str, Path]:
+        """What users saved or uploaded, by name."""
+        stems = (file.removesuffix(SNAPSHOT) for file in self._files() if file.endswith(SNAPSHOT))
+        names = (from_disk(stem) for stem in stems if not stem.startswith(AUTOMATIC))
+        return {name: self.checkpoint(name) for name in names if name}
 
     def remove_drafts(self) -> None:
         """Delete what a kill left of unfinished writes: ours, and those of safetensors."""
-        for path in [*self.path.glob(".draft-*"), *self.path.glob(".tmp*")]:
-            path.unlink()
+        for file in self._files():
+            if file.startswith((DRAFT_PREFIX, ".tmp")):
+                (self.path / file).unlink()
 
     def set_aside(self, path: Path) -> None:
+        """Rename a file so that nothing reads or prunes it."""
         path.rename(path.with_name(f"{path.name}.damaged"))
 
     def damaged(self) -> list[str]:
-        return sorted(path.name for path in self.path.glob("*.damaged"))
+        """The names of the files that were set aside."""
+        return sorted(file for file in self._files() if file.endswith(".damaged"))
 
-    def _file(self, name: str) -> Path:
-        return self.path / f"{to_disk(name, 'snapshot')}{_SNAPSHOT}"
+    def _matches(self) -> list[re.Match[str]]:
+        return [match for file in self._files() if (match := _NUMBERED.fullmatch(file))]
 
-    def _names(self) -> list[str]:
-        """Oldest first."""
-        dated = []
-        for path in self.path.glob(f"*{_SNAPSHOT}"):
-            if name := from_disk(path.stem):
-                with suppress(FileNotFoundError):
-                    dated.append((path.stat().st_mtime_ns, name))
-        return [name for _, name in sorted(dated)]
-
-    def _generations(self, suffix: str) -> list[int]:
-        matches = (_GENERATION.match(path.name) for path in self.path.glob(f"auto-*{suffix}"))
-        return sorted(int(match[1]) for match in matches if match)
+    def _files(self) -> list[str]:
+        return os.listdir(self.path)  # noqa: PTH208 - making a Path of each name holds up a control loop.

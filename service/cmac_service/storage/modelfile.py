@@ -8,9 +8,7 @@ import hashlib
 import json
 import math
 import os
-import secrets
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,10 +18,11 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from cmac_client.errors import BadFile, LimitExceeded, NewerFormat, NotFinite, StorageError
+from cmac_client.errors import BadFile, LimitExceeded, NewerFormat, NotFinite
+from cmac_service.storage.disk import replacing
 
 FORMAT = "cmac-service model"
-VERSION = 1
+VERSION = 2  # The one that is written. Every earlier one is read.
 MAX_HEADER_BYTES = 8 * 2**20
 _MAX_META_BYTES = MAX_HEADER_BYTES - 2**16  # The header also lists the arrays.
 
@@ -33,6 +32,14 @@ Meta = dict[str, Any]
 _DTYPES = {"BOOL": "?", "F32": "<f4", "F64": "<f8"} | {
     f"{kind.upper()}{8 * size}": f"<{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)
 }
+
+
+class Summary(NamedTuple):
+    """What a file's header says."""
+
+    version: int
+    checksum: str  # In hex.
+    meta: Meta
 
 
 class _Header(NamedTuple):
@@ -52,9 +59,13 @@ def write(path: str | os.PathLike[str], arrays: Mapping[str, NDArray[Any]], meta
         raise LimitExceeded(
             f"the spec takes {size} bytes in a file, and the limit is {_MAX_META_BYTES}; use shorter names"
         )
-    labels = {"format": FORMAT, "version": str(VERSION), "meta": text, "sha256": _digest(packed, text)}
-    with _replacing(Path(path)) as draft:
-        save_file(packed, draft, labels)
+    checksum = f"v{VERSION}:{_digest(packed, text)}"
+    labels = {"format": FORMAT, "version": str(VERSION), "meta": text, "sha256": checksum}
+    with replacing(Path(path)) as draft:
+        try:
+            save_file(packed, draft, labels)
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Arrays, Meta]:
@@ -62,16 +73,23 @@ def read(path: str | os.PathLike[str]) -> tuple[Arrays, Meta]:
     path = Path(path)
     header = _read_header(path)
     arrays = _read_arrays(path, header)
-    if _digest(arrays, header.labels["meta"]) != header.labels["sha256"]:
+    if f"v{header.labels['version']}:{_digest(arrays, header.labels['meta'])}" != header.labels["sha256"]:
         raise _damaged(path, "its checksum does not match")
     if name := first_not_finite(arrays):
         raise _damaged(path, f"{name!r} holds NaN or infinity")
     return arrays, _parse_meta(path, header)
 
 
+def read_summary(path: str | os.PathLike[str]) -> Summary:
+    """The header alone, at once. No array is read, so the checksum is not checked."""
+    header = _read_header(Path(path))
+    checksum = header.labels["sha256"].partition(":")[2]
+    return Summary(int(header.labels["version"]), checksum, _parse_meta(Path(path), header))
+
+
 def read_meta(path: str | os.PathLike[str]) -> Meta:
-    """The meta alone, at once. No array is read, so the checksum is not checked."""
-    return _parse_meta(Path(path), _read_header(Path(path)))
+    """The meta of `read_summary`."""
+    return read_summary(path).meta
 
 
 def first_not_finite(arrays: Mapping[str, NDArray[Any]]) -> str | None:
@@ -82,43 +100,12 @@ def first_not_finite(arrays: Mapping[str, NDArray[Any]]) -> str | None:
     return None
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """Give a hidden file to fill, then put it in the place of `path`, atomically and durably."""
-    draft = path.with_name(f".draft-{secrets.token_hex(8)}")
-    try:
-        draft.touch()
-        mode = draft.stat().st_mode
-        yield draft
-        draft.chmod(mode)  # safetensors ignores the umask.
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
-        sync_folder(path.parent)
-    except (OSError, SafetensorError) as error:
-        raise StorageError(
-            f"cannot write {path.name}: {getattr(error, 'strerror', None) or error}"
-        ) from error
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the folder's list of names survive a power cut. Windows has no such call."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
 def _digest(arrays: Arrays, text: str) -> str:
     digest = hashlib.sha256(text.encode())
     for name, array in sorted(arrays.items()):
         digest.update(json.dumps([name, array.dtype.str, array.shape]).encode())
         digest.update(_bytes_of(array))
-    return f"v{VERSION}:{digest.hexdigest()}"
+    return digest.hexdigest()
 
 
 def _bytes_of(array: NDArray[Any]) -> memoryview:
@@ -148,9 +135,9 @@ def _read_header(path: Path) -> _Header:
 def _check_version(path: Path, labels: dict[str, str]) -> None:
     """The checksum's prefix repeats the version, which tells a newer file from one with a flipped bit."""
     version = labels.get("version", "")[:12]
-    if version == str(VERSION):
+    if version in map(str, range(1, VERSION + 1)):
         return
-    problem = f"has format version {version}, and this release reads version {VERSION}"
+    problem = f"has format version {version}, and this release reads up to version {VERSION}"
     if version.isdecimal() and int(version) > VERSION and labels.get("sha256", "").startswith(f"v{version}:"):
         raise NewerFormat(f"{path.name} {problem}; upgrade cmac-service")
     raise _damaged(path, f"it {problem}")

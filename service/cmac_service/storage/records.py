@@ -17,7 +17,7 @@ from typing import BinaryIO
 from cmac_client.errors import BadFile, NewerFormat
 
 MAGIC = b"CMACJRNL"
-VERSION = 1
+VERSION = 2  # The one that is written. Every earlier one is read.
 
 _OPENING = struct.Struct("<8sIQ")
 _HEADING = struct.Struct("<III")
@@ -25,10 +25,14 @@ _CHECK = struct.Struct("<I")
 
 
 class Kind(IntEnum):
-    UPDATE = 1  # One call of `Network.update`: all of x, then all of y, as float64.
-    LESSONS = 2  # One call of `Network.absorb`: its rows, as float64.
-    MODE = 3  # JSON: [mode, reason].
+    """What a record holds. `replay.py` has each payload's layout."""
+
+    UPDATE_V1 = 1
+    SAMPLES_V1 = 2
+    MODE_V1 = 3
     SEAL = 4  # The next generation's snapshot was taken here, and its journal goes on from here.
+    UPDATE = 5
+    SAMPLES = 6
 
 
 class TornTail(Exception):
@@ -55,6 +59,7 @@ class Encoder:
         return _HEADING.size + _CHECK.size + length
 
     def take(self) -> bytearray:
+        """The bytes gathered since the last call."""
         taken, self.pending = self.pending, bytearray()
         return taken
 
@@ -71,10 +76,10 @@ def read_records(path: Path, generation: int) -> Iterator[tuple[int, bytes]]:
         magic, version, found = _OPENING.unpack(fields)
         if magic == MAGIC and version > VERSION:
             raise NewerFormat(
-                f"{path.name} has format version {version}, and this release reads version {VERSION}; "
-                "upgrade cmac-service"
+                f"{path.name} has format version {version}, and this release reads up to version "
+                f"{VERSION}; upgrade cmac-service"
             )
-        if (magic, version, found) != (MAGIC, VERSION, generation):
+        if (magic, found) != (MAGIC, generation) or version < 1:
             raise BadFile("it is not the journal of this snapshot")
         while file.tell() < size:
             fields, check = _read_checked(file, _HEADING.size, check)

@@ -1,37 +1,47 @@
-"""Rebuild a model from its folder: the newest good snapshot, then the journals that follow from it."""
+"""Rebuild a model from its folder: the newest good starting point, then the journals that follow from it."""
 
+import math
 from pathlib import Path
 
-from cmac_client.errors import BadFile, BadInput, NewerFormat
+from cmac_client.errors import BadFile, BadInput, NewerFormat, Unsupported
 from cmac_service.model import Model
-from cmac_service.storage.layout import Layout
-from cmac_service.storage.modelfile import first_not_finite
+from cmac_service.storage import modelfile
+from cmac_service.storage.layout import JOURNAL, RESTORED, SNAPSHOT, Layout
 from cmac_service.storage.records import Kind, TornTail, read_records
 from cmac_service.storage.replay import apply_record
 
 
 class Recovery:
-    """Reads only. If no snapshot is usable, or a file is of a newer format, it raises `BadFile`."""
+    """Reads only. If no snapshot is usable, or a file is of a newer format, it raises `BadFile`.
 
-    def __init__(self, files: Layout) -> None:
+    With `before`, it gives the model as it was before that generation.
+    """
+
+    def __init__(self, files: Layout, before: float = math.inf) -> None:
         self.damaged: dict[Path, str] = {}  # The files to set aside, and why.
-        self._files = files
-        self.model, start = self._load_newest()
-        journals = [number for number in files.journals() if number >= start]
-        self.clean = not journals and start == files.last_generation()  # Just as a clean stop leaves it.
-        end = start
-        while end in journals and self._replay(end):
+        starts = {number: path for number, path in files.find(SNAPSHOT, RESTORED).items() if number < before}
+        self.model, self.generation = self._load_newest(starts)
+        self.source = starts[self.generation]
+        journals = {
+            number: path for number, path in files.find(JOURNAL).items() if self.generation <= number < before
+        }
+        end = self.generation
+        while end in journals and self._replay(journals[end], end):
             end += 1
-        for number in journals:
-            if number > end:
-                self.damaged[files.journal(number)] = "what came before it is missing"
-        if journals and first_not_finite(self.model.state()[0]):
-            self.model = Model.load(files.snapshot(start))
-            self.damaged |= {files.journal(number): "its replay overflows" for number in journals}
+        self.damaged |= {journals[n]: "what came before it is missing" for n in journals if n > end}
+        if journals and modelfile.first_not_finite(self.model.state()[0]):
+            del self.model
+            self.model, end = Model.load(self.source), self.generation
+            self.damaged |= dict.fromkeys(journals.values(), "its replay overflows")
+        # Otherwise damage has left only an older model, perhaps one that was rolled back since.
+        self.is_current = end >= max(starts)
+        is_snapshot = self.source.suffix == SNAPSHOT
+        self.is_version_1 = is_snapshot and modelfile.read_summary(self.source).version == 1
+        # Just as a clean stop leaves it.
+        self.is_clean = is_snapshot and not journals and self.generation == files.last_generation()
 
-    def _load_newest(self) -> tuple[Model, int]:
-        for generation in reversed(self._files.snapshots()):
-            path = self._files.snapshot(generation)
+    def _load_newest(self, starts: dict[int, Path]) -> tuple[Model, int]:
+        for generation, path in reversed(starts.items()):
             try:
                 return Model.load(path), generation
             except NewerFormat:
@@ -40,18 +50,17 @@ class Recovery:
                 self.damaged[path] = str(error)
         raise BadFile(f"no snapshot is usable: {'; '.join(self.damaged.values()) or 'there is none'}")
 
-    def _replay(self, generation: int) -> bool:
+    def _replay(self, path: Path, generation: int) -> bool:
         """Apply one journal as far as it is good. True if it is sealed, so that the next follows from it."""
-        path = self._files.journal(generation)
         try:
-            for kind, payload in read_records(path, generation):
+            for kind, content in read_records(path, generation):
                 if kind == Kind.SEAL:
                     return True
-                apply_record(self.model, kind, payload)
+                apply_record(self.model, kind, content)
         except TornTail:
             pass
         except NewerFormat:
             raise
-        except BadInput as error:
+        except (BadInput, Unsupported) as error:
             self.damaged[path] = f"it was replayed up to the damage: {error}"
         return False

@@ -1,38 +1,81 @@
-"""Repeat a journal record's call on a model. The batches are the writer's own, so the result is too."""
+"""A call that changes a model, as a journal record and back.
+
+The batches are the writer's own, so the result of a replay is too. Numbers are little-endian float64.
+
+    UPDATE      dt (NaN if none), the number of payload masses, those masses, all of x, all of y
+    SAMPLES     the rows of `Model.take_samples`
+    UPDATE_V1   all of x, all of y
+    SAMPLES_V1  rows of inputs, outputs, weight, gain cap and decay
+    MODE_V1     JSON: [mode, reason]
+"""
+
+import math
+from typing import Any
 
 import numpy as np
 import orjson
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadFile
 from cmac_service.model import Model
 from cmac_service.storage.records import Kind
 
+Floats = NDArray[np.float64]
 
-def apply_record(model: Model, kind: int, payload: bytes) -> None:
-    """A good checksum does not make a record sensible: one that is not raises `BadInput` and does nothing."""
-    inputs, outputs = len(model.spec.inputs), len(model.spec.outputs)
+
+def as_bytes(numbers: ArrayLike) -> memoryview:
+    """Numbers as a record holds them."""
+    return np.ascontiguousarray(numbers, "<f8").data
+
+
+def update_parts(x: Floats, y: Floats, dt: float | None, payload: ArrayLike | None) -> list[memoryview]:
+    """The content of an `UPDATE` record. `dt` is in seconds and `payload` in kg."""
+    masses = () if payload is None else np.ravel(payload)
+    return [as_bytes([math.nan if dt is None else dt, len(masses), *masses]), as_bytes(x), as_bytes(y)]
+
+
+def apply_record(model: Model, kind: int, content: bytes) -> None:
+    """A good checksum does not make a record sensible: one that is not is refused, and does nothing."""
     if kind == Kind.UPDATE:
-        numbers = _rows(payload, inputs + outputs)
-        x, y = np.split(numbers.ravel(), [len(numbers) * inputs])
-        model.learn_rows(x.reshape(-1, inputs), y.reshape(-1, outputs))
-    elif kind == Kind.LESSONS:
-        model.learn(_rows(payload, model.sample_width))
-    elif kind == Kind.MODE:
-        _set_mode(model, payload)
+        options, numbers = _split_options(_numbers(content))
+        model.learn_rows(*_split_samples(model, numbers), **options)
+    elif kind == Kind.SAMPLES:
+        model.learn(_rows(_numbers(content), model.sample_width))
+    elif kind == Kind.UPDATE_V1:
+        model.learn_rows(*_split_samples(model, _numbers(content)))
+    elif kind == Kind.SAMPLES_V1:
+        model.learn(_rows(_numbers(content), len(model.spec.inputs) + len(model.spec.outputs) + 3))
+    elif kind == Kind.MODE_V1:
+        try:
+            model.restore_mode(orjson.loads(content))
+        except orjson.JSONDecodeError as error:
+            raise BadFile("a record holds no mode") from error
     else:
         raise BadFile(f"a record has the unknown kind {kind}")
 
 
-def _rows(payload: bytes, width: int) -> NDArray[np.float64]:
-    if len(payload) % (8 * width):
-        raise BadFile(f"a record of {len(payload)} bytes does not hold rows of {width} numbers")
-    return np.frombuffer(payload, "<f8").reshape(-1, width).astype(np.float64)
+def _numbers(content: bytes) -> Floats:
+    if len(content) % 8:
+        raise BadFile(f"a record of {len(content)} bytes does not hold whole numbers")
+    return np.frombuffer(content, "<f8").astype(np.float64)
 
 
-def _set_mode(model: Model, payload: bytes) -> None:
-    try:
-        state = orjson.loads(payload)
-    except (ValueError, TypeError) as error:
-        raise BadFile("a record holds no mode") from error
-    model.restore_mode(state)
+def _rows(numbers: Floats, width: int) -> Floats:
+    if len(numbers) % width:
+        raise BadFile(f"a record of {len(numbers)} numbers does not hold rows of {width}")
+    return numbers.reshape(-1, width)
+
+
+def _split_options(numbers: Floats) -> tuple[dict[str, Any], Floats]:
+    if len(numbers) < 2 or not (0 <= numbers[1] <= len(numbers) - 2 and numbers[1].is_integer()):
+        raise BadFile("a record of an update is too short for its options")
+    dt, count = float(numbers[0]), int(numbers[1])
+    masses, rest = np.split(numbers[2:], [count])
+    payload = masses if count > 1 else float(masses[0]) if count else None
+    return {"dt": None if math.isnan(dt) else dt, "payload": payload}, rest
+
+
+def _split_samples(model: Model, numbers: Floats) -> tuple[Floats, Floats]:
+    inputs, outputs = len(model.spec.inputs), len(model.spec.outputs)
+    x, y = np.split(numbers, [len(_rows(numbers, inputs + outputs)) * inputs])
+    return x.reshape(-1, inputs), y.reshape(-1, outputs)

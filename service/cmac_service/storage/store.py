@@ -3,34 +3,43 @@
 import logging
 import shutil
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO, TypedDict
+from typing import BinaryIO, TypedDict, TypeVar
 
-import numpy as np
-import orjson
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from cmac_client.errors import BadName, CmacError, StorageError
+from cmac_client.errors import CmacError
 from cmac_service.model import Model
-from cmac_service.storage import modelfile
+from cmac_service.storage.archive import BLANK, Archive, Policy, Replacement, State
+from cmac_service.storage.catalog import Checkpoint, SnapshotInfo
+from cmac_service.storage.disk import reporting, sync_folder
 from cmac_service.storage.journal import Journal
-from cmac_service.storage.layout import UNDO, Layout, SnapshotInfo
+from cmac_service.storage.layout import RESTORED, SNAPSHOT, Layout
+from cmac_service.storage.modes import ModeFile
+from cmac_service.storage.names import check_checkpoint_name
 from cmac_service.storage.records import Kind
+from cmac_service.storage.replay import Floats, as_bytes, update_parts
+from cmac_service.storage.workspace import LOAD_COPIES, Workspace
 
 # A snapshot is due, whatever the timer says, once the journal would take this long to replay, or is this big.
 MAX_REPLAY_S = 10.0
 MAX_JOURNAL_BYTES = 64 * 2**20
-RETRY_S = 2.0
+RETRY_S = 2.0  # After the disk has refused a write.
+TURN_S = 0.02  # Between looks at whether another save has ended.
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-_State = tuple[modelfile.Arrays, modelfile.Meta]
-
 
 class StoreStatus(TypedDict):
-    failure: str | None  # Why what is learned now may not survive a restart.
+    """The entry `storage` of a model's status."""
+
+    failure: str | None  # Why what is learned now, or the mode, may not survive a restart.
     snapshot_age_s: float
     journal_bytes: int
     journal_lag_s: float
@@ -38,209 +47,224 @@ class StoreStatus(TypedDict):
     set_aside: list[str]  # The damaged files in its folder.
 
 
+class Occupied(Exception):
+    """Another save is under way, and the caller chose not to wait. It may ask again after `TURN_S`."""
+
+
 class Store:
     """Made by `Folder`. Methods marked "writer" belong to the one thread that changes the model."""
 
-    def __init__(self, name: str, files: Layout, model: Model, snapshot_s: float) -> None:
+    def __init__(self, name: str, files: Layout, model: Model, policy: Policy, workspace: Workspace) -> None:
         self.name, self.model = name, model
-        self._files, self._snapshot_s = files, snapshot_s
-        self._generation = files.last_generation()
-        self._journal = Journal(files.journal(self._generation), self._generation)
-        self._saver = ThreadPoolExecutor(1, "snapshot")  # Every write of a model file, in order.
-        self._saving: Future[SnapshotInfo] | None = None
+        self.archive = Archive(name, files, model.spec, policy, workspace)
+        self.modes = ModeFile(name, files.path)
+        self.notes: list[str] = []  # What was wrong when the model was loaded.
+        self._files, self._snapshot_s, self._workspace = files, policy.snapshot_s, workspace
+        self._journal = Journal(files, files.last_generation())
+        self._start, newest = files.find(SNAPSHOT, RESTORED).popitem()  # Where a restart would begin.
+        self._newest = self.archive.catalog.facts(newest)
+        self._saving: Future[object] | None = None
         self._began = time.monotonic()  # Of the current generation.
-        self._replay_s = 0.0
+        self._replay_s = self._retried = 0.0
+        self._needs_snapshot = False  # Even if the journal is empty.
+        self._origin = None if model.samples else BLANK  # The `id` that it came from, until it learns.
         self._failure: str | None = None
-        self._gap = False  # No snapshot on the disk leads to the current generation's journal.
-        self._newest = files.snapshot(files.snapshots()[-1]).stat()
-        self._notes: list[str] = []
+        self._damaged: list[Path] = []  # To set aside once a snapshot holds what could be read of them.
         self._set_aside = files.damaged()
 
-    def update(self, x: ArrayLike, y: ArrayLike) -> int:
-        """Writer: `Model.learn_rows`."""
-        model, start = self.model, time.perf_counter()
-        rows, targets = model.check_samples(x, y)
-        clamped = model.learn_rows(rows, targets)
-        self._journal.append(Kind.UPDATE, _little_endian(rows), _little_endian(targets))
-        self._replay_s += time.perf_counter() - start
+    @property
+    def is_saved(self) -> bool:
+        """Whether a restart now would hold all that was learned, and the mode."""
+        return self._journal.holds_all_since(self._start) and self.modes.is_stored
+
+    def update(
+        self, x: ArrayLike, y: ArrayLike, dt: float | None = None, payload: float | None = None
+    ) -> int:
+        """Writer: `Model.learn_rows`. `dt` is in seconds and `payload` in kg."""
+        start = time.perf_counter()
+        rows, targets = self.model.check_samples(x, y)
+        clamped = self.model.learn_rows(rows, targets, dt=dt, payload=payload)
+        self._record(Kind.UPDATE, update_parts(rows, targets, dt, payload), time.perf_counter() - start)
         return clamped
 
-    def absorb(self, lessons: NDArray[np.float64]) -> None:
+    def adopt(
+        self,
+        copy: Model,
+        x: ArrayLike,
+        y: ArrayLike,
+        dt: float | None = None,
+        payload: float | None = None,
+        *,
+        seconds: float,
+    ) -> None:
+        """Writer: take over an update that a copy of the model has learned, in so many seconds."""
+        parts = update_parts(*self.model.check_samples(x, y), dt, payload)
+        self.model.adopt(copy)
+        self._record(Kind.UPDATE, parts, seconds)
+
+    def absorb(self, samples: Floats) -> None:
         """Writer: `Model.learn`."""
         start = time.perf_counter()
-        self.model.learn(lessons)
-        self._journal.append(Kind.LESSONS, _little_endian(lessons))
-        self._replay_s += time.perf_counter() - start
+        self.model.learn(samples)
+        self._record(Kind.SAMPLES, [as_bytes(samples)], time.perf_counter() - start)
 
-    def note_mode(self) -> None:
-        """Record the loop's present mode. Does not wait for the disk."""
-        self._journal.append(Kind.MODE, orjson.dumps(self.model.mode_state()))
+    def store_mode(self, model: Model) -> Future[None]:
+        """Begin to store the running model's mode. The future raises `StorageError` if that fails."""
+        return self.modes.store(model)
 
     def flush(self) -> None:
         """Wait until the journal is on the disk. A failure shows in `status`."""
         self._journal.flush()
 
     def maintain(self) -> float | None:
-        """Writer, after each job: begin a snapshot if one is due. Returns when to call again, if idle."""
-        if self._saving and not self._saving.done():
-            return RETRY_S
-        age = time.monotonic() - self._began
-        if self._failure or self._journal.failure:
-            if age >= RETRY_S:
+        """Writer, after each job: begin a snapshot if one is due. Returns the seconds until the next call."""
+        try:
+            if time.monotonic() - self._retried >= RETRY_S:
                 self._retry()
-        elif not self._journal.size:
-            return None
-        elif (
-            age > self._snapshot_s or self._replay_s > MAX_REPLAY_S or self._journal.size > MAX_JOURNAL_BYTES
-        ):
-            self._snapshot()
-        return min(RETRY_S, self._snapshot_s)
+            if self._is_snapshot_due() and not (self._failure or self._journal.failure):
+                self.snapshot(wait=False)
+        except Occupied:
+            return TURN_S
+        is_saving = self._saving and not self._saving.done()
+        if is_saving or self._journal.size or self._failure or not self.is_saved:
+            return min(RETRY_S, self._snapshot_s)
+        return None
 
-    def save(self, name: str | None = None) -> Future[SnapshotInfo]:
-        """Writer: copy the model and return. The future is done when the checkpoint is on the disk."""
-        return self._snapshot(self._files.checkpoint(name))
+    def snapshot(self, *, wait: bool = True) -> Future[SnapshotInfo]:
+        """Writer: copy the model and return. The future is done when the snapshot is on the disk.
 
-    def snapshot(self) -> Future[SnapshotInfo]:
-        """Writer: like `save`, for an automatic snapshot."""
-        return self._snapshot()
+        While another save holds the memory for copies, it waits, or without `wait` raises `Occupied`.
+        """
+        return self._snapshot(lambda path: self.archive.catalog.describe(path.stem, path), wait)
 
-    def replace(self, model: Model) -> None:
-        """Writer: go on from another model, for a rollback or a reset. Waits for the disk; all or nothing."""
-        before, generation = self.model.state(), self._generation + 1
-        self._saver.submit(self._write_snapshot, generation, model.state()).result()
-        self.model = model
-        self._begin_generation(seal=False)
-        self._saver.submit(self._write_undo, before).result()
-        self._snapshot()  # A twin, so that damage to one file cannot bring back what was replaced.
+    def save(self, checkpoint: Checkpoint, *, wait: bool = True) -> Future[SnapshotInfo]:
+        """Writer: like `snapshot`, and keep it as a checkpoint."""
+        if checkpoint.name is not None:
+            check_checkpoint_name(checkpoint.name)
+        return self._snapshot(partial(self.archive.copy_checkpoint, checkpoint), wait, checkpoint)
 
-    def keep(self, name: str, model: Model) -> SnapshotInfo:
-        """Store another model, such as an upload, as a checkpoint. Waits for the disk."""
-        return self._saver.submit(
-            self._write_checkpoint, self._files.checkpoint(name), model.state()
-        ).result()
+    def export(self, *, wait: bool = True) -> Future[BinaryIO]:
+        """Writer: like `snapshot`, and open the file. The caller closes it."""
+        return self._snapshot(lambda path: path.open("rb"), wait)
 
-    def snapshots(self) -> list[SnapshotInfo]:
-        return self._files.listing()
+    def replace(self, replacement: Replacement) -> None:
+        """Writer: go on from another model, for a rollback or a reset. It is all or nothing.
 
-    def load(self, name: str) -> Model:
-        """A new model, read from one of the snapshots."""
-        return self._saver.submit(lambda: Model.load(self._files.find(name))).result()
-
-    def open_file(self, name: str) -> BinaryIO:
-        """A snapshot's bytes, which stay readable even if it is pruned meanwhile."""
-        return self._saver.submit(lambda: self._files.find(name).open("rb")).result()
-
-    def remove(self, name: str) -> None:
-        path = self._files.find(name)
-        if path.name.startswith("auto-"):
-            raise BadName(
-                f"{path.stem!r} is an automatic snapshot, which a restart needs; it expires by itself"
-            )
-        path.unlink(missing_ok=True)
-        modelfile.sync_folder(self._files.path)
+        One rename makes it durable, so it is quick and needs no room on the disk. The snapshot and the
+        journals before it still hold the model that is replaced, until that is written as `undo`.
+        """
+        if replacement.id != self._origin:  # Or nothing changes, and `undo` stays what it is.
+            generation = self._journal.generation + 2
+            self._journal.flush()
+            with reporting(f"replace {self.name!r}"), ExitStack() as on_failure:
+                path = replacement.file.rename(self._files.numbered(generation, RESTORED))
+                on_failure.callback(path.unlink)
+                sync_folder(path.parent)
+                on_failure.pop_all()
+            self._begin_generation(generation, seal=False)
+            self._start = generation
+            self.archive.keep_undo(generation - 1, self.model, replacement.cleanup.pop_all())
+        self.model, self._origin = replacement.model, replacement.id
+        self._needs_snapshot = True  # A twin, so that damage to one file cannot bring back what was replaced.
 
     def status(self) -> StoreStatus:
         """Touches no file."""
         return {
-            "failure": self._journal.failure or self._failure,
-            "snapshot_age_s": max(0.0, time.time() - self._newest.st_mtime),
+            "failure": self.modes.failure or self._journal.failure or self._failure,
+            "snapshot_age_s": max(0.0, time.time() - self._newest.time),
             "journal_bytes": self._journal.size,
             "journal_lag_s": self._journal.lag_s,
-            "recovery": self._notes,
+            "recovery": self.notes,
             "set_aside": self._set_aside,
         }
 
-    def close(self) -> None:
-        """Writer: save what is unsaved and wait for it. If that fails, `status` and the log say so."""
-        self._saver.submit(self._journal.flush).result()
-        if self._journal.size or self._journal.failure or self._failure:
-            self._snapshot()
-        self._saver.shutdown()
-        self._journal.close()
-        if self._gap or self._journal.failure:
-            log.error("model %r stopped with samples that could not be saved", self.name)
+    def settle(self, start: int, damaged: list[Path]) -> None:
+        """Save a model that was recovered from generation `start`, and only then set damaged files aside."""
+        self._start, self._damaged = start, damaged
+        self._snapshot(lambda path: None, wait=True, seal=False).exception()
+        self.snapshot().exception()  # A twin. A failure shows in `status`.
 
-    def settle(self, damaged: dict[Path, str]) -> None:
-        """After an unclean stop: save the recovered model, and only then set the damaged files aside."""
-        try:
-            self._write_snapshot(self._generation + 1, self.model.state())
-        except StorageError as error:
-            self._fail(error)
-            self._gap = True
-        self._begin_generation(seal=False)
-        for path, why in damaged.items():
-            self._notes.append(f"{path.name} was set aside: {why}")
-            log.warning("model %r: %s", self.name, self._notes[-1])
-            self._files.set_aside(path)
-        self._set_aside = self._files.damaged()
-        self._snapshot()
-
-    def _begin_generation(self, *, seal: bool) -> None:
-        self._generation += 1
-        self._journal.rotate(self._files.journal(self._generation), self._generation, seal=seal)
-        self._began, self._replay_s = time.monotonic(), 0.0
-
-    def _snapshot(self, checkpoint: Path | None = None) -> Future[SnapshotInfo]:
+    def close(self) -> bool:
+        """Writer: save what is unsaved, the quickest first, and wait for it. Returns `is_saved`."""
+        self._journal.flush()
+        self.modes.close()
         if self._saving:
-            self._saving.exception()  # Wait, so that copies of the model never pile up in memory.
-        if self._journal.failure:
-            self._fail(self._journal.failure)
-            self._gap = True
-        # The journal turns first: a change of mode on another thread then lands in the copy or after it.
-        self._begin_generation(seal=not self._gap)
-        self._saving = self._saver.submit(self._save, self._generation, self.model.state(), checkpoint)
-        return self._saving
+            self._saving.exception()
+        if self._needs_snapshot or self._journal.size or self._journal.failure or self._failure:
+            self.snapshot()
+        self.archive.close()
+        self._journal.close()
+        if not self.is_saved:
+            log.error("model %r stopped before all was saved: %s", self.name, self.status()["failure"])
+        return self.is_saved
+
+    def _record(self, kind: Kind, parts: list[memoryview], seconds: float) -> None:
+        self._journal.append(kind, *parts)
+        self._replay_s += seconds
+        self._origin = None
+
+    def _is_snapshot_due(self) -> bool:
+        size, age_s = self._journal.size, time.monotonic() - self._began
+        is_long = age_s > self._snapshot_s or self._replay_s > MAX_REPLAY_S or size > MAX_JOURNAL_BYTES
+        return self._needs_snapshot or (size > 0 and is_long)
+
+    def _begin_generation(self, generation: int, *, seal: bool) -> None:
+        self._journal.rotate(generation, seal=seal)
+        self._began, self._replay_s, self._needs_snapshot = time.monotonic(), 0.0, False
+
+    def _snapshot(
+        self, then: Callable[[Path], T], wait: bool, checkpoint: Checkpoint | None = None, seal: bool = True
+    ) -> Future[T]:
+        with self._take_turn(wait) as reservation:
+            state, generation = self.model.state(), self._journal.generation + 1
+            self._begin_generation(generation, seal=seal)
+            job = partial(self._save, generation, state, checkpoint, reservation.pop_all())
+            self._saving = saving = self.archive.submit(lambda: then(job()))
+        return saving
+
+    def _take_turn(self, wait: bool) -> ExitStack:
+        if self._saving and not self._saving.done():
+            if not wait:
+                raise Occupied
+            self._saving.exception()
+        size = LOAD_COPIES * self.model.status()["bytes"]  # An undo that is owed has to be loaded.
+        if reservation := self._workspace.reserve(size) if wait else self._workspace.try_reserve(size):
+            return reservation
+        raise Occupied
 
     def _retry(self) -> None:
-        if shutil.disk_usage(self._files.path).free > self._newest.st_size:
-            self._snapshot()
-        else:
-            self._fail(self._journal.failure or self._failure)
-            self._began = time.monotonic()
+        if why := self._journal.failure or self._failure:
+            self._fail(why)
+            if shutil.disk_usage(self._files.path).free > self._newest.bytes:
+                self.snapshot(wait=False)
+        if self.modes.failure:
+            self.modes.retry()
+        self._retried = time.monotonic()
 
-    def _save(self, generation: int, state: _State, checkpoint: Path | None) -> SnapshotInfo:
+    def _save(self, generation: int, state: State, checkpoint: Checkpoint | None, room: ExitStack) -> Path:
+        path = self._files.numbered(generation, SNAPSHOT)
         self._journal.flush()
         try:
-            self._write_snapshot(generation, state)
+            with room, reporting(f"save {self.name!r}"):
+                self.archive.write(path, state, checkpoint)
+                self._start, self._newest = max(self._start, generation), self.archive.catalog.facts(path)
+                self.archive.settle_undos()
         except CmacError as error:
-            self._fail(error)
-            if self._gap:
-                self._journal.discard(str(error))
+            self._fail(str(error))
+            if not self._journal.leads_on_from(self._start):
+                self._journal.discard(generation, str(error))
             raise
-        with suppress(OSError):
-            self._files.prune_automatic()
-        if checkpoint:
-            return self._write_checkpoint(checkpoint, state)
-        return self._files.describe(self._files.snapshot(generation), state[1])
-
-    def _write_snapshot(self, generation: int, state: _State) -> None:
-        path = self._files.snapshot(generation)
-        modelfile.write(path, *state)
         if self._failure:
             log.info("model %r is being saved again", self.name)
-        self._newest, self._failure, self._gap = path.stat(), None, False
+        self._failure = None
+        with suppress(OSError):  # Tidying can wait for the next snapshot.
+            while self._damaged:
+                self._files.set_aside(self._damaged.pop())
+                self._set_aside = self._files.damaged()
+            self.archive.prune()
+        return path
 
-    def _write_checkpoint(self, path: Path, state: _State) -> SnapshotInfo:
-        modelfile.write(path, *state)
-        self._files.prune_unnamed(newest=path)
-        return self._files.describe(path, state[1])
-
-    def _write_undo(self, state: _State) -> None:
-        """If this fails the last one must go, or `undo` would bring back an older model than it promises."""
-        path = self._files.checkpoint(UNDO)
-        try:
-            modelfile.write(path, *state)
-        except CmacError as error:
-            log.error("model %r was replaced, but that cannot be undone: %s", self.name, error)
-            with suppress(OSError):
-                path.unlink()
-                modelfile.sync_folder(path.parent)
-
-    def _fail(self, why: object) -> None:
+    def _fail(self, why: str) -> None:
         if not self._failure:
             log.error("model %r keeps running, but is not being saved: %s", self.name, why)
-        self._failure = str(why)
-
-
-def _little_endian(rows: NDArray[np.float64]) -> memoryview:
-    return np.ascontiguousarray(rows, "<f8").data
+        self._failure = why

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from cmac_client.errors import UnknownModel
-from cmac_service.storage.modelfile import sync_folder
+from cmac_service.storage.disk import sync_folder
 from cmac_service.storage.names import from_disk, to_disk
 
 KEPT_PER_NAME = 3
@@ -19,6 +19,7 @@ class Trash:
         self._path, self._keep_s = path, keep_s
 
     def put(self, name: str, folder: Path) -> None:
+        """Move a model's folder in."""
         _move(folder, self._path / f"{to_disk(name)}@{time.time_ns()}")
         self.expire()
 
@@ -33,6 +34,7 @@ class Trash:
         raise UnknownModel(f"no deleted model named {name!r} is kept; there is {others or 'none'}")
 
     def expire(self) -> None:
+        """Remove the models whose time is up, and the oldest of too many."""
         kept: list[str] = []
         for deleted, name, path in self._entries():
             crowded = kept.count(name) >= KEPT_PER_NAME or len(kept) >= KEPT_IN_ALL

@@ -39,10 +39,10 @@ def main():
         newest = store.snapshot().result()["name"]
         teach(store, range(12, 16))
         store.model.freeze()
-        store.note_mode()
+        store.store_mode(store.model).result()
         store.flush()
         target.mkdir()
-        for path in Path(scratch).glob(f"models/arm/{newest}.*"):
+        for path in [*Path(scratch).glob(f"models/arm/{newest}.*"), *Path(scratch).glob("models/arm/mode-*")]:
             shutil.copy(path, target)
         probes = PROBES[:8].tolist()
         (target / "expected.json").write_text(

@@ -1,0 +1,37 @@
+"""A thread that does its jobs in order, whether or not anyone still waits for them."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from cmac_client.errors import UnknownModel
+
+T = TypeVar("T")
+
+
+class Worker:
+    """The thread starts with the first job."""
+
+    def __init__(self, role: str, model_name: str) -> None:
+        self._thread, self._model_name = ThreadPoolExecutor(1, f"{role} {model_name}"), model_name
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        """The future cannot be cancelled: a caller that gives up must not take back a write."""
+        outcome: Future[T] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                outcome.set_result(job())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        try:
+            self._thread.submit(run)
+        except RuntimeError:
+            raise UnknownModel(f"the model {self._model_name!r} was closed") from None
+        return outcome
+
+    def close(self) -> None:
+        """Finish the jobs, and refuse any more."""
+        self._thread.shutdown()
