@@ -1,5 +1,6 @@
 """A model and its three verbs."""
 
+import copy
 import os
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self, get_args, overload
@@ -7,12 +8,13 @@ from typing import Any, Literal, NamedTuple, Self, get_args, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cmac_client.errors import BadFile, BadInput, BadSpec, Frozen, Unsupported
+from cmac_client.errors import BadFile, BadInput, BadSpec, Frozen
 from cmac_client.wire import Step
 from cmac_service.control.loop import Loop, Mode, Tick
 from cmac_service.kernels.jit import compile_all
+from cmac_service.network.choice import build_network, memory_needed
 from cmac_service.network.network import Network
-from cmac_service.spec import Spec, SpecSource, load_spec, parse_spec
+from cmac_service.spec import SpecSource, load_spec, parse_spec
 from cmac_service.storage import modelfile
 
 __all__ = ["Mode", "Model", "Prediction", "Tick", "memory_needed"]
@@ -20,10 +22,16 @@ __all__ = ["Mode", "Model", "Prediction", "Tick", "memory_needed"]
 Floats = NDArray[np.float64]
 
 
-class Prediction(NamedTuple):
+class _Confidence(NamedTuple):
     y: Floats
-    variance: Floats  # xᵀPx: each output's variance, as a multiple of that of its targets' noise.
+    variance: Floats  # xᵀPx as a multiple of the noise's variance; for an arm, the mean over its joints.
     familiarity: Floats  # From 0, where no sample has been, to 1.
+
+
+class Prediction(_Confidence):
+    """What `predict` returns with `confidence`. It unpacks to `y`, `variance` and `familiarity`."""
+
+    deviation: Floats  # Shaped like `y`, and in its unit. About 95% of errors lie within twice this.
 
 
 class Model:
@@ -38,7 +46,7 @@ class Model:
             raise BadInput(f"a new model's mode is 'learning' or 'shadow', got {mode!r:.40}")
         self.spec = load_spec(spec)
         compile_all()  # Now, so that no tick of a control loop waits for it.
-        self.network = Network(self.spec, threads)
+        self.network = build_network(self.spec, threads)
         self.loop = Loop(self.spec, self.network)
         if mode == "shadow":
             self.shadow()
@@ -84,15 +92,25 @@ class Model:
 
         `dt` says that the rows follow one another, so many seconds apart. `payload` is in kg.
         """
-        y = self.recall(x, dt=dt, payload=payload)[0]
+        y = self.network.predict(x, dt=dt, payload=payload)[0]
         if not confidence:
             return y
-        variance, familiarity = self.confidence(self.check_inputs(x))
-        return (
-            Prediction(y, variance, familiarity)
-            if y.ndim == 2
-            else Prediction(y, variance[0], familiarity[0])
-        )
+        rows = slice(None) if y.ndim == 2 else 0
+        variance, familiarity = self.network.confidence(x, dt=dt, payload=payload)
+        prediction = Prediction(y, variance[rows], familiarity[rows])
+        prediction.deviation = self.deviation(x, dt=dt, payload=payload)[rows]
+        return prediction
+
+    def identified(self) -> dict[str, Any] | None:
+        """An arm's masses in kg, its friction and its payload, each with a deviation. None for other models."""
+        return self.network.identified()
+
+    def weigh(self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None) -> dict[str, Any] | None:
+        """The payload, in kg and m, that best explains what the model misses on these rows.
+
+        It changes nothing. Without geometry it is None.
+        """
+        return self.network.weigh(x, y, dt=dt)
 
     def update(
         self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: float | None = None
@@ -135,8 +153,7 @@ class Model:
         self, x: ArrayLike, *, dt: float | None = None, payload: float | None = None, alone: bool = False
     ) -> tuple[Floats, int]:
         """`predict`, with the number of clamped rows. `alone` spares the other cores."""
-        _refuse_options(dt, payload)
-        return self.network.predict(x, alone)
+        return self.network.predict(x, alone, dt=dt, payload=payload)
 
     def check_inputs(self, x: ArrayLike) -> Floats:
         """`x` as a matrix, or the error that `predict` would raise."""
@@ -146,16 +163,40 @@ class Model:
         """`x` and `y` as matrices, or the error that `update` would raise."""
         return self.network.check_samples(x, y)
 
-    def confidence(self, x: Floats) -> tuple[Floats, Floats]:
-        """The variance and the familiarity of checked rows. For the thread that learns."""
-        return self.network.confidence(x)
+    def confidence(
+        self, x: Floats, *, dt: float | None = None, payload: float | None = None
+    ) -> tuple[Floats, Floats]:
+        """The variance and the familiarity of each row. For the thread that learns."""
+        return self.network.confidence(x, dt=dt, payload=payload)
+
+    def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: float | None = None) -> Floats:
+        """The expected error of each output at each row, in its unit. For the thread that learns."""
+        return self.network.deviation(x, dt=dt, payload=payload)
+
+    @property
+    def most_row_s(self) -> float:
+        """A pessimistic estimate of the seconds that learning one row takes."""
+        return self.network.most_row_s
+
+    def copy(self) -> Self:
+        """A model with an exact copy of the network, for `learn_rows` alone. For the thread that learns."""
+        twin = copy.copy(self)
+        twin.network = self.network.copy()
+        return twin
+
+    def adopt(self, twin: Self) -> None:
+        """Take over what a `copy` has learned. Other threads may tick and recall meanwhile."""
+        self.network.adopt(twin.network)
+
+    def abandon(self) -> None:
+        """From any thread: make a `copy`'s running `learn_rows` raise `Abandoned`."""
+        self.network.abandon()
 
     def learn_rows(
         self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: float | None = None
     ) -> int:
         """`update` for rows accepted earlier, whatever the mode is now. Returns how many were clamped."""
-        _refuse_options(dt, payload)
-        return self.network.update(x, y)
+        return self.network.update(x, y, dt=dt, payload=payload)
 
     def tick(self, step: Step) -> Tick:
         """The answering half of `step`. It only reads the weights, and a refusal leaves no trace."""
@@ -176,7 +217,14 @@ class Model:
 
     def learn(self, samples: Floats) -> None:
         """The learning half of `step`. The same rows in the same batches give the same weights."""
-        self.network.absorb(samples)
+        if isinstance(self.network, Network):
+            self.network.absorb(samples)
+            return
+        x, y, weight, cap, decay = np.hsplit(
+            samples, np.cumsum([len(self.spec.inputs), len(self.spec.outputs), 1, 1])
+        )
+        weights = np.repeat(weight, y.shape[1], axis=1) * 100
+        self.network.learn(np.hstack([self.network.full_rows(x), y, weights, cap, decay / 100, 0 * decay]))
 
     def recent(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The last tick's desired state, feedforward, feedback, and the torque that the model misses."""
@@ -249,11 +297,6 @@ class Model:
         return model
 
 
-def memory_needed(spec: Spec) -> int:
-    """The most bytes that a model of this spec holds, once full. Nothing is allocated to find out."""
-    return Network.memory_needed(spec)
-
-
 def _tick(loop: Loop, step: Step) -> Tick:
     return loop.tick(
         step.desired,
@@ -267,8 +310,3 @@ def _tick(loop: Loop, step: Step) -> Tick:
         learn=step.learn,
         elapsed=step.elapsed,
     )
-
-
-def _refuse_options(dt: float | None, payload: float | None) -> None:
-    if dt is not None or payload is not None:
-        raise Unsupported("this model takes neither dt nor payload")

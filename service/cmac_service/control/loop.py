@@ -16,8 +16,8 @@ from cmac_service.control.records import ARM, JOINT
 from cmac_service.control.tick import advance
 from cmac_service.control.window import new_window
 from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.network.base import BaseNetwork
 from cmac_service.network.checks import as_floats, as_rows, refuse_values
-from cmac_service.network.network import Network
 from cmac_service.spec import Spec
 from cmac_service.spec.control import lacking_for_step
 
@@ -47,7 +47,7 @@ class Tick(NamedTuple):
 class Loop:
     """For one thread at a time. It only reads the network: its owner passes `take_lessons` on to `absorb`."""
 
-    def __init__(self, spec: Spec, network: Network) -> None:
+    def __init__(self, spec: Spec, network: BaseNetwork) -> None:
         self.spec, self.network = spec, network
         self.mode: Mode = "learning"
         self.reason: str | None = None
@@ -119,7 +119,10 @@ class Loop:
         elif lead:
             extrapolate(self._arm, self._joints, self._states, lead, bridged)
         # New weights are also asked about the last tick, to tell learning from motion.
-        version = self.network.cells.table.version.item()
+        version = (
+            self.network.read(np.empty((0, self.network.row_width)), np.empty((0, len(self.spec.outputs))))[1]
+            + self.network.samples
+        )
         relearned = version != self._version
         request |= bits.RELEARNED * relearned
         try:

@@ -4,12 +4,13 @@ from cmac_service.features.activation import Activation, activate, level_of, scr
 from cmac_service.features.layout import PANEL
 from cmac_service.features.recall import find_cells, table_key, write_row
 from cmac_service.features.rows import WEIGHT, Rows, manner_of, row_error
-from cmac_service.features.table import Stock, Table, begin_write, end_write, free_panel, locate
+from cmac_service.features.table import Stock, Table, free_panel, locate
 from cmac_service.features.tiling import Tiling
 from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
+from cmac_service.kernels.seqlock import begin_write, end_write
 from cmac_service.kernels.simd import stack_floats, stack_ints
 
-_RESIDUAL_GAIN = 0.05  # The reported residual is a running mean over about twenty calls.
+_RECENT_ROWS = 32  # The running squared error is about that of so many rows.
 
 
 @kernel
@@ -44,14 +45,21 @@ def encode_rows(
             rows.starts[done + 1] = rows.starts[done]
         done += 1
     tally["clamped"] += clamped
-    if done and rows.starts[done] > rows.starts[done - 1]:
-        error, square = stack_floats(y.shape[1]), 0.0
-        row_error(rows, done - 1, table.weights, y[done - 1], error)
-        for output in range(len(error)):
-            square += error[output] * error[output] / len(error)
-        gain = max(_RESIDUAL_GAIN, done / tally["samples"])
-        tally["squared_residual"] += min(gain, 1.0) * (square - tally["squared_residual"])
+    _track_errors(table, stock, rows, y[:done])
     return done, clamped, tally["panels"], lacking
+
+
+@inlined
+def _track_errors(table: Table, stock: Stock, rows: Rows, targets: Matrix) -> None:
+    """Score the last rows on the weights from before them. A full set of rows replaces all older errors."""
+    count, error = min(len(targets), _RECENT_ROWS), stack_floats(targets.shape[1])
+    older = min(stock.tally[0]["samples"] - count, _RECENT_ROWS - count)
+    for row in range(len(targets) - count, len(targets)):
+        if rows.starts[row + 1] > rows.starts[row]:
+            row_error(rows, row, table.weights, targets[row], error)
+            older = max(older, 0) + 1
+            for output in range(len(error)):
+                stock.squares[output] += (error[output] * error[output] - stock.squares[output]) / older
 
 
 @inlined
@@ -98,7 +106,7 @@ def _create_cell(
     if table.lookup[place] >= 0:  # Another layer of this row hashed to the same bucket.
         return int(table.lookup[place])
     box = 1 if term["buckets"] else _box_of(tiling, stock.cuts, t, layer, units)
-    begin_write(table)
+    begin_write(table.version)
     first = last = -1
     for entry in range(term["first_entry"], term["first_entry"] + term["width"]):
         if stock.free[box] < 0:
@@ -122,7 +130,7 @@ def _create_cell(
         tally["samples"],
     )
     table.lookup[place] = first
-    end_write(table)
+    end_write(table.version)
     tally["cells"] += 1
     tally["weights"] += term["width"]
     return first

@@ -25,6 +25,7 @@ class Cells:
         self.tiling = build_tiling(spec)
         self.layout = layout
         self._outputs, self._active = len(spec.outputs), spec.active_weights
+        self._squares = np.zeros(self._outputs)
         no_slots = np.empty(0, np.int32)
         self._install(np.zeros(1, TALLY), no_slots, np.empty(0, SLOT), no_slots, np.empty((0, self._outputs)))
 
@@ -72,6 +73,7 @@ class Cells:
         return {
             **{f"slots.{name}": table.slots[name][:used].copy() for name in SLOT.names or ()},
             **{f"tally.{name}": self.stock.tally[name].copy() for name in TALLY.names or ()},
+            "squares": self._squares.copy(),
             "cuts": self.stock.cuts.copy(),
             "boxes": self.stock.boxes[: self.panels].copy(),
             "following": table.following[:used].copy(),
@@ -88,6 +90,9 @@ class Cells:
         slots = _stored_records(arrays, "slots", SLOT, PANEL * panels)
         following = stored_array(arrays, "following", np.int32, slots.shape)
         weights = stored_array(arrays, "weights", np.float64, (len(slots), self._outputs))
+        # Format 1 holds one mean square for all outputs.
+        name, size = ("squares", self._outputs) if "squares" in arrays else ("tally.squared_residual", 1)
+        self._squares[:] = np.abs(stored_array(arrays, name, np.float64, (size,)))
         alive = np.flatnonzero(slots["prior"] > 0)
         if not (
             all(tally[name][0] >= 0 for name in TALLY.names or ())
@@ -134,10 +139,11 @@ class Cells:
         weights: Matrix,
     ) -> None:
         room = max(1, int(tally["room"][0]))
+        version = self.table.version[0] + 2 if hasattr(self, "table") else 0
         size, used = PANEL * room, len(slots)
         index = np.full(1 << (2 * size - 1).bit_length(), -1, np.int32)
         table = Table(
-            np.zeros(1, np.int64),
+            np.full(1, version),
             index,
             _vacant(size),
             np.zeros(size, np.int32),
@@ -147,7 +153,7 @@ class Cells:
         table.following[:used], table.weights[:used] = following, weights
         cuts = np.array(self.layout.cuts, np.int64)
         free = np.full(2 << len(cuts), -1, np.int32)
-        stock = Stock(tally, np.zeros(room, np.int32), free, cuts, self.layout.capacity)
+        stock = Stock(tally, self._squares, np.zeros(room, np.int32), free, cuts, self.layout.capacity)
         stock.boxes[: len(boxes)] = boxes
         rebuild(table, stock)
         self.table, self.stock = table, stock

@@ -7,11 +7,10 @@ from cmac_service.features.rows import Rows
 from cmac_service.features.table import Table, locate, mix
 from cmac_service.features.tiling import Tiling
 from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
+from cmac_service.kernels.seqlock import PATIENCE, begin_read, is_unchanged
 from cmac_service.kernels.simd import (
     add_product,
     at,
-    atomic_read,
-    finish_reads,
     load8,
     put,
     stack_floats,
@@ -22,8 +21,7 @@ from cmac_service.kernels.simd import (
 from cmac_service.spec.parts import MAX_MAGNITUDE
 
 REFUSED, WRITER_BUSY = -1, -2  # A row is refused if its input is not sane, or its output not finite.
-_TOGETHER = 4  # So many rows always come from the same weights.
-_PATIENCE = 100_000  # Looks at the version before a reader steps aside for a writer that lost its core.
+TOGETHER = 4  # So many rows always come from the same weights.
 
 
 @inlined
@@ -63,7 +61,8 @@ def write_row(tiling: Tiling, table: Table, active: Activation, heads: Ints, row
 
 
 @inlined
-def _is_sane(x: Vector) -> bool:
+def is_sane(x: Vector) -> bool:
+    """Whether every number is finite and within the limit of magnitude."""
     sane = True
     for i in range(len(x)):
         sane &= abs(x[i]) <= MAX_MAGNITUDE
@@ -75,7 +74,7 @@ def are_sane(x: Matrix, y: Matrix) -> bool:
     """Whether every number of as many rows is finite and within the limit of magnitude."""
     sane = True
     for row in range(len(x)):
-        sane &= _is_sane(x[row]) and _is_sane(y[row])
+        sane &= is_sane(x[row]) and is_sane(y[row])
     return sane
 
 
@@ -104,29 +103,28 @@ def _sum_weights(
 
 
 @kernel
-def predict_rows(tiling: Tiling, table: Table, x: Matrix, y: Matrix) -> int:
-    """Fill `y`, from any thread. Return how many rows were clamped, or REFUSED, or WRITER_BUSY."""
+def predict_rows(tiling: Tiling, table: Table, x: Matrix, y: Matrix) -> tuple[int, int]:
+    """Fill `y`. Return how many rows were clamped, or REFUSED, or WRITER_BUSY; and the weights' version."""
     active, heads, sums = scratch_activation(tiling), stack_ints(tiling.cells), stack_floats(8)
-    first = clamped = looks = 0
+    first = clamped = looks = version = 0
     while first < len(x):
-        version, outside = atomic_read(table.version, 0), 0
+        version, outside = begin_read(table.version), 0
         if version % 2 == 0:
-            for row in range(first, min(first + _TOGETHER, len(x))):
-                if not _is_sane(x[row]):
-                    return REFUSED
+            for row in range(first, min(first + TOGETHER, len(x))):
+                if not is_sane(x[row]):
+                    return REFUSED, version
                 outside += activate(tiling, x[row], active)
                 find_cells(tiling, table, active, heads)
                 _sum_weights(tiling, table, active, heads, y[row], sums)
                 for output in range(y.shape[1]):
                     if not math.isfinite(y[row, output]):
-                        return REFUSED
-            finish_reads()
-            if atomic_read(table.version, 0) == version:
-                first, clamped, looks = first + _TOGETHER, clamped + outside, 0
+                        return REFUSED, version
+            if is_unchanged(table.version, version):
+                first, clamped, looks = first + TOGETHER, clamped + outside, 0
         looks += 1
-        if looks > _PATIENCE:
-            return WRITER_BUSY
-    return clamped
+        if looks > PATIENCE:
+            return WRITER_BUSY, version
+    return clamped, version
 
 
 @kernel

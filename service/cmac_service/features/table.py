@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.features.layout import PANEL
-from cmac_service.kernels.jit import Indices, Ints, Matrix, array_of, inlined, kernel
-from cmac_service.kernels.simd import at, atomic_add
+from cmac_service.kernels.jit import Indices, Ints, Matrix, Vector, array_of, inlined, kernel
+from cmac_service.kernels.seqlock import begin_write, end_write
+from cmac_service.kernels.simd import at
 
 SLOT = np.dtype(
     [
@@ -25,13 +26,8 @@ SLOT = np.dtype(
         ("visits", "f8"),  # The sum of its activations.
     ]
 )
-TALLY = np.dtype(
-    [
-        (name, "i8")
-        for name in ("room", "panels", "samples", "cells", "weights", "recycled", "collisions", "clamped")
-    ]
-    + [("squared_residual", "f8")]
-)
+_COUNTS = ("room", "panels", "samples", "cells", "weights", "recycled", "collisions", "clamped")
+TALLY = np.dtype([(name, "i8") for name in _COUNTS])
 _MIXER = -0x40A7B892E31B1A47
 
 
@@ -47,18 +43,11 @@ class Stock(NamedTuple):
     """What only the writer needs, to hand out slots."""
 
     tally: Annotated[NDArray[Any], array_of(TALLY)]
+    squares: Vector  # Each output's mean squared error lately, on samples before they were learned.
     boxes: Indices  # The box of each panel.
     free: Indices  # The lowest free slot of each box, or -1.
     cuts: Ints
     capacity: int
-
-
-@inlined
-def begin_write(table: Table) -> None:
-    atomic_add(table.version, 0, 1)
-
-
-end_write = begin_write
 
 
 @inlined
@@ -104,8 +93,8 @@ def rebuild(table: Table, stock: Stock) -> None:
 @kernel
 def add_to_weights(table: Table, change: Matrix) -> None:
     """Add `change` to the first rows of the weights, as one write."""
-    begin_write(table)
+    begin_write(table.version)
     for slot in range(len(change)):
         for output in range(change.shape[1]):
             table.weights[slot, output] += change[slot, output]
-    end_write(table)
+    end_write(table.version)

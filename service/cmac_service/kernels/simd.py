@@ -108,16 +108,20 @@ def _prefetch(builder: Any, data: Any, position: Any) -> Any:
     return _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
 
-def _stack(dtype: type) -> Callable[..., Any]:
-    array = array_of(dtype)
+def _stack(dtype: type, dimensions: int = 1) -> Callable[..., Any]:
+    array = array_of(dtype, dimensions)
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, shape: Any) -> Any:
         made, step = context.make_array(array)(context, builder), context.get_constant(types.intp, 8)
-        data = builder.alloca(context.get_data_type(array.dtype), size=values[0])
-        populate_array(made, data=data, shape=values, strides=[step], itemsize=step, meminfo=None)
+        size = builder.mul(*shape) if dimensions == 2 else shape[0]
+        strides = [builder.mul(shape[1], step), step] if dimensions == 2 else [step]
+        data = builder.alloca(context.get_data_type(array.dtype), size=size)
+        data.align = 64
+        populate_array(made, data=data, shape=shape, strides=strides, itemsize=step, meminfo=None)
         return made._getvalue()
 
-    made: Callable[..., Any] = intrinsic(lambda _, size: (array(types.int64), generate))
+    typed = array(*[types.int64] * dimensions), generate
+    made: Callable[..., Any] = intrinsic([lambda _, size: typed, lambda _, rows, size: typed][dimensions - 1])
     return made
 
 
@@ -143,12 +147,13 @@ pair_sums = _instruction(
 prefetch = _instruction(_nothing, _prefetch)
 
 # Uninitialised arrays that live until the calling function returns.
-stack_floats, stack_ints = _stack(float), _stack(int)
+stack_floats, stack_ints, stack_matrix = _stack(float), _stack(int), _stack(float, 2)
 
 atomic_read = _instruction(_integer, lambda b, data, i: b.load_atomic(b.gep(data, [i]), "acquire", 8))
 atomic_write = _instruction(_nothing, lambda b, data, i, v: b.store_atomic(v, b.gep(data, [i]), "release", 8))
 atomic_add = _instruction(_integer, lambda b, data, i, v: b.atomic_rmw("add", b.gep(data, [i]), v, "seq_cst"))
-finish_reads = _instruction(_nothing, lambda b: b.fence("acquire"))
+acquire_fence = _instruction(_nothing, lambda b: b.fence("acquire"))
+release_fence = _instruction(_nothing, lambda b: b.fence("release"))
 yield_core = _instruction(
     _nothing, lambda b: _call(b, "SwitchToThread" if sys.platform == "win32" else "sched_yield", _INT)
 )

@@ -27,6 +27,11 @@ class Learner(ABC):
         self.threads = threads
         self.is_hurried = True  # Whether the present call is worth waking other threads for.
 
+    @property
+    def last_variance(self) -> float:
+        """xᵀPx of the last row that had a gain cap, if the learner keeps it, else zero."""
+        return 0.0
+
     @staticmethod
     @abstractmethod
     def memory_needed(spec: Spec, layout: Layout) -> int:

@@ -1,16 +1,18 @@
 """Checking what callers pass, and saying what is wrong with it."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cmac_client.errors import BadInput, NotFinite, TooLarge, WrongShape
-from cmac_service.kernels.jit import Matrix
+from cmac_service.kernels.jit import Matrix, Vector, kernel
 from cmac_service.spec import MAX_MAGNITUDE
 
 _FLOAT = np.dtype(np.float64)
+_SHORTEST_DT, _LONGEST_DT = 1e-9, 1e9
 
 
 def as_floats(given: ArrayLike, what: str) -> Matrix:
@@ -38,6 +40,37 @@ def as_rows(array: Matrix, what: str, names: Sequence[str]) -> Matrix:
         listed = ", ".join(names if len(names) <= 8 else [*names[:6], "…", names[-1]])
         raise WrongShape(f"a row of {what} takes {len(names)} values ({listed}), got {got}")
     return array if array.ndim == 2 else array[None]
+
+
+def check_dt(dt: float | None) -> float:
+    """The seconds between rows, or zero for rows that stand alone."""
+    if dt is None:
+        return 0.0
+    if isinstance(dt, bool) or not isinstance(dt, Real) or not _SHORTEST_DT <= dt <= _LONGEST_DT:
+        raise BadInput(
+            f"dt is the seconds between rows, from {_SHORTEST_DT:g} to {_LONGEST_DT:g}; got {dt!r:.40}"
+        )
+    return float(dt)
+
+
+@kernel
+def are_options(options: Matrix) -> bool:
+    """Whether samples' weights, forgetting and load are finite and not negative, and their gain caps positive."""
+    sane, cap = True, options.shape[1] - 3
+    for row in range(len(options)):
+        for k in range(options.shape[1]):
+            sane &= options[row, k] > 0 if k == cap else 0 <= options[row, k] <= MAX_MAGNITUDE
+    return sane
+
+
+@kernel
+def are_within(targets: Matrix, limits: Vector, factor: float) -> bool:
+    """Whether no target is past `factor` times its column's limit."""
+    within = True
+    for row in range(len(targets)):
+        for k in range(len(limits)):
+            within &= abs(targets[row, k]) <= factor * limits[k]
+    return within
 
 
 def refuse_values(*checked: tuple[Matrix, str, Sequence[str]]) -> NoReturn:

@@ -1,48 +1,42 @@
-"""A cell table and its learner: the function that a model computes, and the one path by which it changes."""
+"""The general network: a cell table and its learner."""
 
 import math
-import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cmac_client.errors import BadInput, CmacError, WrongShape
+from cmac_client.errors import BadInput
 from cmac_service.features.allocation import encode_rows
 from cmac_service.features.cells import Cells
-from cmac_service.features.layout import plan_layout
-from cmac_service.features.recall import REFUSED, WRITER_BUSY, are_sane, predict_rows, survey_rows
+from cmac_service.features.layout import PANEL, count_weights, plan_layout
+from cmac_service.features.recall import predict_rows, survey_rows
 from cmac_service.features.rows import empty_rows
 from cmac_service.kernels.jit import Matrix, Vector
-from cmac_service.kernels.pool import submit, usable_cores
 from cmac_service.learners.registry import LEARNERS
-from cmac_service.network.checks import as_floats, as_rows, refuse_values
+from cmac_service.network.base import BaseNetwork
+from cmac_service.network.checks import as_floats, as_rows, check_dt
 from cmac_service.network.interrupts import uninterrupted
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 
 _CHUNK_ROWS, _CHUNK_ENTRIES = 1024, 2**18  # Samples are encoded, then learned, at most so many at a time.
-_SHORT_BATCH = 128
-_PILE = 12  # Lessons.
-_SHARED_ENTRIES = 200_000  # Predictions that read more weights, about a millisecond's worth, use the pool.
+_HELD_BACK = 32  # The last rows of a batch, which show the error of a model that has learned the others.
+_PILE = 12  # Samples of a control loop, from which they are worth the other cores.
+_SECONDS_PER_ENTRY = 1e-9  # Of the factor, for a row: several times what a pass over memory takes.
 
 
-class Network:
-    """One thread may write. Any thread may call `predict`, the checks and `status` meanwhile."""
+class Network(BaseNetwork):
+    """A sum of terms. Its full rows are its inputs alone, and all outputs share one factor."""
 
     def __init__(self, spec: Spec, threads: int | None = None) -> None:
-        if threads is not None and threads < 1:
-            raise BadInput(f"threads must be at least 1, got {threads}")
-        self.spec = spec
-        self.threads = threads or usable_cores()
-        self._inputs = [column.name for column in spec.inputs]
-        self._outputs = [column.name for column in spec.outputs]
+        super().__init__(spec, threads)
+        self.row_width, self.memory_lengths = len(spec.inputs), np.empty(0)
+        self.noise = np.ones(len(spec.outputs))
+        self.torque_scale = np.array([output.limit or 1.0 for output in spec.outputs])
         self._layout = plan_layout(spec)
         self._exact = np.array([[1.0, math.inf, 1 / (spec.learner.memory or math.inf)]])
-        chunk = min(_CHUNK_ROWS, _CHUNK_ENTRIES // spec.active_weights)
-        self._rows = empty_rows(chunk, chunk * spec.active_weights)
-        self._shared_rows = _SHARED_ENTRIES // (spec.active_weights + 20)
-        self.reset()
+        self._start_afresh()
 
     @staticmethod
     def memory_needed(spec: Spec) -> int:
@@ -56,79 +50,105 @@ class Network:
     def samples(self) -> int:
         return int(self.cells.stock.tally["samples"][0])
 
+    @property
+    def most_row_s(self) -> float:
+        spec, layout = self.spec, self._layout
+        pulls = sum(term.layers for term in spec.terms if term.inputs and not term.times)
+        rows = (
+            1
+            + pulls * (spec.learner.regularization > 0)
+            + (layout.capacity < count_weights(spec)) * spec.active_weights
+        )
+        matrix = {"iqr-rls": layout.work * PANEL**2, "rls": layout.capacity**2, "qr-rls": layout.capacity**2}
+        entries = rows * matrix.get(spec.learner.kind, 0) / 4 + 10 * spec.active_weights * len(spec.outputs)
+        return 1e-6 + _SECONDS_PER_ENTRY * entries
+
     def reset(self) -> None:
-        cells = Cells(self.spec, self._layout)
-        self.cells, self.learner = cells, LEARNERS[self.spec.learner.kind](self.spec, cells, self.threads)
-        self._panels = 0
+        self._start_afresh(self.cells.table.version[0] // 2 * 2 + 2)
 
-    def check_inputs(self, x: ArrayLike) -> Matrix:
-        rows = as_rows(as_floats(x, "x"), "x", self._inputs)
-        if not are_sane(rows, rows):
-            refuse_values((rows, "x", self._inputs))
-        return rows
+    def adopt(self, twin: Self) -> None:
+        twin.cells.table.version[0] = self.cells.table.version[0] + 2
+        self.cells, self.learner, self._panels = twin.cells, twin.learner, twin._panels
 
-    def check_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Matrix, Matrix]:
-        inputs, targets = as_floats(x, "x"), as_floats(y, "y")
-        if inputs.ndim == 2 and targets.ndim == len(self._outputs) == 1 and len(targets) == len(inputs):
-            targets = targets[:, None]
-        inputs, targets = as_rows(inputs, "x", self._inputs), as_rows(targets, "y", self._outputs)
-        if len(inputs) != len(targets):
-            raise WrongShape(f"x has {len(inputs)} rows and y has {len(targets)}")
-        if not are_sane(inputs, targets):
-            refuse_values((inputs, "x", self._inputs), (targets, "y", self._outputs))
-        return inputs, targets
-
-    def predict(self, x: ArrayLike, alone: bool = False) -> tuple[Matrix, int]:
-        """The output for one row or many, and how many rows were clamped. `alone` spares the other cores."""
+    def predict(
+        self, x: ArrayLike, alone: bool = False, *, dt: float | None = None, payload: ArrayLike | None = None
+    ) -> tuple[Matrix, int]:
         given = as_floats(x, "x")
-        rows = as_rows(given, "x", self._inputs)
-        y = np.empty((len(rows), len(self._outputs)))
-        is_shared = len(rows) >= self._shared_rows and not alone
-        clamped = self._share_predict(rows, y) if is_shared else self._predict_into(rows, y)
-        if clamped == REFUSED:
-            self.check_inputs(rows)
-            raise CmacError(
-                "the model's weights are no longer finite; roll it back to a snapshot, or reset it"
-            )
-        return (y if given.ndim == 2 else y[0]), clamped
+        if dt is not None or payload is not None:
+            self.full_rows(given, dt, payload)
+        return self._predict(given.ndim, as_rows(given, "x", self._inputs), alone)
 
-    def confidence(self, x: Matrix) -> tuple[Vector, Vector]:
-        """For checked rows: xᵀPx, and the familiarity from 0 to 1. For the writer alone."""
+    def confidence(
+        self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None
+    ) -> tuple[Vector, Vector]:
+        rows = self.full_rows(x, dt, payload)
         self._keep_up()
-        variance, familiarity = np.empty(len(x)), np.empty(len(x))
-        for part in self._chunks(len(x)):
+        variance, familiarity = np.empty(len(rows)), np.empty(len(rows))
+        for part in self._chunks(len(rows)):
             survey_rows(
-                self.cells.tiling, self.cells.table, x[part], self._rows, variance[part], familiarity[part]
+                self.cells.tiling, self.cells.table, rows[part], self._rows, variance[part], familiarity[part]
             )
-            variance[part] += self.learner.variance(self._rows, len(x[part]))
+            variance[part] += self.learner.variance(self._rows, len(rows[part]))
         return variance, familiarity
 
-    def update(self, x: ArrayLike, y: ArrayLike) -> int:
-        """Learn one row or many, all or none. Return how many were clamped."""
-        inputs, targets = self.check_samples(x, y)
-        self.learner.is_hurried = True
-        clamped = self._learn(inputs, targets, self._exact)
-        if len(inputs) > _SHORT_BATCH:  # The running residual would tell of the weights before the batch.
-            errors = self.predict(inputs[-_SHORT_BATCH:])[0] - targets[-_SHORT_BATCH:]
-            self.cells.stock.tally["squared_residual"] = np.vdot(errors, errors) / errors.size
-        return clamped
+    def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
+        squares, variance = self.cells.stock.squares, self.confidence(x, dt=dt, payload=payload)[0]
+        return np.sqrt(np.outer(1 + variance, squares if self.samples else self.noise))
 
-    def absorb(self, lessons: Matrix) -> None:
-        """Learn rows of inputs, outputs, weight, gain cap and decay."""
+    def innovations(self, rows: Matrix, targets: Matrix) -> tuple[Matrix, Matrix]:
+        has_variance = self.spec.learner.kind.endswith("rls")
+        variance = self.confidence(rows)[0] if has_variance else np.zeros(len(rows))
+        return targets - self.predict(rows, alone=True)[0], np.outer(variance, self.noise)
+
+    def update(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        dt: float | None = None,
+        payload: ArrayLike | None = None,
+        scored: bool = True,
+    ) -> int:
+        """Without `scored` it learns as format 1 did: in one piece, and whatever the targets' size."""
+        inputs, targets = self.check_samples(x, y) if scored else self._as_samples(x, y)
+        if dt is not None or payload is not None:
+            check_dt(dt)
+            self.check_payload(payload)
+        self.learner.is_hurried = True
+        first = len(inputs) - _HELD_BACK
+        if first < _HELD_BACK or not scored:
+            return self._learn(inputs, targets, self._exact)
+        with uninterrupted():
+            clamped = self._learn(inputs[:first], targets[:first], self._exact)
+            return clamped + self._learn(inputs[first:], targets[first:], self._exact)
+
+    def learn(self, samples: Matrix) -> None:
+        """All outputs share one factor, so the largest weight counts, and other outputs' errors shrink."""
+        rows, targets, options = self._split_samples(samples)
+        weights, weight = options[:, :-3], options[:, :-3].max(axis=1, keepdims=True)
+        if (weights < weight).any():
+            shares = np.divide(weights, weight, out=np.ones_like(weights), where=weight > 0)
+            targets = targets - (1 - shares) * (targets - self.predict(rows, alone=True)[0])
+        self.absorb(np.hstack([rows, targets, weight, options[:, -3:-1]]))
+        self.variance[:] = self.learner.last_variance
+
+    def absorb(self, samples: Matrix) -> None:
+        """Learn rows of inputs, outputs, one weight, gain cap and decay, as a journal of format 1 holds them."""
         first, last = len(self._inputs), len(self._inputs) + len(self._outputs)
-        inputs, targets = self.check_samples(lessons[:, :first], lessons[:, first:last])
-        manners = np.ascontiguousarray(lessons[:, last:], np.float64)
+        inputs, targets = self._as_samples(samples[:, :first], samples[:, first:last])
+        manners = np.ascontiguousarray(samples[:, last:], np.float64)
         if manners.shape[1] != 3 or not (manners >= 0).all() or not (manners[:, ::2] <= MAX_MAGNITUDE).all():
-            raise BadInput("a lesson ends with its weight, gain cap and decay, none of them negative")
-        # A control loop needs the other cores more than its lessons do, until they pile up.
-        self.learner.is_hurried = len(lessons) >= _PILE
+            raise BadInput("a sample ends with its weight, gain cap and decay, none of them negative")
+        # A control loop needs the other cores more than its samples do, until they pile up.
+        self.learner.is_hurried = len(samples) >= _PILE
         self._learn(inputs, targets, manners)
 
     def status(self) -> dict[str, Any]:
         cells = self.cells
         counts = cells.counts()
         del counts["room"], counts["panels"]
-        counts["residual"] = math.sqrt(counts.pop("squared_residual"))
+        squares = cells.stock.squares
+        counts |= {"residual": math.sqrt(squares.mean()), "residuals": np.sqrt(squares).tolist()}
         used = sum(array.nbytes for array in cells.table) + self.learner.nbytes
         return {**counts, "capacity": cells.layout.capacity, "bytes": used}
 
@@ -137,22 +157,20 @@ class Network:
         return self.cells.state() | {f"learner.{name}": array for name, array in self.learner.state().items()}
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Take over a `state()`, in a network that is new."""
         self.cells.load(arrays)
         self._panels = self.cells.panels
         self.learner.load({name[8:]: array for name, array in arrays.items() if name.startswith("learner.")})
 
-    def _predict_into(self, x: Matrix, y: Matrix) -> int:
-        cells = self.cells
-        while (clamped := predict_rows(cells.tiling, cells.table, x, y)) == WRITER_BUSY:
-            time.sleep(2e-5)
-        return clamped
+    def _start_afresh(self, version: int = 0) -> None:
+        cells, active = Cells(self.spec, self._layout), self.spec.active_weights
+        cells.table.version[0] = version
+        chunk = min(_CHUNK_ROWS, _CHUNK_ENTRIES // active)
+        self._rows, self._panels = empty_rows(chunk, chunk * active), 0
+        self.cells, self.learner = cells, LEARNERS[self.spec.learner.kind](self.spec, cells, self.threads)
 
-    def _share_predict(self, x: Matrix, y: Matrix) -> int:
-        own, *others = zip(np.array_split(x, self.threads), np.array_split(y, self.threads), strict=True)
-        futures = [submit(self._predict_into, *part) for part in others]
-        counts = [self._predict_into(*own), *(future.result() for future in futures)]
-        return REFUSED if REFUSED in counts else sum(counts)
+    def _read(self, rows: Matrix, out: Matrix) -> tuple[int, int]:
+        cells = self.cells
+        return predict_rows(cells.tiling, cells.table, rows, out)
 
     def _learn(self, x: Matrix, y: Matrix, manners: Matrix) -> int:
         cells, learner = self.cells, self.learner
@@ -164,6 +182,7 @@ class Network:
             return clamped
         with uninterrupted():
             while True:
+                self._stop_if_abandoned()
                 self._keep_up()
                 learner.learn(self._rows, y[:done], manners, len(x) - done)
                 if done == len(x):

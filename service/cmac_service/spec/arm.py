@@ -12,6 +12,7 @@ from cmac_service.spec.parts import Name, Number, Part, Positive
 
 MAX_JOINTS = 32
 MAX_CELLS = 512
+FAR_PAST_LIMIT = 3.0  # A target past so many times the limit is a glitch or in another unit, and is refused.
 MAX_TORQUE_RATE = 1000.0  # Nm/s: a Franka faults above 1 Nm a tick at 1 kHz.
 FULL_TORQUE_S = 0.05  # No joint's feedforward goes from zero to its limit sooner.
 LONGEST_LAG_S = 0.25  # A default offset makes up for a servo that lags so much at full speed,
@@ -64,6 +65,8 @@ class Arm(Part):
     """Of turning joints: in `joints`, in every row and in every tick."""
     length_unit: Literal["m", "mm"] = "m"
     """Of sliding joints, likewise. A `link` is always in m and kg."""
+    effort_unit: Literal["Nm", "A", "mA", "other"] = "Nm"
+    """What `torque` and the targets are in. Nothing is converted; `Nm` means N for a sliding joint."""
     cells: Annotated[int, Field(ge=0, le=MAX_CELLS)] = 64
     """Fine cells along each joint's range, or one turn of it. More resolve finer cogging; 0 is no cells."""
     gravity: Triple = EARTH
@@ -111,7 +114,10 @@ class Arm(Part):
             "velocities": names[count : 2 * count],
             "accelerations": names[2 * count :],
         }
-        outputs = [_offset(j, unit) if self.command == "position" else _torque(j) for j, unit in pairs]
+        outputs = [
+            _offset(j, unit) if self.command == "position" else _torque(j, self.effort_unit)
+            for j, unit in pairs
+        ]
         return {"inputs": inputs, "outputs": outputs, "control": control}
 
     @model_validator(mode="after")
@@ -128,6 +134,8 @@ class Arm(Part):
                 raise ValueError(
                     f"only one of {names[0]!r} and {joint.name!r} has a `link`; give it to all or none"
                 )
+        if self.has_geometry and self.effort_unit != "Nm":
+            raise ValueError(f"geometry needs torques in Nm, but effort_unit is {self.effort_unit!r}")
         if self.payload_joint not in (None, *names):
             raise ValueError(f"payload_joint is {self.payload_joint!r}, but the joints are {names}")
         _check_tree({joint.name: joint.link.parent for joint in self.joints if joint.link})
@@ -138,9 +146,9 @@ def _input(joint: Joint, role: str, low: float, high: float, unit: str) -> dict[
     return {"name": f"{joint.name}.{role}", "min": low, "max": high, "unit": unit}
 
 
-def _torque(joint: Joint) -> dict[str, Any]:
+def _torque(joint: Joint, effort_unit: str) -> dict[str, Any]:
     rate = joint.torque_rate or min(MAX_TORQUE_RATE, (joint.torque or 0) / FULL_TORQUE_S)
-    unit = "N" if joint.sliding else "Nm"
+    unit = {"Nm": "N" if joint.sliding else "Nm", "other": None}.get(effort_unit, effort_unit)
     return {"name": joint.name, "limit": joint.torque, "rate_limit": rate, "unit": unit}
 
 

@@ -72,7 +72,11 @@ class Spec(Part):
         if not isinstance(given, Mapping) or given.get("arm") is None:
             return given
         arm = _ShortForm.model_validate({"arm": given["arm"]}).arm
-        general = arm_terms(arm.ranges, arm.scales) | arm.expand()
+        general = arm.expand()
+        if key := _key_for_terms(given, general):
+            if arm.has_geometry or arm.command == "position":
+                raise ValueError(f"an arm with geometry or position commands takes no `{key}` of its own")
+            general = arm_terms(arm.ranges, arm.scales) | general
         for key, value in given.items():
             is_table = isinstance(value, Mapping) and isinstance(general.get(key), Mapping)
             general[key] = {**general[key], **value} if is_table else value
@@ -111,6 +115,17 @@ class Spec(Part):
         if self.control:
             self.control.check(self.inputs, self.outputs)
         return self
+
+
+def _key_for_terms(given: Mapping[str, Any], expanded: Mapping[str, Any]) -> str | None:
+    """A key beside `arm` that only a sum of terms can honour."""
+    for key in ("terms", "signals", "capacity"):
+        if given.get(key):
+            return key
+    for key in ("inputs", "outputs"):
+        if isinstance(given.get(key), list) and len(given[key]) != len(expanded[key]):
+            return key
+    return None if given.get("learner", {}) in ({}, LearnerSettings().model_dump()) else "learner"
 
 
 def _as_terms(arm: Arm, units: list[float] | None) -> Spec:

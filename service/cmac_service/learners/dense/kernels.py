@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from cmac_service.features.layout import PANEL
 from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
-from cmac_service.features.table import Table, begin_write, end_write
+from cmac_service.features.table import Table
 from cmac_service.kernels.jit import Indices, Matrix, Vector, expanded, inlined, inner, kernel
+from cmac_service.kernels.seqlock import begin_write, end_write
 from cmac_service.learners.dense.covariance import downdate, project
 from cmac_service.learners.dense.givens import back_substitute, rotate_in, solved_norm
 from cmac_service.learners.dense.triangle import clear, row_length, row_start
@@ -92,12 +93,12 @@ def _learn_sample(
             _fold(dense, table, noise / strength, dense.error)
     if dense.is_qr:
         back_substitute(dense.triangle, dense.change)
-    begin_write(table)
+    begin_write(table.version)
     for output in range(len(target)):
         for slot in range(len(dense.x)):
             table.weights[slot, output] += dense.change[output, slot]
         clear(dense.change[output])
-    end_write(table)
+    end_write(table.version)
 
 
 @inner

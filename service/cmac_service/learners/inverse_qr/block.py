@@ -25,7 +25,7 @@ PROGRESS = np.dtype(
     [(name, "i8") for name in ("rows", "seats", "parts", "sample", "entry", "turn", "cursor", "alive")]
     + [
         (name, "f8")
-        for name in ("regularization", "threshold", "growth", "damping", "share", "decay", "owed")
+        for name in ("regularization", "threshold", "growth", "damping", "variance", "share", "decay", "owed")
     ]
 )
 # `noise` is a variance, in the scale that D has at the start of the block. `leaf` is the row's deepest panel.

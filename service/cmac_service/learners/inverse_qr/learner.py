@@ -58,6 +58,10 @@ class InverseQR(Learner):
     def nbytes(self) -> int:
         return len(self._owners) * (TILE_BYTES + 24)
 
+    @property
+    def last_variance(self) -> float:
+        return float(self._progress["variance"][0])
+
     def grow(self) -> None:
         layout, panels = self.cells.layout, self.cells.panels
         self._factor, self._owners = extend(

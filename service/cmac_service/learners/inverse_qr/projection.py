@@ -44,14 +44,19 @@ def project(factor: Factor, block: Block, first: int, last: int, part: int) -> N
                         load8(block.values, TILE * own + PANEL * j),
                         load8(block.values, TILE * own + PANEL * j + 8),
                     )
-                    _add_eight(factor.tiles, tile, x, sums, place + PANEL * j)
-                    _add_eight(factor.tiles, tile + 8 * PANEL, x, sums, place + PANEL * j + 8)
+                    add_tile_product(factor.tiles, tile, x, sums, place + PANEL * j)
             p = above
 
 
 @inlined
+def add_tile_product(tiles: Vector, tile: int, x: Any, sums: Vector, place: int) -> None:
+    """Add the product of a tile with a panel of x, which comes as two halves, to `sums` from `place` on."""
+    _add_eight(tiles, tile, x, sums, place)
+    _add_eight(tiles, tile + 8 * PANEL, x, sums, place + 8)
+
+
+@inlined
 def _add_eight(tiles: Vector, row: int, x: Any, sums: Vector, place: int) -> None:
-    """Add the products of eight rows of a tile with x, which comes as two halves."""
     upper = pair_sums(_two_rows(tiles, row, x), _two_rows(tiles, row + 2 * PANEL, x))
     lower = pair_sums(_two_rows(tiles, row + 4 * PANEL, x), _two_rows(tiles, row + 6 * PANEL, x))
     store(sums, place, add_product(load8(sums, place), 1.0, pair_sums(upper, lower)))

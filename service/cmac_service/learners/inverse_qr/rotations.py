@@ -35,7 +35,8 @@ def find_rotations(factor: Factor, block: Block) -> None:
         alpha = row["noise"]
         if row["kind"] == SAMPLE:
             if row["gain_cap"] < 1e300:
-                alpha = min(max(alpha, row_variance(factor, block, j) / row["gain_cap"]), 1e300)
+                progress["variance"] = row_variance(factor, block, j)
+                alpha = min(max(alpha, progress["variance"] / row["gain_cap"]), 1e300)
             progress["damping"] = alpha / row["noise"]
         elif row["kind"] == PULL:
             alpha = min(alpha * progress["damping"], 1e300)
@@ -45,7 +46,7 @@ def find_rotations(factor: Factor, block: Block) -> None:
             seat = block.seat_of[p]
             rotations = 2 * (TILE * seat + PANEL * j)
             diagonal, a = factor.diagonal[PANEL * p :], block.projections[TILE * seat + j :]
-            alpha, moves = _rotate_diagonal(diagonal, a, block.rotations[rotations:], alpha, negligible)
+            alpha, moves = rotate_diagonal(diagonal, a, BLOCK, block.rotations[rotations:], alpha, negligible)
             if moves:
                 block.seats[seat]["rows"][block.seats[seat]["movers"]] = j
                 block.seats[seat]["movers"] += 1
@@ -62,13 +63,13 @@ def find_rotations(factor: Factor, block: Block) -> None:
 
 
 @inlined
-def _rotate_diagonal(
-    d: Vector, a: Vector, rotations: Vector, alpha: float, negligible: float
+def rotate_diagonal(
+    d: Vector, a: Vector, stride: int, rotations: Vector, alpha: float, negligible: float
 ) -> tuple[float, bool]:
     """One panel of one row. A rotation with D·a² at most `negligible` is skipped: the paper's threshold ρ."""
     moves = False
     for i in range(PANEL):  # Only the running sum is serial. It leaves α before each row in `rotations`.
-        projection = at(a, BLOCK * i)
+        projection = at(a, stride * i)
         gain = at(d, i) * projection * projection
         matters = gain > negligible
         moves |= matters

@@ -7,8 +7,9 @@ becomes u + c·l. That is two multiply-adds an element, and u ends as P x. Colum
 from typing import Any
 
 from cmac_service.features.layout import PANEL
-from cmac_service.features.table import Table, begin_write, end_write
+from cmac_service.features.table import Table
 from cmac_service.kernels.jit import Vector, inlined, inner
+from cmac_service.kernels.seqlock import begin_write, end_write
 from cmac_service.kernels.simd import add_product, at, load16, stack_floats, store, zeros16
 from cmac_service.learners.inverse_qr.block import BLOCK, Block
 from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, tile_at
@@ -123,7 +124,7 @@ def sweep(factor: Factor, block: Block, first: int, last: int) -> None:
 def commit(factor: Factor, block: Block, table: Table) -> None:
     """Move all weights in one short write, and apply the block's forgetting to D."""
     progress, outputs = block.progress[0], block.errors.shape[1]
-    begin_write(table)
+    begin_write(table.version)
     for q in range(len(factor.parent)):
         if outputs == 1:
             change = load16(block.changes, PANEL * q)
@@ -133,7 +134,7 @@ def commit(factor: Factor, block: Block, table: Table) -> None:
             weights = table.weights[PANEL * q + i]
             for output in range(outputs):
                 weights[output] += at(block.changes, PANEL * (outputs * q + output) + i)
-    end_write(table)
+    end_write(table.version)
     growth = progress["growth"]
     if growth != 1:
         for slot in range(len(factor.diagonal)):

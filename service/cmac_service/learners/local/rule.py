@@ -10,8 +10,9 @@ import math
 from typing import NamedTuple
 
 from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
-from cmac_service.features.table import Table, begin_write, end_write
+from cmac_service.features.table import Table
 from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
+from cmac_service.kernels.seqlock import begin_write, end_write
 from cmac_service.kernels.simd import stack_floats
 
 COUNT, STAMP, MEANS = range(3)  # The columns of `averages`. There is a mean for each output.
@@ -41,7 +42,7 @@ def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, manners: M
             rate, pull = rate * most / (rate + pull), pull * most / (rate + pull)
         row_error(rows, row, table.weights, targets[row], error)
         energy = max(_energy(rule, table, rows, row), rule.least_energy)
-        begin_write(table)
+        begin_write(table.version)
         if pull > 0:
             _pull(rule, table, rows, row, targets[row], weight, pull, pull if most < 1 else 1.0)
         if rate > 0:
@@ -50,7 +51,7 @@ def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, manners: M
                 gain = rate * table.slots[slot]["prior"] * rows.values[k] / energy
                 for output in range(len(error)):
                     table.weights[slot, output] += gain * error[output]
-        end_write(table)
+        end_write(table.version)
 
 
 @inlined

@@ -1,0 +1,269 @@
+"""What every network provides: the function that a model computes, and the one path by which it changes."""
+
+import copy
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cmac_client.errors import BadInput, CmacError, WrongShape
+from cmac_service.features.recall import REFUSED, are_sane
+from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.kernels.pool import submit, usable_cores
+from cmac_service.network.checks import are_options, are_within, as_floats, as_rows, check_dt, refuse_values
+from cmac_service.spec import Spec
+from cmac_service.spec.arm import FAR_PAST_LIMIT
+
+OPTIONS = 3  # A sample ends with its gain cap, its forgetting and the variance of a new load.
+_SHARED_ENTRIES = 200_000  # Predictions that read more weights, about a millisecond's worth, use the pool.
+_WRITE_S = 2e-5  # How long a reader steps aside for a writer that lost its core.
+_NO_PAYLOAD = np.zeros(1)
+
+
+class Abandoned(CmacError):
+    """An update of a copy was stopped by `abandon`."""
+
+
+class BaseNetwork(ABC):
+    """One thread may write. Any thread may call `predict`, `read`, the checks and `status` meanwhile.
+
+    A full row is the inputs, then whatever else the output depends on: for an arm, friction's memory and
+    the payload. `dt` is the seconds between rows that follow one another, and `payload` is in kg.
+    """
+
+    row_width: int
+    memory_lengths: Vector  # Of friction's memory, in the unit of each joint's position.
+    noise: Vector  # The deviation of a sample of weight 1, in each output's unit.
+    torque_scale: Vector  # Each output's limit, or less where that is a placeholder.
+
+    def __init__(self, spec: Spec, threads: int | None) -> None:
+        if threads is not None and threads < 1:
+            raise BadInput(f"threads must be at least 1, got {threads}")
+        self.spec = spec
+        self.threads = threads or usable_cores()
+        self._shared_rows = _SHARED_ENTRIES // (spec.active_weights + 20)
+        self._inputs = [column.name for column in spec.inputs]
+        self._outputs = [column.name for column in spec.outputs]
+        is_arm = spec.control is not None and spec.control.positions is not None
+        self._limits = np.array([output.limit or math.inf for output in spec.outputs]) if is_arm else None
+        self.variance = np.zeros(len(spec.outputs))  # xᵀPx at the last sample of `learn`, before it.
+        self._is_abandoned = False
+
+    @property
+    def memory_size(self) -> int:
+        """The columns of friction's memory in a full row."""
+        return len(self.memory_lengths)
+
+    @property
+    def sample_width(self) -> int:
+        """The numbers in a row of `learn`."""
+        return self.row_width + 2 * len(self._outputs) + OPTIONS
+
+    @property
+    def load_kg(self) -> float:
+        """The unannounced load, as now estimated."""
+        return 0.0
+
+    def check_inputs(self, x: ArrayLike) -> Matrix:
+        """`x` as a matrix of sane numbers."""
+        rows = as_rows(as_floats(x, "x"), "x", self._inputs)
+        if not are_sane(rows, rows):
+            refuse_values((rows, "x", self._inputs))
+        return rows
+
+    def check_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Matrix, Matrix]:
+        """`x` and `y` as matrices of sane numbers. An arm's targets may not be far past its limits."""
+        inputs, targets = self._as_samples(x, y)
+        if self._limits is not None and not are_within(targets, self._limits, FAR_PAST_LIMIT):
+            row, column = np.argwhere(np.abs(targets) > FAR_PAST_LIMIT * self._limits)[0]
+            raise BadInput(
+                f"{self._outputs[column]!r} in y, row {row}, is {targets[row, column]:g}, over "
+                f"{FAR_PAST_LIMIT:g} times its limit of {self._limits[column]:g}; nothing was learned. "
+                "Check the row and its unit, or raise the limit in the spec"
+            )
+        return inputs, targets
+
+    def check_payload(self, payload: ArrayLike | None, rows: int = 1) -> Vector:
+        """The payload in kg as a vector, with one entry or one for each of `rows`."""
+        if payload is not None:
+            raise BadInput("`payload` needs an arm with geometry; make the spec with `arm_spec`")
+        return _NO_PAYLOAD
+
+    def full_rows(self, x: ArrayLike, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
+        """The full rows for inputs `x`."""
+        check_dt(dt)
+        self.check_payload(payload)
+        return self.check_inputs(x)
+
+    def read(self, rows: Matrix, out: Matrix) -> tuple[int, int]:
+        """Fill `out` for full rows. Return how many left the ranges, and the version of the weights.
+
+        Up to four rows all come from that version. It differs after every change of the weights.
+        """
+        self._check_full(rows, out)
+        return self._read_patiently(rows, out)
+
+    def load_regressor(self, rows: Matrix) -> NDArray[np.float64] | None:
+        """For each full row and joint, the torque of 1 kg and of 1 kg·m along x, y and z on the payload's link."""
+        return None
+
+    def mass_matrix(self, position: ArrayLike) -> Matrix | None:
+        """The robot file's mass matrix, in torque for a unit of acceleration. None without its masses."""
+        return None
+
+    def identified(self) -> dict[str, Any] | None:
+        """An arm's masses, friction and payload, each with its deviation. For the writer alone."""
+        return None
+
+    def weigh(self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None) -> dict[str, Any] | None:
+        """The payload that best explains what the model misses on these samples. None without geometry."""
+        return None
+
+    def copy(self) -> Self:
+        """An exact, independent copy. For the writer alone."""
+        twin = copy.copy(self)
+        twin.variance = self.variance.copy()
+        twin.reset()
+        twin.load(self.state())
+        return twin
+
+    def abandon(self) -> None:
+        """From any thread: make a running `update` raise `Abandoned`. The network is then of no use."""
+        self._is_abandoned = True
+
+    @property
+    @abstractmethod
+    def samples(self) -> int:
+        """How many samples it has learned."""
+
+    @property
+    @abstractmethod
+    def most_row_s(self) -> float:
+        """A pessimistic estimate of the seconds that learning one row takes, once the model is full."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Forget all that was learned."""
+
+    @abstractmethod
+    def adopt(self, twin: Self) -> None:
+        """Take over all that a `copy` has learned, while other threads go on reading."""
+
+    @abstractmethod
+    def predict(
+        self, x: ArrayLike, alone: bool = False, *, dt: float | None = None, payload: ArrayLike | None = None
+    ) -> tuple[Matrix, int]:
+        """The output for one row or many, and how many rows left the ranges. `alone` spares the other cores."""
+
+    @abstractmethod
+    def update(
+        self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None
+    ) -> int:
+        """Learn one row or many, all or none. Return how many left the ranges."""
+
+    @abstractmethod
+    def learn(self, samples: Matrix) -> None:
+        """Learn rows of a full row, targets, a weight for each output, gain cap, forgetting and load variance.
+
+        An output's noise variance is `noise`² over its weight, and at least xᵀPx over the gain cap.
+        """
+
+    @abstractmethod
+    def innovations(self, rows: Matrix, targets: Matrix) -> tuple[Matrix, Matrix]:
+        """For full rows: target minus output, and xᵀPx in the output's unit squared. For the writer alone."""
+
+    @abstractmethod
+    def confidence(
+        self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None
+    ) -> tuple[Vector, Vector]:
+        """For each row, xᵀPx over the noise's variance, and the familiarity from 0 to 1. For the writer alone."""
+
+    @abstractmethod
+    def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
+        """The expected error of each output at each row, in the output's unit. For the writer alone."""
+
+    @abstractmethod
+    def status(self) -> dict[str, Any]:
+        """Counts, sizes in bytes, and the RMS error on samples before they were learned."""
+
+    @abstractmethod
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that it needs to go on."""
+
+    @abstractmethod
+    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Take over a `state()`, in a network that is new."""
+
+    def _as_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Matrix, Matrix]:
+        inputs, targets = as_floats(x, "x"), as_floats(y, "y")
+        if inputs.ndim == 2 and targets.ndim == len(self._outputs) == 1 and len(targets) == len(inputs):
+            targets = targets[:, None]
+        inputs, targets = as_rows(inputs, "x", self._inputs), as_rows(targets, "y", self._outputs)
+        if len(inputs) != len(targets):
+            raise WrongShape(f"x has {len(inputs)} rows and y has {len(targets)}")
+        if not are_sane(inputs, targets):
+            refuse_values((inputs, "x", self._inputs), (targets, "y", self._outputs))
+        return inputs, targets
+
+    def _check_full(self, rows: Matrix, outputs: Matrix) -> None:
+        """Kernels trust shapes, so both matrices must be exactly what they take."""
+        for matrix, shape in (
+            (rows, (len(rows), self.row_width)),
+            (outputs, (len(rows), len(self._outputs))),
+        ):
+            if matrix.shape != shape or matrix.dtype != np.float64 or not matrix.flags.c_contiguous:
+                raise WrongShape(f"expected contiguous float64 {shape}, got {matrix.dtype} {matrix.shape}")
+
+    def _split_samples(self, samples: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        """The full rows, the targets, and the weights with the options, each checked."""
+        if samples.ndim != 2 or samples.shape[1] != self.sample_width:
+            raise WrongShape(f"a sample holds {self.sample_width} numbers, got the shape {samples.shape}")
+        first, last = self.row_width, self.row_width + len(self._outputs)
+        rows, targets, options = (
+            np.ascontiguousarray(part, np.float64)
+            for part in (samples[:, :first], samples[:, first:last], samples[:, last:])
+        )
+        if not are_sane(rows, targets):
+            refuse_values((rows, "a sample", [str(k) for k in range(first)]), (targets, "y", self._outputs))
+        if not are_options(options):
+            raise BadInput("a sample's weights, forgetting and load must be finite and not negative")
+        return rows, targets, options
+
+    def _predict(self, dimensions: int, rows: Matrix, alone: bool) -> tuple[Matrix, int]:
+        y = np.empty((len(rows), len(self._outputs)))
+        if alone or len(rows) < self._shared_rows:
+            clamped = self._read_patiently(rows, y)[0]
+        else:
+            own, *others = zip(
+                np.array_split(rows, self.threads), np.array_split(y, self.threads), strict=True
+            )
+            if not are_sane(rows, rows):  # Before the split, so that the message counts rows from the first.
+                self._refuse_rows(rows)
+            futures = [submit(self._read_patiently, *part) for part in others]
+            clamped = self._read_patiently(*own)[0] + sum(future.result()[0] for future in futures)
+        return (y if dimensions == 2 else y[0]), clamped
+
+    @abstractmethod
+    def _read(self, rows: Matrix, out: Matrix) -> tuple[int, int]:
+        """One call of the kernel behind `read`."""
+
+    def _read_patiently(self, rows: Matrix, out: Matrix) -> tuple[int, int]:
+        while (found := self._read(rows, out))[0] < 0:
+            if found[0] == REFUSED:
+                self._refuse_rows(rows)
+            time.sleep(_WRITE_S)
+        return found
+
+    def _refuse_rows(self, rows: Matrix) -> NoReturn:
+        if not are_sane(rows, rows):
+            names = self._inputs + ["memory or payload"] * (rows.shape[1] - len(self._inputs))
+            refuse_values((rows, "x", names))
+        raise CmacError("the model's weights are no longer finite; roll it back to a snapshot, or reset it")
+
+    def _stop_if_abandoned(self) -> None:
+        if self._is_abandoned:
+            raise Abandoned("the update was abandoned")
