@@ -3,12 +3,13 @@
 import copy
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Self, get_args, overload
+from typing import Any, Literal, Self, get_args, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadFile, BadInput, BadSpec, Frozen
+from cmac_client.prediction import Prediction
 from cmac_client.wire import Step
 from cmac_service.control.loop import Loop, Mode, Tick
 from cmac_service.kernels.jit import compile_all
@@ -20,18 +21,6 @@ from cmac_service.storage import modelfile
 __all__ = ["Mode", "Model", "Prediction", "Tick", "memory_needed"]
 
 Floats = NDArray[np.float64]
-
-
-class _Confidence(NamedTuple):
-    y: Floats
-    variance: Floats  # xᵀPx as a multiple of the noise's variance; for an arm, the mean over its joints.
-    familiarity: Floats  # From 0, where no sample has been, to 1.
-
-
-class Prediction(_Confidence):
-    """What `predict` returns with `confidence`. It unpacks to `y`, `variance` and `familiarity`."""
-
-    deviation: Floats  # Shaped like `y`, and in its unit. About 95% of errors lie within twice this.
 
 
 class Model:
@@ -95,14 +84,12 @@ class Model:
         y = self.network.predict(x, dt=dt, payload=payload)[0]
         if not confidence:
             return y
-        rows = slice(None) if y.ndim == 2 else 0
         variance, familiarity = self.network.confidence(x, dt=dt, payload=payload)
-        prediction = Prediction(y, variance[rows], familiarity[rows])
-        prediction.deviation = self.deviation(x, dt=dt, payload=payload)[rows]
-        return prediction
+        deviation = self.deviation(x, dt=dt, payload=payload)
+        return Prediction.of(y, variance, familiarity, deviation)
 
     def identified(self) -> dict[str, Any] | None:
-        """An arm's masses in kg, its friction and its payload, each with a deviation. None for other models."""
+        """An arm's masses in kg, its friction and its payload, with deviations. None for other models."""
         return self.network.identified()
 
     def weigh(self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None) -> dict[str, Any] | None:

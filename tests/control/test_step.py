@@ -99,7 +99,7 @@ def test_limits_hold_whatever_comes(script):
     model, outputs = Model(arm_spec()), [np.zeros(1)]
     for action, (q, v, a, feedback, velocity, applied), repeats in script:
         if action == "update":
-            model.network.update([q, v, a], [feedback])
+            model.network.update([q, v, a], [np.clip(feedback, -300, 300)])
         elif action:
             getattr(model, action)()
         outputs += [model.step([q, v, a], [feedback], [velocity], applied=[applied]) for _ in range(repeats)]

@@ -14,10 +14,9 @@ from cmac_service.analysis.interpolation import Floats
 from cmac_service.analysis.placement import given_points, spaced_points
 from cmac_service.analysis.tiling import Choice, better_choice, judge, weights_of
 from cmac_service.analysis.timing import SampleTime, time_per_sample
-from cmac_service.features.layout import plan_layout
-from cmac_service.model import memory_needed
+from cmac_service.network.base import BaseNetwork
 from cmac_service.network.checks import as_floats
-from cmac_service.network.network import Network
+from cmac_service.network.choice import build_network, memory_needed
 from cmac_service.spec import Spec, SpecSource, Term, load_spec
 
 
@@ -65,7 +64,7 @@ def advise(
     spec = load_spec(spec)
     if spacing is not None and points is not None:
         raise BadInput("give either a spacing or the training points, not both")
-    network, steps = Network(spec, threads=1), _checked_spacing(spec, spacing)
+    network, steps = build_network(spec, threads=1), _checked_spacing(spec, spacing)
     x = None if points is None else _checked_points(network, points)
     names = [column.name for column in spec.inputs]
     terms = []
@@ -77,11 +76,12 @@ def advise(
         else:
             placed = given_points(term, inputs, x[:, columns])
         terms.append(_advise_term(spec, term, placed))
+    capacity = network.status()["capacity"]
     return Advice(
         learner=spec.learner.kind,
-        weights=weights_of(spec, *spec.terms),
+        weights=capacity if spec.has_arm_network else weights_of(spec, *spec.terms),
         active_weights=spec.active_weights,
-        capacity=plan_layout(spec).capacity,
+        capacity=capacity,
         memory_bytes=memory_needed(spec),
         time=time_per_sample(spec) if timed else None,
         terms=terms,
@@ -125,7 +125,7 @@ def _checked_spacing(spec: Spec, spacing: float | Mapping[str, float] | None) ->
     return steps
 
 
-def _checked_points(network: Network, points: ArrayLike) -> Floats:
+def _checked_points(network: BaseNetwork, points: ArrayLike) -> Floats:
     """With one input, a flat list is many points."""
     x = as_floats(points, "the training points")
     x = network.check_inputs(x[:, None] if x.ndim == len(network.spec.inputs) == 1 else x)

@@ -24,16 +24,17 @@ class SampleTime:
 
 def time_per_sample(spec: Spec) -> SampleTime | None:
     """Takes a second or two. None if even one sample would take too long to try."""
-    quadratic = spec.learner.kind.endswith("rls")
+    quadratic = spec.learner.kind.endswith("rls") and not spec.has_arm_network
     pulls = sum(term.layers for term in spec.terms if term.inputs and not term.times)
     if quadratic and spec.active_weights**2 * (1 + pulls * (spec.learner.regularization > 0)) > MOST_WORK:
         return None
     model, random = Model(spec), np.random.default_rng(0)
     low, high = np.array([(column.min, column.max) for column in spec.inputs]).T
+    size = np.array([output.limit or 1.0 for output in spec.outputs])
 
     def learn(count: int) -> np.ndarray:
         x = random.uniform(low, high, (count, len(low)))
-        model.update(x, random.normal(size=(count, len(spec.outputs))))
+        model.update(x, random.uniform(-size, size, (count, len(size))))
         return x
 
     model.predict(recent := learn(1))  # Kernels load outside the clock.
@@ -47,7 +48,7 @@ def time_per_sample(spec: Spec) -> SampleTime | None:
         count = max(1, min(wanted, 2 * status["weights"] // spec.active_weights))
     times: list[float] = []
     while len(times) < 3 or (sum(times) < MEASURE_S and len(times) < 500):
-        x, y = recent[-1 - len(times) % min(len(recent), 16)], random.normal(size=len(spec.outputs))
+        x, y = recent[-1 - len(times) % min(len(recent), 16)], random.uniform(-size, size)
         start = perf_counter()
         model.update(x, y)
         model.predict(x)

@@ -87,6 +87,8 @@ def _print(advice: "Advice", judged: bool) -> None:
         measured = f"measured here: {time.measured_us:,.1f} µs at {time.measured_at_weights:,} weights"
         summary.add_row("a sample", f"about {time.expected_us:,.0f} µs when full ({measured})")
     console.print(summary)
+    if not advice.terms:  # An arm's own network has none to choose.
+        return
     table = Table(
         "term", "inputs", "layers", "weights", *(["worst case", "constant target"] if judged else [])
     )

@@ -108,7 +108,7 @@ class BaseNetwork(ABC):
         return self._read_patiently(rows, out)
 
     def load_regressor(self, rows: Matrix) -> NDArray[np.float64] | None:
-        """For each full row and joint, the torque of 1 kg and of 1 kg·m along x, y and z on the payload's link."""
+        """For each full row and joint, the torque of the payload link's mass and first moments, per unit."""
         return None
 
     def mass_matrix(self, position: ArrayLike) -> Matrix | None:
@@ -157,7 +157,7 @@ class BaseNetwork(ABC):
     def predict(
         self, x: ArrayLike, alone: bool = False, *, dt: float | None = None, payload: ArrayLike | None = None
     ) -> tuple[Matrix, int]:
-        """The output for one row or many, and how many rows left the ranges. `alone` spares the other cores."""
+        """The output for one row or many, and how many left the ranges. `alone` spares the other cores."""
 
     @abstractmethod
     def update(
@@ -167,7 +167,7 @@ class BaseNetwork(ABC):
 
     @abstractmethod
     def learn(self, samples: Matrix) -> None:
-        """Learn rows of a full row, targets, a weight for each output, gain cap, forgetting and load variance.
+        """Learn samples: full row, targets, a weight for each output, gain cap, forgetting, load variance.
 
         An output's noise variance is `noise`² over its weight, and at least xᵀPx over the gain cap.
         """
@@ -180,7 +180,7 @@ class BaseNetwork(ABC):
     def confidence(
         self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None
     ) -> tuple[Vector, Vector]:
-        """For each row, xᵀPx over the noise's variance, and the familiarity from 0 to 1. For the writer alone."""
+        """For each row, xᵀPx over the noise's variance, and a familiarity from 0 to 1. For the writer."""
 
     @abstractmethod
     def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:

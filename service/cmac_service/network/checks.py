@@ -55,7 +55,7 @@ def check_dt(dt: float | None) -> float:
 
 @kernel
 def are_options(options: Matrix) -> bool:
-    """Whether samples' weights, forgetting and load are finite and not negative, and their gain caps positive."""
+    """Whether samples' weights, forgetting and load are finite and not negative, and gain caps positive."""
     sane, cap = True, options.shape[1] - 3
     for row in range(len(options)):
         for k in range(options.shape[1]):

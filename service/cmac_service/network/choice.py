@@ -12,5 +12,5 @@ def build_network(spec: Spec, threads: int | None = None) -> BaseNetwork:
 
 
 def memory_needed(spec: Spec) -> int:
-    """The most bytes that a network of this spec holds, once full. Its factor is not allocated to find out."""
+    """The most bytes that a network of this spec holds, once full. No factor is allocated to find out."""
     return (ArmNetwork if spec.has_arm_network else Network).memory_needed(spec)

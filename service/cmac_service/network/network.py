@@ -133,7 +133,7 @@ class Network(BaseNetwork):
         self.variance[:] = self.learner.last_variance
 
     def absorb(self, samples: Matrix) -> None:
-        """Learn rows of inputs, outputs, one weight, gain cap and decay, as a journal of format 1 holds them."""
+        """Learn rows of inputs, outputs, one weight, gain cap and decay, as format 1's journals hold them."""
         first, last = len(self._inputs), len(self._inputs) + len(self._outputs)
         inputs, targets = self._as_samples(samples[:, :first], samples[:, first:last])
         manners = np.ascontiguousarray(samples[:, last:], np.float64)

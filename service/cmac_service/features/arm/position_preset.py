@@ -1,4 +1,4 @@
-"""What to expect of a servo's command minus its position. Each servo has its own stiffness: nothing is shared."""
+"""What to expect of a servo's command minus its position. Each has its own stiffness: none is shared."""
 
 from cmac_service.features.arm import signals as s
 from cmac_service.features.arm.signals import JointPreset, listed, signal

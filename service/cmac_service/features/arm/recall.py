@@ -80,7 +80,7 @@ def predict_row(plan: Plan, weights: Weights, row: Vector, y: Vector) -> int:
 
 @kernel
 def predict_rows(plan: Plan, weights: Weights, rows: Matrix, y: Matrix) -> tuple[int, int]:
-    """Fill `y`. Return how many rows left the ranges, or REFUSED, or WRITER_BUSY; and the weights' version."""
+    """Fill `y`. Return how many rows left the ranges, or REFUSED, or WRITER_BUSY; and the version."""
     sensed = scratch_sensed(plan)
     first = clamped = looks = version = 0
     while first < len(rows):

@@ -1,4 +1,4 @@
-"""How large an arm is, in SI units. Every prior is a share of these, so it suits tiny and heavy arms alike."""
+"""How large an arm is, in SI units. Every prior is a share of these, so it suits tiny and heavy arms."""
 
 import math
 from typing import NamedTuple
