@@ -41,6 +41,7 @@ EXPECTED = {
         "GET /v1/models",
         f"GET {MODEL}",
         f"GET {MODEL}/status",
+        f"GET {MODEL}/parameters",
         f"GET {MODEL}/snapshots",
         f"POST {MODEL}/predict",
         f"WS {MODEL}/stream",

@@ -6,11 +6,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from prometheus_client.parser import text_string_to_metric_families
 
-from cmac_client.errors import BadFile, BadName, Conflict, Frozen, UnknownModel, UnknownSnapshot
+from cmac_client.errors import BadFile, BadName, Conflict, Frozen, UnknownModel, UnknownSnapshot, Unsupported
 from cmac_service import Model
 from cmac_service.cli.main import main
 from support.oracle import paper_spec, wave_samples
-from support.traffic import Plant, arm_spec
+from support.traffic import Plant, arm_spec, everywhere
 
 SPEC = paper_spec(2)
 X, Y = wave_samples(SPEC, 60)
@@ -128,3 +128,22 @@ def test_the_commands_manage_a_model(server, client, tmp_path, capsys, monkeypat
     assert_array_equal(client.predict("copied", X), client.predict("managed", X))
     run("delete", "managed")
     run("delete", "copied")
+
+
+def test_a_model_is_created_in_shadow_mode_and_keeps_its_mode_when_it_is_declared_again(client, http):
+    assert http.put("/v1/models/silent?mod=shadow", json=arm_spec(1)).status_code == 422
+    assert http.put("/v1/models/silent?mode=frozen", json=arm_spec(1)).status_code == 422
+    assert client.create("silent", arm_spec(1), mode="shadow")["mode"] == "shadow"
+    assert client.create("silent", arm_spec(1))["mode"] == "shadow"
+    client.resume("silent")
+    assert client.create("silent", arm_spec(1), mode="shadow")["mode"] == "learning"
+    client.delete("silent")
+
+
+def test_an_arms_parameters_are_those_found_in_process(client, create):
+    name, local = create(arm_spec(2)), Model(arm_spec(2))
+    client.update(name, *everywhere(2, 300))
+    local.update(*everywhere(2, 300))
+    assert client.parameters(name) == local.identified()
+    with pytest.raises(Unsupported, match="no physical parameters"):
+        client.parameters(create(paper_spec(1)))

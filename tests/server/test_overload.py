@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from cmac_client.wire import Flag, Step
+from cmac_client.wire import Flag, Predict, Step
 from cmac_service import Model
 from cmac_service.hosting import history, pace
 from cmac_service.hosting.host import Host
@@ -101,7 +101,7 @@ def test_an_update_waits_and_is_never_dropped_while_other_models_go_on(hosted):
             await other.update(x, y)
             await drive(other, 100)
             await history.save(host, "other", Checkpoint())
-            assert not (await arm.predict(x[0])).y.any()
+            assert not (await arm.predict(Predict(0, x[0], False))).y.any()
             assert not any(update.done() for update in updates)
         await asyncio.gather(*updates)
         assert arm.status()["samples"] == 50
@@ -113,7 +113,7 @@ def test_a_rollback_discards_what_is_queued(hosted):
     async def scenario(host, arm):
         x, y = everywhere(2, 50)
         await arm.update(x, y)
-        before = (await arm.predict(x)).y
+        before = (await arm.predict(Predict(0, x, False))).y
         await history.save(host, "arm", Checkpoint("good"))
         good = arm.store.archive.load("good")
         async with stalled(arm):
@@ -123,7 +123,7 @@ def test_a_rollback_discards_what_is_queued(hosted):
             assert all(reply.flags & Flag.NOT_LEARNED for reply in await drive(arm, 100))
         await rollback
         await arm.writer.call(lambda: None)
-        assert_array_equal((await arm.predict(x)).y, before)
+        assert_array_equal((await arm.predict(Predict(0, x, False))).y, before)
 
     hosted(scenario)
 

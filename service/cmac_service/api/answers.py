@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from cmac_client.errors import BadInput
 from cmac_client.wire import Array, Predict, Step
 from cmac_service.api.calls import Numbers, PredictCall, StepCall, UpdateCall
@@ -16,26 +14,10 @@ from cmac_service.hosting.seat import Stream
 async def predict(hosted: Hosted, call: PredictCall, **echoed: Any) -> Content:
     """The reply to a predict. `echoed` is what it repeats from the request."""
     request = Predict(0, as_array(call.x, "x"), call.confidence, call.deviation, call.dt, call.payload)
-    y, clamped, asked = await predicted(hosted, request)
+    y, clamped, asked = await hosted.predict(request)
     answer = {**echoed, "y": y, "clamped": clamped}
     answer |= {key: part if y.ndim > 1 else part[0] for key, part in asked.items()}
     return dumps(answer) if y.size <= PIECE else dumps_in_pieces(answer)
-
-
-async def predicted(hosted: Hosted, request: Predict) -> tuple[Array, int, dict[str, Array]]:
-    """The outputs, the count of clamped rows, and what else was asked for, in a binary reply's order."""
-    wanted = {
-        "variance": request.confidence,
-        "familiarity": request.confidence,
-        "deviation": request.deviation,
-    }
-    y, clamped, confidence = await hosted.predict(
-        request.x, any(wanted.values()), dt=request.dt, payload=request.payload
-    )
-    if confidence is None:
-        return y, clamped, {}
-    parts = (*confidence, np.full((len(confidence[0]), y.shape[-1]), np.nan))[:3]
-    return y, clamped, {key: part for key, part in zip(wanted, parts, strict=True) if wanted[key]}
 
 
 async def update(hosted: Hosted, call: UpdateCall, **echoed: Any) -> bytes:

@@ -6,6 +6,12 @@ from typing import Any
 _NAME = "api-docs-example"
 _JOINT = {"name": "elbow", "position": [-1.5, 1.5], "velocity": 3, "acceleration": 12, "torque": 50}
 _GENERAL = {"inputs": [{"name": "x", "min": -4, "max": 4}], "outputs": [{"name": "z"}]}
+_FRICTION = {
+    "joint": "elbow",
+    "dry": {"value": 1.2, "deviation": 0.05},
+    "viscous": {"value": 0.8, "deviation": 0.04},
+    "offset": {"value": 0.0, "deviation": 0.1},
+}
 _SNAPSHOT = {
     "name": "before-payload",
     "kind": "checkpoint",
@@ -46,6 +52,9 @@ PARAMETERS = {"name": _NAME, "snapshot": "before-payload"}
 EXAMPLES: dict[str, dict[str, Any]] = {
     "AnySpec": {"arm": {"arm": {"rate_hz": 1000, "joints": [{**_JOINT, "kp": 400, "kd": 40}]}}},
     "Spec": {"general": _GENERAL},
+    "Parameters": {
+        "friction": {"links": [], "gravity_share": None, "friction": [_FRICTION], "payload": None},
+    },
     "PredictCall": {
         "row": {"x": [0.3, 1.0, -2.0]},
         "rows": {"x": [[0.3, 1.0, -2.0], [0.4, 0.9, -2.5]], "confidence": True},

@@ -52,7 +52,7 @@ def _start() -> subprocess.Popen[bytes]:
         [sys.executable, "-P", json_rows.__file__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        start_new_session=True,  # Ctrl-C is for the server.
+        process_group=None if sys.platform == "win32" else 0,  # Ctrl-C is for the server.
     )
 
 

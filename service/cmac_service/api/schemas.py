@@ -87,6 +87,45 @@ class Status(Shape):
     storage: Storage
 
 
+class Estimated(Shape):
+    value: float
+    deviation: float
+    """One standard deviation."""
+
+
+class LinkMass(Shape):
+    joint: str
+    file_mass: float
+    """kg, as the robot's file gives it."""
+    mass: Estimated
+
+
+class Friction(Shape):
+    joint: str
+    dry: Estimated
+    """In the unit of the joint's torque, as is `offset`."""
+    viscous: Estimated
+    """Torque for each unit of speed."""
+    offset: Estimated
+
+
+class Payload(Shape):
+    joint: str
+    mass: Estimated
+    """kg beyond the file's."""
+    center: list[float] | None
+    """m, in the link's frame. Null while the mass cannot be told from zero."""
+
+
+class Parameters(Shape):
+    links: list[LinkMass]
+    """Empty without geometry."""
+    gravity_share: Estimated | None
+    """1 if the motors bear the file's gravity torque, and 0 if the robot compensates it."""
+    friction: list[Friction]
+    payload: Payload | None
+
+
 class Models(Shape):
     models: list[Status]
 

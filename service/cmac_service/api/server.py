@@ -43,13 +43,13 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> int:
     """Answer until SIGINT or SIGTERM. Returns the exit status: 0 if every model is saved."""
     declared = read_declared(settings.models) if settings.models else {}
-    keep_s = 86400 * settings.keep_deleted_days
-    with (
-        closing(
-            Folder(settings.data, snapshot_s=settings.snapshot_interval, keep_deleted_s=keep_s)
-        ) as folder,
-        listen(settings.host, settings.port) as listener,
-    ):
+    folder = Folder(
+        settings.data,
+        snapshot_s=settings.snapshot_interval,
+        keep_deleted_s=86400 * settings.keep_deleted_days,
+        history_bytes=settings.history_budget,
+    )
+    with closing(folder), listen(settings.host, settings.port) as listener:
         loopback = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
         host, connections = Host(folder, settings), Connections(settings.max_connections)
         tokens = Tokens(settings, loopback=loopback)

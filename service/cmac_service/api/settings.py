@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, FilePath, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, FilePath, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from cmac_service.hosting.limits import Limits
+from cmac_service.storage.thinning import HISTORY_BYTES
 
 
 def check_token(token: SecretStr) -> SecretStr:
@@ -41,6 +42,8 @@ class Settings(BaseSettings, Limits):
     """JSON or TOML file of models to create at start"""
     snapshot_interval: Annotated[float, Field(gt=0)] = 60.0
     """seconds between snapshots of a model that is learning"""
+    history_budget: ByteSize = ByteSize(HISTORY_BYTES)
+    """disk for one model's automatic snapshots"""
     grace: Annotated[float, Field(ge=1, le=3600)] = 8.0
     """seconds from SIGTERM to the exit, at most; Docker waits for 10"""
     keep_deleted_days: Annotated[float, Field(ge=0)] = 7.0

@@ -22,7 +22,8 @@ from cmac_service.storage.names import check_name
 from cmac_service.storage.store import Store
 
 EXPIRE_EVERY_S = 3600.0
-CLOSING_AT_ONCE = 4  # Each holds a copy of its model while it saves.
+
+_STOPPING = "the server is stopping"
 
 log = logging.getLogger(__name__)
 
@@ -166,21 +167,21 @@ class Host:
 
     def stop_updates(self) -> None:
         """The first step of a stop: drop the long updates, and take no others."""
+        for hosted in self.models.values():
+            hosted.updates.drop(NotReady, _STOPPING, for_good=True)
 
     def unsaved(self) -> list[str]:
-        """The models that hold something that is not on the disk. Any thread may call it."""
-        return [name for name, hosted in list(self.models.items()) if hosted.store.status()["failure"]]
+        """The models that a restart now would not bring back whole. Any thread may call it."""
+        return [name for name, hosted in list(self.models.items()) if not hosted.store.is_saved]
 
     async def close(self) -> None:
-        """Learn what is queued and save every model."""
-        turns = asyncio.Semaphore(CLOSING_AT_ONCE)
+        """Learn what is queued and save every model. `unsaved` then tells how that went."""
 
         async def close_one(hosted: Hosted) -> None:
-            async with turns:
-                try:
-                    await hosted.close(NotReady("the server is stopping"))
-                except Exception:
-                    log.exception("model %r was not closed cleanly", hosted.name)
+            try:
+                await hosted.close(NotReady(_STOPPING))
+            except Exception:
+                log.exception("model %r was not closed cleanly", hosted.name)
 
         await asyncio.gather(*map(close_one, self.models.values()))
 

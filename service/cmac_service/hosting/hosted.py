@@ -1,55 +1,49 @@
 """One model on a server: which thread does what for each verb.
 
-event loop   small predictions and every tick, so that a reply waits for no other thread
-writer       lessons, updates, confidence and copies for saving, in order (`writer.py`)
-any thread   large predictions
+event loop      small predictions and every tick, so that a reply waits for no other thread
+writer          the ticks' samples, short updates, confidence and copies, in order (`writer.py`)
+other threads   large predictions (`predictions.py`) and long updates (`updates.py`)
 """
 
 import asyncio
 import logging
-import weakref
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
-from cmac_client.errors import CmacError, Frozen, LimitExceeded, Unsupported
-from cmac_client.wire import Array, Flag, Step
+from cmac_client.errors import CmacError, Conflict, Frozen, LimitExceeded, StorageError, Unsupported
+from cmac_client.wire import Array, Flag, Predict, Step
 from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.idle_time import IdleTime
 from cmac_service.hosting.latency import Latency
-from cmac_service.hosting.memory import Lease, Memory
+from cmac_service.hosting.memory import Memory
 from cmac_service.hosting.pace import Pace
+from cmac_service.hosting.predictions import Predicted, Predictions
 from cmac_service.hosting.recorder import VERBS, Recorder
 from cmac_service.hosting.seat import ANONYMOUS, Seat, Stream
+from cmac_service.hosting.updates import Updates
 from cmac_service.hosting.writer import Writer
 from cmac_service.spec.control import lacking_for_step
 from cmac_service.storage.archive import Replacement
 from cmac_service.storage.store import Store
 
-INLINE_WEIGHTS = 8192  # A prediction that reads no more is quicker than a trip to another thread.
-CONFIDENCE_ROWS = 64  # In one job, so that learning goes on between the parts of a large batch.
+# A change of mode is in effect at once. Its reply waits at most so long for the disk, and then the writer.
+STORE_MODE_S = 4.0
+CATCH_UP_S = 1.0
 
 _SHED, _NOT_LEARNED = int(Flag.SHED), int(Flag.NOT_LEARNED)
-
-_predictions = ThreadPoolExecutor(32, "predict")  # Apart from the threads for files, which a rollback needs.
 
 log = logging.getLogger(__name__)
 
 
-class Predicted(NamedTuple):
-    y: Array
-    clamped: int
-    confidence: tuple[Array, Array] | None  # Variance and familiarity, for each row.
-
-
 class Stepped(NamedTuple):
+    """The answer to a `step`."""
+
     y: Array
     flags: int
-    lag: int
+    lag: int  # Ticks.
     outside_torque: Array
 
 
@@ -68,36 +62,26 @@ class Hosted:
         self.streams: set[Stream] = set()  # They are ended when the model is deleted.
         self.recorder = Recorder(store.model, self.backlog)
         self.lull = idle_time
-        self._memory, self._period_s = memory, 1 / rate_hz
+        self._period_s = 1 / rate_hz
         # Nothing here refers back to this object, so a deleted model's memory waits for no collection.
         self.latency = {verb: Latency(partial(self.recorder.note, verb)) for verb in VERBS}
         self.refused = 0
         self.pace = Pace(rate_hz, self.backlog, self.writer)
-        self._inline_rows = max(1, INLINE_WEIGHTS // self.spec.active_weights)
-        self._predicting = asyncio.Semaphore(2)  # The threads that one model's large predictions may take.
+        self.updates = Updates(store, self.writer, memory)
+        self._predictions = Predictions(self.spec, self.writer, memory)
         self._noted_mode = self.model.mode
         self._replacing = False
         self._claimed_at = 0.0
 
-    async def predict(
-        self, x: Array, confidence: bool = False, *, dt: float | None = None, payload: float | None = None
-    ) -> Predicted:
-        model = self.model
-        if self._count_rows(x) <= self._inline_rows:
-            y, clamped = model.recall(x, dt=dt, payload=payload)
-        else:
-            y, clamped = await self._predict_many(x, dt=dt, payload=payload)
-        return Predicted(y, clamped, await self._confidence(x) if confidence else None)
+    async def predict(self, request: Predict) -> Predicted:
+        """The outputs for one row or many. It changes nothing."""
+        return await self._predictions.answer(self.model, request, self._count_rows(request.x))
 
     async def update(
         self, x: Array, y: Array, *, dt: float | None = None, payload: float | None = None
     ) -> int:
-        """Returns the number of clamped rows, once predictions reflect the samples."""
-        self._count_rows(x)
-        if self.model.mode == "frozen":
-            raise Frozen(f"{self.name!r} is frozen and takes no samples; resume it first")
-        given = {key: value for key, value in (("dt", dt), ("payload", payload)) if value is not None}
-        return await self.writer.call(partial(self.store.update, x, y, **given))
+        """Returns the number of clamped rows, once predictions reflect the samples. `dt` is in s."""
+        return await self.updates.learn(x, y, self._count_rows(x), self._check_learns, dt=dt, payload=payload)
 
     def claim(self, stream: Stream | None, caller: int = ANONYMOUS, *, tick: int | None = None) -> None:
         """Become the one caller that steps this model."""
@@ -144,11 +128,21 @@ class Hosted:
         return times[own], {name: rows[own] for name, rows in fields.items()}
 
     async def set_mode(self, action: Literal["freeze", "shadow", "resume"]) -> None:
-        """Takes effect on the next tick. Returns once earlier ticks are learned and the mode is stored."""
+        """Takes effect on the next tick. `StorageError` says that it is in effect, but not stored."""
         getattr(self.model, action)()
-        await asyncio.wrap_future(self._note_mode())
-        await self.writer.call(lambda: None)
-        await asyncio.to_thread(self.store.flush)
+        if action == "freeze":
+            self.updates.drop(Frozen, f"{self.name!r} was frozen")
+        try:
+            await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(self._note_mode())), STORE_MODE_S)
+        except TimeoutError:
+            raise StorageError(
+                f"{self.name!r} is now in the mode {self.model.mode!r}, but the disk has not stored that "
+                f"within {STORE_MODE_S:g} s; until it has, the model may start in its last mode"
+            ) from None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CATCH_UP_S):
+                await self.writer.call(lambda: None)
+                await asyncio.to_thread(self.store.flush)
 
     async def replace(self, replacement: Replacement) -> None:
         """Go on from other weights, in the same mode. Lessons meant for the old ones are dropped."""
@@ -156,6 +150,7 @@ class Hosted:
         model.take_over(self.model)  # So that it is stored in the running mode.
         self._replacing = True
         self.backlog.clear()
+        self.updates.drop(Conflict, f"{self.name!r} was rolled back or reset")
         try:
             await self.writer.call(self.store.replace, replacement)
         finally:
@@ -180,28 +175,15 @@ class Hosted:
         }
 
     async def close(self, reason: CmacError) -> None:
+        """End the streams and the updates with this error, learn the last ticks' samples, and save."""
+        self.updates.drop(type(reason), str(reason), for_good=True)
         for stream in list(self.streams):
             stream.end(reason)
         await self.writer.close()
 
-    async def _predict_many(self, x: Array, **options: float | None) -> tuple[Array, int]:
-        async with self._predicting:
-            with ExitStack() as failing:
-                lease = failing.enter_context(Lease(self._memory))
-                lease.take(8 * self._count_rows(x) * len(self.spec.outputs), "the reply")
-                job = _predictions.submit(self.model.recall, x, alone=True, **options)
-                y, clamped = await asyncio.wrap_future(job)
-                weakref.finalize(y, failing.pop_all().close)  # It lives until the caller has read it.
-                return y, clamped
-
-    async def _confidence(self, x: Array) -> tuple[Array, Array]:
-        model = self.model
-        rows = model.check_inputs(x)
-        variance, familiarity = np.empty((2, len(rows)))
-        for start in range(0, len(rows), CONFIDENCE_ROWS):
-            part = slice(start, start + CONFIDENCE_ROWS)
-            variance[part], familiarity[part] = await self.writer.call(model.confidence, rows[part])
-        return variance, familiarity
+    def _check_learns(self) -> None:
+        if self.model.mode == "frozen":
+            raise Frozen(f"{self.name!r} is frozen and takes no samples; resume it first")
 
     def _count_rows(self, x: Array) -> int:
         rows = len(x) if x.ndim > 1 else x.size // len(self.spec.inputs)

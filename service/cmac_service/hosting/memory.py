@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 from cmac_client.errors import LimitExceeded
 from cmac_service.hosting.limits import MIB
+from cmac_service.storage.workspace import LOAD_COPIES
 
-STORAGE_COPIES = 2
 REQUESTS_SHARE = 1 / 16  # Of the limit: models always leave requests this much, and room for one copy.
 
 
@@ -39,7 +39,7 @@ class Memory:
     def reserve(self, name: str, footprint: Footprint) -> None:
         """Enter a new model, or raise `LimitExceeded`."""
         largest = max(footprint.copied, self._largest())
-        needed = sum(footprint) + STORAGE_COPIES * largest + max(self._leased, self._least_room(largest))
+        needed = sum(footprint) + LOAD_COPIES * largest + max(self._leased, self._least_room(largest))
         if needed > (free := max(0, self.limit - self.reserved)):
             raise LimitExceeded(
                 f"{name!r} could grow to {sum(footprint) / MIB:,.1f} MiB, and needs {needed / MIB:,.1f} MiB "
@@ -51,7 +51,7 @@ class Memory:
     def take(self, size: int, what: str) -> None:
         """Enter a request's bytes, or raise `LimitExceeded`. It never waits, so no request blocks another."""
         largest = self._largest()
-        room = max(self.limit - self.reserved - STORAGE_COPIES * largest, self._least_room(largest))
+        room = max(self.limit - self.reserved - LOAD_COPIES * largest, self._least_room(largest))
         with self._lock:
             if self._leased + size > room:
                 raise LimitExceeded(

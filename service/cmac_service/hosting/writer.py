@@ -31,6 +31,7 @@ class Writer:
         self._events = asyncio.get_running_loop()
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._woken = False
+        self._paused = False
         self._closing = False
         self._running = True
         threading.Thread(target=self._run, name=f"writer {store.name}", daemon=True).start()
@@ -49,6 +50,15 @@ class Writer:
             self._woken = True
             self._jobs.put(None)
 
+    def pause_learning(self) -> None:
+        """Within a job: leave the backlog waiting from now on. Jobs go on."""
+        self._paused = True
+
+    def resume_learning(self) -> None:
+        """Learn the backlog again, after the jobs that are queued."""
+        self._jobs.put(partial(setattr, self, "_paused", False))
+        self._jobs.put(None)
+
     async def close(self) -> None:
         """Finish what is queued, save, and end the thread."""
         closed = self.call(self._finish)
@@ -57,6 +67,7 @@ class Writer:
 
     def _finish(self) -> None:
         self._running = False
+        self._learn()  # Also what a dropped update has held up.
         self._store.close()
 
     def _run(self) -> None:
@@ -67,7 +78,8 @@ class Writer:
                 job = self._jobs.get(timeout=patience)
             if job is None:
                 self._woken = False
-            self._learn()
+            if not self._paused:
+                self._learn()
             if job:
                 job()
             if self._running:

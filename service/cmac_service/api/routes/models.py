@@ -5,7 +5,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from cmac_client.errors import BadSpec
+from cmac_client.errors import BadSpec, Unsupported
 from cmac_service.api import schemas
 from cmac_service.api.bodies import read_body
 from cmac_service.api.openapi import described
@@ -73,6 +73,18 @@ async def recover(request: Request) -> Response:
 async def status(request: Request) -> Response:
     """The mode, what is learned, the lag, and the state of the model's files."""
     return reply(model_of(request).status())
+
+
+@router.get("/{name}/parameters", openapi_extra=described(schemas.Parameters))
+async def parameters(request: Request) -> Response:
+    """An arm's identified masses, friction and payload, each with its standard deviation."""
+    hosted = model_of(request)
+    if (identified := await hosted.writer.call(hosted.model.identified)) is None:
+        raise Unsupported(
+            f"{hosted.name!r} has no physical parameters: only an arm that has no `terms` of its own, and "
+            "was not stored in format 1, has them"
+        )
+    return reply(identified)
 
 
 @router.post("/{name}/freeze", openapi_extra=described(schemas.Status))

@@ -121,7 +121,7 @@ class Session:
     async def _answer_binary(self, frame: bytes) -> tuple[str | None, Content]:
         hosted, request = self._hosted, wire.decode_request(frame, *self._shape)
         if isinstance(request, wire.Predict):
-            y, clamped, asked = await answers.predicted(hosted, request)
+            y, clamped, asked = await hosted.predict(request)
             if y.nbytes <= PIECE_BYTES:
                 return "predict", wire.predict_reply(request.number, y, clamped, [*asked.values()])
             header = wire.predict_reply(request.number, y[:0], clamped)

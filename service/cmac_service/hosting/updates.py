@@ -1,0 +1,100 @@
+"""A model's `update` calls: one at a time, all or none, and never in the way of a stop.
+
+A short update runs on the writer. A long one is learned on a copy of the model, on a thread of its own, and
+the copy's weights are swapped in at the end. Until then the model is as it was, so it can be saved, frozen
+or rolled back at any moment: that only drops the copy.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from time import perf_counter
+from typing import Any, TypeVar
+
+from cmac_client.errors import CmacError
+from cmac_client.wire import Array
+from cmac_service.hosting.memory import Lease, Memory
+from cmac_service.hosting.writer import Writer
+from cmac_service.model import Model
+from cmac_service.storage.store import Store
+
+T = TypeVar("T")
+
+SHORT_S = 0.1  # The longest that an update holds the writer. Well within the age at which samples are shed.
+
+
+class Updates:
+    """Belongs to the event loop."""
+
+    def __init__(self, store: Store, writer: Writer, memory: Memory) -> None:
+        self._store, self._writer, self._memory = store, writer, memory
+        self._short_rows = max(1, int(SHORT_S / store.model.most_row_s))
+        self._copy_bytes = memory.models[store.name].copied
+        self._turn = asyncio.Lock()  # The writer's queue holds one update at most, so a rollback is next.
+        self._dropped: asyncio.Future[Callable[[], CmacError]] = asyncio.get_running_loop().create_future()
+        self._closed = False
+
+    async def learn(self, x: Array, y: Array, rows: int, check: Callable[[], None], **options: Any) -> int:
+        """Returns the number of clamped rows, once learned. `check` may refuse them at their turn."""
+        dropped = self._dropped
+        async with self._turn:
+            check()
+            if rows <= self._short_rows and not self._closed:
+                return await self._writer.call(partial(self._store.update, x, y, **options))
+            _raise_if(dropped)
+            with Lease(self._memory) as lease:
+                lease.take(self._copy_bytes, "the copy of the model that a long update needs")
+                try:
+                    return await self._learn_on_copy(x, y, options, dropped)
+                finally:
+                    self._writer.resume_learning()
+
+    def drop(self, error: type[CmacError], why: str, *, for_good: bool = False) -> None:
+        """Refuse the long updates that have come so far. `for_good` refuses all others too."""
+        if self._closed:
+            return
+        self._dropped.set_result(partial(error, f"{why}, and has learned no row of this update"))
+        self._closed = for_good
+        if not for_good:
+            self._dropped = asyncio.get_running_loop().create_future()
+
+    async def _learn_on_copy(
+        self, x: Array, y: Array, options: dict[str, Any], dropped: asyncio.Future[Callable[[], CmacError]]
+    ) -> int:
+        copy, start = await self._writer.call(self._copy), perf_counter()
+        learned = _on_own_thread(partial(copy.learn_rows, x, y, **options))
+        try:
+            await asyncio.wait([learned, dropped], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            if learned.cancel():
+                copy.abandon()
+        _raise_if(dropped)
+        clamped, seconds = learned.result(), perf_counter() - start
+        await self._writer.call(partial(self._store.adopt, copy, x, y, seconds=seconds, **options))
+        return clamped
+
+    def _copy(self) -> Model:
+        self._writer.pause_learning()  # What the model learned from here on would be lost in the swap.
+        return self._store.model.copy()
+
+
+def _raise_if(dropped: asyncio.Future[Callable[[], CmacError]]) -> None:
+    if dropped.done():
+        raise dropped.result()()
+
+
+def _on_own_thread(function: Callable[[], T]) -> asyncio.Future[T]:
+    """Not a pool's thread, since the process would wait for that one at its exit."""
+    done: Future[T] = Future()
+    done.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            done.set_result(function())
+        except Exception as error:
+            done.set_exception(error)
+
+    threading.Thread(target=run, name="long update", daemon=True).start()
+    return asyncio.wrap_future(done)
