@@ -13,11 +13,12 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.transport.rig import cpu_s, paced_steps, served, warm_arm
-from support.browser import chromium
+from support.browser import launched
 from support.traffic import Plant
 from support.viewer import packets, viewing
 
 VIEWERS, JOINTS = 5, 7
+SAMPLES = "#figures dt:text-is('Samples') + dd"
 SETTLING_TICKS, ROUND_TICKS = 500, 3000
 
 
@@ -36,17 +37,17 @@ def sockets(url):
 
 @contextmanager
 def pages(url):
-    with chromium() as browser:
-        opened = [browser.new_page(viewport={"width": 1440, "height": 1000}) for _ in range(VIEWERS)]
+    with launched() as browser:
+        opened = [browser.new_page(viewport={"width": 1440, "height": 1200}) for _ in range(VIEWERS)]
         for joint, page in enumerate(opened):
             page.goto(f"{url}/#arm")
             page.select_option("#slice-output", str(joint))
         for page in opened:
             page.wait_for_selector("#slice canvas")
-            page.wait_for_selector("#joint-charts canvas")
-        before = [page.text_content("#figures dd >> nth=2") for page in opened]
+            page.wait_for_selector("#joint-plots canvas")
+        before = [page.text_content(SAMPLES) for page in opened]
         yield
-        after = [page.text_content("#figures dd >> nth=2") for page in opened]
+        after = [page.text_content(SAMPLES) for page in opened]
         assert all(map(str.__ne__, before, after)), "a page's count of samples stood still"
 
 

@@ -1,12 +1,11 @@
 import os
-import shutil
 import uuid
 
 import pytest
 from playwright.sync_api import expect
 
 from cmac_client import Client
-from support.browser import chromium
+from support.browser import launched, program_of
 from support.viewer import PATIENCE_S
 
 
@@ -26,25 +25,44 @@ def name(client):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
     """For one module only: while Playwright runs, no other event loop can in this thread."""
-    if shutil.which("chromium") is None and not os.environ.get("CI"):
-        pytest.skip("there is no `chromium` on PATH")
+    kind = getattr(request, "param", "chromium")
+    if program_of(kind) is None and not os.environ.get("CI"):
+        pytest.skip(f"there is no `{kind}` on PATH")
     expect.set_options(timeout=1000 * PATIENCE_S)
-    with chromium() as launched:
-        yield launched
+    with launched(kind) as running:
+        yield running
 
 
 @pytest.fixture
 def page(browser):
-    """A console error fails the test. `page.addresses` is all that the page asked for."""
-    opened = browser.new_page(viewport={"width": 1280, "height": 1000}, color_scheme="light")
+    """An error on the page fails the test, unless it is a refusal. `page.addresses` is all it asked for."""
+    # A browser cannot be given a test's certificate authority, so it takes any certificate.
+    opened = browser.new_page(viewport={"width": 1280, "height": 1400}, ignore_https_errors=True)
     opened.set_default_timeout(1000 * PATIENCE_S)
     opened.faults, opened.addresses = [], []
-    opened.on("console", lambda message: message.type == "error" and opened.faults.append(message.text))
+
+    def note(message):
+        if message.type == "error" and "status of 4" not in message.text:
+            opened.faults.append(message.text)
+
+    opened.on("console", note)
     opened.on("pageerror", lambda error: opened.faults.append(error.stack))
     for event in ("request", "websocket"):
         opened.on(event, lambda request: opened.addresses.append(request.url))
     yield opened
     opened.close()
     assert not opened.faults
+
+
+@pytest.fixture
+def visit(page, server):
+    """`visit(name)` opens a model's page, or goes to it, and returns once it shows."""
+
+    def go(name):
+        page.goto(f"{server.url}/#{name}")
+        expect(page.locator("#name")).to_have_text(name)
+        expect(page.locator("#model")).to_be_visible()
+
+    return go

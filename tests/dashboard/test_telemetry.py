@@ -2,6 +2,7 @@
 
 import json
 import socket
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -11,37 +12,41 @@ from websockets.exceptions import ConnectionClosed
 
 from support.traffic import Plant, arm_spec, everywhere
 from support.viewer import packets, viewing
-
-PLANE = {
-    "inputs": [{"name": "a", "min": 0, "max": 1}, {"name": "b", "min": -2, "max": 2}],
-    "outputs": [{"name": "y"}],
-}
+from tests.dashboard.looking import PLANE
 
 
-def trace_until(viewer, end):
+def trace_until(viewer, is_last):
+    """The rows, until `is_last` holds for the newest."""
     rows = []
     for news in packets(viewer, "news"):
-        rows.append(news["trace"])
-        if news["trace_end"] == end:
-            return np.concatenate(rows)
+        rows += list(news["trace"])
+        if rows and is_last(rows[-1]):
+            return np.array(rows)
 
 
 def test_the_trace_holds_the_extremes_of_every_tick_and_late_viewers_get_it_too(server, client, name):
+    """A row ends with the tick whose desired state it bears."""
     client.create(name, arm_spec(2))
     plant, seen = Plant(2), []
     with viewing(server.url, name) as viewer, client.stream(name) as stream:
-        stride = next(packets(viewer, "about"))["stride"]
-        for _ in range(30 * stride):
+        at = next(packets(viewer, "about"))["trace"]
+        for _ in range(2000):
             desired, feedback, velocity = plant.sense()
             plant.move(feedforward := stream.step(desired, feedback, velocity))
             seen.append([*desired, *feedforward, *feedback])
-        trace = trace_until(viewer, 30)
-    seen = np.reshape(seen, (30, stride, 10))
-    assert_allclose(trace[:, 1:7], seen[:, -1, :6], rtol=1e-6)
-    assert_allclose(trace[:, 7:11], seen[:, :, 6:].min(1), rtol=1e-6)
-    assert_allclose(trace[:, 13:17], seen[:, :, 6:].max(1), rtol=1e-6)
+        seen = np.float32(seen)
+
+        def tick_of(row):
+            (tick,) = np.flatnonzero((seen[:, :6] == row[at["desired"] :][:6]).all(1))
+            return tick
+
+        trace = trace_until(viewer, lambda row: tick_of(row) == len(seen) - 1)
+    parts = np.split(seen[:, 6:], [tick_of(row) + 1 for row in trace[:-1]])
+    for end, extreme in (("low", np.min), ("high", np.max)):
+        columns = [at[f"{signal}_{end}"] + joint for signal in ("output", "feedback") for joint in (0, 1)]
+        assert_array_equal(trace[:, columns], [extreme(part, axis=0) for part in parts])
     with viewing(server.url, name) as late:
-        assert_array_equal(trace_until(late, 30), trace)
+        assert_array_equal(trace_until(late, lambda row: tick_of(row) == len(seen) - 1), trace)
 
 
 def test_viewers_that_keep_up_are_sent_the_same_packets(server, client, name):
@@ -67,7 +72,9 @@ def test_a_slice_is_what_predict_gives_and_follows_a_rollback(server, client, na
         expected = client.predict(
             name, [[1.5 * q, 0.7, 12 * a] for q in along for a in along], confidence=True
         )
-        assert_allclose(cut["points"], np.column_stack(expected), rtol=1e-5, atol=1e-6)
+        assert_allclose(
+            cut["points"][:, [0, 2]], np.column_stack([expected.y, expected.familiarity]), atol=1e-9
+        )
         client.restore(name, "empty")
         assert not next(packets(viewer, "slice"))["points"][:, 0].any()
 
@@ -92,9 +99,9 @@ def test_bad_wishes_are_refused_and_the_telemetry_goes_on(server, client, name):
         assert next(packets(viewer, "news"))["status"]["name"] == name
 
 
-def test_a_viewer_that_stops_reading_holds_up_nobody_and_nothing_piles_up_for_it(server, client, name):
-    """So many outputs and so slow a rate make a megabyte of trace in 290 ticks."""
-    joints, ticks, rounds = 128, 250, 12
+def test_a_viewer_that_stops_reading_holds_up_nobody_and_then_catches_up(server, client, name):
+    """So many outputs make 5 kB of each row of the trace, which soon fills a narrow socket."""
+    joints, rounds = 128, 4
     names = [f"v{joint}" for joint in range(joints)]
     spec = {
         "inputs": [{"name": each, "min": -1, "max": 1} for each in names],
@@ -102,19 +109,20 @@ def test_a_viewer_that_stops_reading_holds_up_nobody_and_nothing_piles_up_for_it
         "terms": [{}],
         "control": {"rate_hz": 50, "kp": [1] * joints, "kd": [1] * joints, "velocities": names},
     }
-    client.create(name, spec)
+    client.create(name, spec, mode="shadow")
     narrow = socket.socket()
-    narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+    narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     narrow.connect(("127.0.0.1", server.port))
     with (
         viewing(server.url, name, sock=narrow, max_queue=1, close_timeout=0) as stalled,
         viewing(server.url, name) as healthy,
         client.stream(name) as stream,
     ):
-        next(packets(stalled, "about"))
-        for done in range(1, rounds + 1):
-            for _ in range(ticks):
-                stream.step(*np.zeros((3, joints)), learn=False)
-            assert len(trace_until(healthy, done * ticks)) == ticks
+        desired = next(packets(stalled, "about"))["trace"]["desired"]
+        for done in np.arange(1, rounds + 1) / rounds:
+            for velocity in [0] * 25 + [done]:
+                stream.step(np.full(joints, velocity), *np.zeros((2, joints)), learn=False)
+                time.sleep(0.02)
+            trace_until(healthy, lambda row, done=done: row[desired] == done)
         with suppress(ConnectionClosed):  # On a slow machine, TCP has given it up by now.
-            assert len(trace_until(stalled, rounds * ticks)) < rounds * ticks
+            trace_until(stalled, lambda row: row[desired] == 1)
