@@ -22,10 +22,16 @@ export function ask({ title, text, confirm, act, dangerous = true, fields = [] }
   yes.className = dangerous ? "danger" : "primary";
   byId("dialog-fields").replaceChildren(...fields);
   const setBusy = (isBusy) => (yes.ariaDisabled = no.ariaDisabled = isBusy ? "true" : null);
-  setBusy(true);
-  const arming = setTimeout(() => setBusy(false), closedAt + DOUBLE_CLICK_MS - performance.now());
-  dialog.onclick = (event) => event.detail > 1 && event.target.closest("button") && event.preventDefault();
-  no.onclick = (event) => event.detail > 1 || no.ariaDisabled || dismiss();
+  const waitMs = closedAt + DOUBLE_CLICK_MS - performance.now();
+  const arming = waitMs > 0 && setTimeout(() => setBusy(false), waitMs);
+  setBusy(waitMs > 0);
+  const isMeant = (event) => event.detail <= 1 && !yes.ariaDisabled;
+  yes.onclick = (event) => {
+    if (!isMeant(event)) event.preventDefault();
+  };
+  no.onclick = (event) => {
+    if (isMeant(event)) dismiss();
+  };
   dialog.showModal();
   if (dangerous) no.focus();
   return new Promise((resolve, reject) => {
@@ -37,7 +43,6 @@ export function ask({ title, text, confirm, act, dangerous = true, fields = [] }
     };
     form.onsubmit = async (event) => {
       event.preventDefault();
-      if (yes.ariaDisabled) return;
       setBusy((isActing = true));
       try {
         resolve(await act(Object.fromEntries(new FormData(form))));

@@ -61,6 +61,7 @@ export class Slice {
     this.#plot = new Plot(this.#axes, column, this.#plotLife.signal);
     byId("slice-plot").replaceChildren(this.#plot.figure);
     setText(byId("slice-note"), "Working it out…");
+    for (const key of [...byId("slice-key").children, byId("slice-why")]) key.hidden = true;
     this.#draw();
   }
 
