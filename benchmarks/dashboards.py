@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.transport.rig import cpu_s, paced_steps, served, warm_arm
-from support.browser import launched
+from support.browser import chromium
 from support.traffic import Plant
 from support.viewer import packets, viewing
 
@@ -37,7 +37,7 @@ def sockets(url):
 
 @contextmanager
 def pages(url):
-    with launched() as browser:
+    with chromium() as browser:
         opened = [browser.new_page(viewport={"width": 1440, "height": 1200}) for _ in range(VIEWERS)]
         for joint, page in enumerate(opened):
             page.goto(f"{url}/#arm")

@@ -1,11 +1,12 @@
 import os
+import shutil
 import uuid
 
 import pytest
 from playwright.sync_api import expect
 
 from cmac_client import Client
-from support.browser import launched, program_of
+from support.browser import chromium
 from support.viewer import PATIENCE_S
 
 
@@ -25,14 +26,13 @@ def name(client):
 
 
 @pytest.fixture(scope="module")
-def browser(request):
+def browser():
     """For one module only: while Playwright runs, no other event loop can in this thread."""
-    kind = getattr(request, "param", "chromium")
-    if program_of(kind) is None and not os.environ.get("CI"):
-        pytest.skip(f"there is no `{kind}` on PATH")
+    if shutil.which("chromium") is None and not os.environ.get("CI"):
+        pytest.skip("there is no `chromium` on PATH")
     expect.set_options(timeout=1000 * PATIENCE_S)
-    with launched(kind) as running:
-        yield running
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ PLANE = {
 }
 
 BLUE, ORANGE = [0x17, 0x63, 0xC6], [0xCC, 0x55, 0x00]  # Of the model and of the feedback, in the light theme.
-_PIXELS = """(canvas, color) => {
+PIXELS = """(canvas, color) => {
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   const found = [];
   for (let at = 0; at < data.length; at += 4) {
@@ -36,7 +36,7 @@ def numbers(text):
 
 def pixels(canvas, color):
     """The column and the row of each pixel that has this colour."""
-    found = list(map(int, canvas.evaluate(_PIXELS, color).split()))
+    found = list(map(int, canvas.evaluate(PIXELS, color).split()))
     return list(zip(found[::2], found[1::2], strict=True))
 
 

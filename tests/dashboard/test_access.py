@@ -9,12 +9,14 @@ import trustme
 from playwright.sync_api import expect
 
 from cmac_client import Client
+from support.firefox import ENTER, FIREFOX, firefox
 from support.nginx import DOCKER, NGINX, nginx
 from support.servers import Server
 from support.traffic import Plant, arm_spec
-from tests.dashboard.looking import BLUE, button, pixels, point_at_slice, sign_in
+from tests.dashboard.looking import BLUE, PIXELS, button, sign_in
 
 ADMIN, READER = "secret/admin+?>", "secret-read"
+STORED = "localStorage.length + document.cookie.length"  # What would outlive the tab.
 
 
 @pytest.fixture(scope="module")
@@ -36,46 +38,62 @@ def guarded(tmp_path_factory):
                 yield server
 
 
-@pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
-def test_a_visit_over_tls_behind_the_proxy(page, guarded):
+@pytest.fixture
+def admin(guarded):
+    yield guarded.admin
+    for model in guarded.admin.models():
+        guarded.admin.delete(model["name"])
+
+
+def assert_token_stayed_private(guarded, addresses, stored):
+    assert addresses
+    assert all(re.match(rf"(https|wss){guarded.url.removeprefix('https')}(/|$)", each) for each in addresses)
+    assert "secret" not in " ".join([*addresses, guarded.log()])
+    assert stored == 0
+
+
+@pytest.mark.skipif(not FIREFOX and not os.environ.get("CI"), reason="there is no Firefox on PATH")
+def test_a_visit_in_firefox(guarded, admin, tmp_path):
+    admin.create("arm", arm_spec(2, 250))
+    with admin.stream("arm") as stream:
+        Plant(2, 250).run(stream.step, 3000)
+    with firefox(tmp_path) as tab:
+        tab.goto(guarded.url)
+        tab.click("#token")
+        tab.type(ADMIN + ENTER)
+        tab.find("#verdict-title", "times better")
+        tab.point("#joint-plots canvas")
+        tab.find("#pointer-time", ":")
+        drawn = tab.evaluate(f"({PIXELS})(document.querySelector('#joint-plots canvas'), {BLUE})")
+        assert len(drawn.split()) > 40
+        tab.point("#slice .u-over")
+        tab.find("#slice .reading", "at 0 rad, 0 rad/s")
+        tab.click("#checkpoint")
+        tab.type("good" + ENTER)
+        tab.find("#outcome", "Saved good")
+        tab.click("#freeze")
+        tab.find("#event-list", "Frozen")
+        assert admin.status("arm")["mode"] == "frozen"
+        assert not tab.faults
+        assert_token_stayed_private(guarded, tab.addresses, tab.evaluate(STORED))
+
+
+def test_tokens_give_their_roles_and_a_silent_server_is_reported(page, guarded, admin):
     page.goto(guarded.url)
     sign_in(page, "secret-wrong")
     expect(page.get_by_text("does not know this token")).to_be_visible()
     sign_in(page, READER)
     expect(page.get_by_text("No models yet")).to_be_visible()
-
-    guarded.admin.create("arm", arm_spec(2, 250))
-    with guarded.admin.stream("arm") as stream:
-        Plant(2, 250).run(stream.step, 2000)
-    expect(page.locator("#verdict-title")).to_contain_text("times better")
-    expect(page.locator("#joint-plots canvas")).to_have_count(2)
-    assert len(pixels(page.locator("#joint-plots canvas").first, BLUE)) > 20
-    expect(point_at_slice(page, 0.5)).to_contain_text("at 0 rad, 0 rad/s")
-    expect(button(page, "Freeze")).to_be_disabled()
+    admin.create("arm", arm_spec(1))
     expect(
         page.get_by_text("Freeze, Shadow, Resume, Checkpoint: needs a token with the control role")
     ).to_be_visible()
-
+    expect(button(page, "Freeze")).to_be_disabled()
     button(page, "Sign out (read)").click()
-    sign_in(page, ADMIN)
-    button(page, "Shadow…").click()
-    button(page, "Shadow").click()
-    expect(page.locator("#mode")).to_have_text("shadow")
-    assert guarded.admin.status("arm")["mode"] == "shadow"
-    guarded.admin.delete("arm")
-
-    assert all(re.match(rf"(https|wss){guarded.url.removeprefix('https')}/", each) for each in page.addresses)
-    assert "secret" not in " ".join([*page.addresses, page.url, guarded.log()])
-    assert page.evaluate("localStorage.length + document.cookie.length") == 0
-
-
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
-def test_a_silent_server_is_reported_and_found_again(page, guarded):
-    guarded.admin.create("arm", arm_spec(1))
-    page.goto(guarded.url)
     sign_in(page, ADMIN)
     button(page, "Freeze").click()
     expect(page.locator("#mode")).to_have_text("frozen")
+
     guarded.process.send_signal(signal.SIGSTOP)  # As with a pulled cable, the socket stays open.
     try:
         expect(page.get_by_text("No connection to the server")).to_be_visible()
@@ -86,4 +104,4 @@ def test_a_silent_server_is_reported_and_found_again(page, guarded):
     expect(page.locator("#mode")).to_have_text("learning")
     expect(page.get_by_text("No connection to the server")).to_be_hidden()
     expect(page.locator("#event-list b")).to_have_text(["Resumed", "Frozen"])  # Sent twice, and shown once.
-    guarded.admin.delete("arm")
+    assert_token_stayed_private(guarded, page.addresses, page.evaluate(STORED))
