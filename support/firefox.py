@@ -77,7 +77,8 @@ class Tab:
         """Waits until such an element shows this text. Gives its middle, in pixels."""
         middle = f"""[...document.querySelectorAll({json.dumps(selector)})]
             .filter((each) => each.checkVisibility() && each.innerText.includes({json.dumps(text)}))
-            .map((each) => each.getBoundingClientRect()).map((box) => [box.x + box.width / 2, box.y + box.height / 2])[0]"""
+            .map((each) => each.getBoundingClientRect())
+            .map((box) => [box.x + box.width / 2, box.y + box.height / 2])[0]"""
         deadline = time.monotonic() + PATIENCE_S
         while not (found := self.evaluate(middle)):
             if time.monotonic() > deadline:

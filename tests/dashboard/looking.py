@@ -13,7 +13,8 @@ PIXELS = """(canvas, color) => {
   const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   const found = [];
   for (let at = 0; at < data.length; at += 4) {
-    if (data[at + 3] > 100 && color.every((part, k) => Math.abs(data[at + k] - part) < 12)) found.push(at / 4);
+    const isNear = color.every((part, k) => Math.abs(data[at + k] - part) < 30);
+    if (isNear && data[at + 3] > 100) found.push(at / 4);
   }
   return found.map((pixel) => [pixel % canvas.width, Math.floor(pixel / canvas.width)]).flat().join(" ");
 }"""

@@ -47,7 +47,8 @@ def admin(guarded):
 
 def assert_token_stayed_private(guarded, addresses, stored):
     assert addresses
-    assert all(re.match(rf"(https|wss){guarded.url.removeprefix('https')}(/|$)", each) for each in addresses)
+    own = rf"data:|(https|wss){guarded.url.removeprefix('https')}(/|$)"
+    assert [each for each in addresses if not re.match(own, each)] == []
     assert "secret" not in " ".join([*addresses, guarded.log()])
     assert stored == 0
 

@@ -85,11 +85,11 @@ def test_a_bad_name_is_told_the_rule_that_it_breaks(page, visit, client, name):
     client.create(name, LINE)
     visit(name)
     button(page, "Checkpoint…").click()
-    for typed, rule in [("café", "ASCII"), ("v1.", "end"), ("good ", "space"), ("undo", "reserved")]:
+    for typed, rule in [("café", "letters"), ("v1.", "end"), ("good ", "space"), ("undo", "keeps")]:
         page.get_by_label("Name").fill(typed)
         button(page, "Save").click()
         expect(page.locator("#dialog-fault")).to_contain_text(typed)
-        assert re.findall("ASCII|end|space|reserved", page.locator("#dialog-fault").text_content()) == [rule]
+        assert re.findall("letters|end|space|keeps", page.locator("#dialog-fault").text_content()) == [rule]
         expect(page.get_by_label("Name")).to_have_value(typed)
     assert samples_of(client, name) == {}
 

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.traffic import Plant, arm_spec
-from tests.dashboard.looking import ORANGE, figure, numbers, pixels, pointer_time
+from tests.dashboard.looking import ORANGE, numbers, pixels, pointer_time
 
 RATE_HZ = 250
 

@@ -89,7 +89,6 @@ def _survey(model: Model, points: Array) -> tuple[Array, float]:
     y = model.predict(points)
     deviation, familiarity = np.full_like(y, np.nan), np.full(len(y), np.nan)
     with suppress(Unsupported):  # Not every learner knows its confidence.
-        variance, familiarity = model.confidence(points)
-        deviation[:] = model.status()["residual"] * np.sqrt(1 + variance[:, None])  # TEMP
+        deviation, familiarity = model.deviation(points), model.confidence(points)[1]
     rows = np.column_stack([y, deviation, familiarity])
     return rows, time.thread_time() - start

@@ -50,6 +50,7 @@ async def restore(host: Host, name: str, snapshot: str, expected_id: str | None 
     async with host.hold(name):
         hosted = host.get(name)
         await _replace(hosted, partial(hosted.store.archive.load, snapshot, expected_id))
+        hosted.recorder.mark("rollback", f"to {snapshot!r}")
         log.info("model %r rolled back to %r", name, snapshot)
         return hosted
 
@@ -59,6 +60,7 @@ async def reset(host: Host, name: str) -> Hosted:
     async with host.hold(name):
         hosted = host.get(name)
         await _replace(hosted, hosted.store.archive.blank)
+        hosted.recorder.mark("reset")
         log.info("model %r reset", name)
         return hosted
 

@@ -101,7 +101,7 @@ class Recorder:
         status = self._model.status()
         figures = {"weights": status["weights"], "payload_kg": status["payload_kg"]}
         if status["samples"] > self._samples:
-            figures["residuals"] = status.get("residuals", status["residual"])  # TEMP
+            figures["residuals"] = status["residuals"]
         for verb, seconds in self._seconds.items():
             if seconds:
                 seconds.sort()

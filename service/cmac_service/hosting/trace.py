@@ -9,7 +9,7 @@ from cmac_service.hosting.condensing import add_squared_errors, find_extremes, j
 from cmac_service.hosting.ring import Ring, lay_out
 from cmac_service.spec.control import ControlSettings
 
-TICKS_S, TICKS_BYTES = 10.0, 6 * 2**20  # Enough for a commissioning report, of seven joints at 1 kHz.
+TICKS_S, TICKS_BYTES = 10.0, 16 * 2**20  # A commissioning report needs 5 s, also of 32 joints at 1 kHz.
 ROW_S = 0.02  # By the clock: about a pixel, when a plot spans 10 s.
 KEPT_S, KEPT_BYTES = 300.0, 6 * 2**20  # A model with more than seven joints gets a shorter trace.
 

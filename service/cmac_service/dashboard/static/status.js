@@ -36,7 +36,7 @@ function loopFigures(status, { isStepping }) {
 
 function modelFigures(status, { about, trend, verb }) {
   const residuals = byUnit(outputScales(about)).map(({ unit, rmsOf }) => {
-    return withUnit(number(status.samples ? rmsOf((output) => status.residuals?.[output] ?? status.residual) : NaN), unit); // TEMP
+    return withUnit(number(status.samples ? rmsOf((output) => status.residuals[output]) : NaN), unit);
   });
   const latency = trend.latest(`${verb ?? "predict"}_median_s`)[0]?.[trend.columns[`${verb}_median_s`]];
   const recycled = status.recycled ? `, ${count(status.recycled)} recycled` : "";
