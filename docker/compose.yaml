@@ -14,13 +14,14 @@ x-confined: &confined
 x-environment: &environment
   CMAC_TOKEN: ${CMAC_TOKEN:-}  # If empty, the first server makes a token, and all share it through this file.
   CMAC_TOKEN_FILE: /secrets/token
+  CMAC_GRACE: "50"  # Within stop_grace_period.
 
 x-server: &server
   <<: *confined
   build: {context: .., dockerfile: docker/Dockerfile}
   environment: *environment
   restart: unless-stopped
-  stop_grace_period: 60s  # Time to learn what is queued, and to save every model.
+  stop_grace_period: 60s
 
 services:
   server:

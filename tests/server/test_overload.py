@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from cmac_client.wire import Flag, Predict, Step
 from cmac_service import Model
-from cmac_service.hosting import history, pace
+from cmac_service.hosting import history, pacer
 from cmac_service.hosting.host import Host
 from cmac_service.hosting.limits import Limits
 from cmac_service.spec import parse_spec
@@ -61,7 +61,7 @@ async def drive(arm, ticks, *, blocking=False):
     return replies
 
 
-def lessons_in(ticks):
+def samples_in(ticks):
     model = Model(arm_spec(2))
     Plant(2).run(model.step, ticks)
     return model.status()["samples"]
@@ -70,10 +70,10 @@ def lessons_in(ticks):
 def test_what_has_queued_up_is_folded_into_one_block(hosted):
     async def scenario(host, arm):
         blocks, absorb = [], arm.store.absorb
-        arm.store.absorb = lambda lessons: (blocks.append(len(lessons)), absorb(lessons))
+        arm.store.absorb = lambda samples: (blocks.append(len(samples)), absorb(samples))
         async with stalled(arm):
             await drive(arm, 200)
-        assert blocks == [lessons_in(200)]
+        assert blocks == [samples_in(200)]
         assert (arm.status()["shed"], arm.status()["lag"]) == (0, 0)
 
     hosted(scenario)
@@ -87,7 +87,7 @@ def test_past_the_bound_the_oldest_samples_are_shed_and_counted(hosted):
         assert not any(reply.flags & Flag.SHED for reply in replies[:250])
         status = arm.status()
         assert status["shed"] == sum(bool(reply.flags & Flag.SHED) for reply in replies) > 0
-        assert status["shed"] + status["samples"] == lessons_in(1000)
+        assert status["shed"] + status["samples"] == samples_in(1000)
 
     hosted(scenario)
 
@@ -136,8 +136,8 @@ def test_only_a_caller_that_is_ahead_of_the_clock_waits_for_the_learner(hosted, 
         waited.append(seconds)
 
     async def scenario(host, arm):
-        monkeypatch.setattr(pace, "monotonic", lambda: arm.backlog.ticks * tick_s)
-        monkeypatch.setattr(pace.Pace, "wait", wait)
+        monkeypatch.setattr(pacer, "monotonic", lambda: arm.backlog.ticks * tick_s)
+        monkeypatch.setattr(pacer.Pacer, "wait", wait)
         async with stalled(arm):
             await drive(arm, 400, blocking=True)
 
@@ -145,7 +145,7 @@ def test_only_a_caller_that_is_ahead_of_the_clock_waits_for_the_learner(hosted, 
     assert bool(waited) == waits and max(waited, default=0) <= 0.002
 
 
-def test_the_last_lessons_are_learned_when_the_ticks_stop(hosted):
+def test_the_last_samples_are_learned_when_the_ticks_stop(hosted):
     async def scenario(host, arm):
         async with stalled(arm):
             await drive(arm, 100)

@@ -7,7 +7,7 @@ from websockets.exceptions import ConnectionClosed
 
 from cmac_client.errors import Busy, Unsupported
 from cmac_service import Model
-from cmac_service.hosting.seat import Seat
+from cmac_service.hosting.ownership import Ownership
 from support.oracle import paper_spec
 from support.traffic import Plant, arm_spec
 from tests.server.sockets import CLAIM, PREDICT, STEP, UPDATE, ask, code_of, frame, open_stream
@@ -107,11 +107,11 @@ def test_a_refused_step_does_not_claim_the_model(server, client, create):
 def test_an_http_caller_is_new_after_a_pause_or_if_it_counts_anew(
     monkeypatch, rate_hz, seconds, tick, is_new
 ):
-    seat = Seat("arm", rate_hz)
-    monkeypatch.setattr("cmac_service.hosting.seat.monotonic", lambda: 100)
-    assert seat.take(None, tick=500)
-    monkeypatch.setattr("cmac_service.hosting.seat.monotonic", lambda: 100 + seconds)
-    assert seat.take(None, tick=tick) == is_new
+    ownership = Ownership("arm", rate_hz)
+    monkeypatch.setattr("cmac_service.hosting.ownership.monotonic", lambda: 100)
+    assert ownership.take(None, tick=500)
+    monkeypatch.setattr("cmac_service.hosting.ownership.monotonic", lambda: 100 + seconds)
+    assert ownership.take(None, tick=tick) == is_new
 
 
 def test_json_takes_the_shapes_that_a_model_does(server, http, create):

@@ -8,7 +8,7 @@ from cmac_service.api.calls import Numbers, PredictCall, StepCall, UpdateCall
 from cmac_service.api.parsing import as_array
 from cmac_service.api.replies import PIECE, Content, dumps, dumps_in_pieces
 from cmac_service.hosting.hosted import Hosted
-from cmac_service.hosting.seat import Stream
+from cmac_service.hosting.ownership import Stream
 
 
 async def predict(hosted: Hosted, call: PredictCall, **echoed: Any) -> Content:

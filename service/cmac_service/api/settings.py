@@ -13,6 +13,7 @@ from cmac_service.storage.thinning import HISTORY_BYTES
 
 
 def check_token(token: SecretStr) -> SecretStr:
+    """The token, if a header can carry it and it is not too short."""
     if not re.fullmatch(r"[!-~]{8,512}", token.get_secret_value()):
         raise ValueError("a token is 8 to 512 printable ASCII characters, without spaces")
     return token

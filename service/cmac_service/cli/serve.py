@@ -16,6 +16,7 @@ from cmac_service.hosting.limits import Limits
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """A flag for each of the settings."""
     parser.usage = "%(prog)s [--host HOST] [--port PORT] [--data DATA] [more flags]"
     parser.epilog = "Each flag is also an environment variable: --max-rows is CMAC_MAX_ROWS. A flag wins."
     limits = parser.add_argument_group("limits")
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Serve until a signal. Returns the exit status."""
     settings = _read_settings(args)
     scheduling.pin(settings.cpus, settings.priority)
     scheduling.favour_this_thread()

@@ -40,7 +40,7 @@ class Hub:
                     "name": name,
                     "mode": hosted.model.mode,
                     "samples": hosted.model.samples,
-                    "stepping": hosted.seat.holder is not None,
+                    "stepping": hosted.ownership.owner is not None,
                 }
                 for name, hosted in sorted(self.host.models.items())
             ]

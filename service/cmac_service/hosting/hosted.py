@@ -19,10 +19,10 @@ from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.idle_time import IdleTime
 from cmac_service.hosting.latency import Latency
 from cmac_service.hosting.memory import Memory
-from cmac_service.hosting.pace import Pace
+from cmac_service.hosting.ownership import ANONYMOUS, Ownership, Stream
+from cmac_service.hosting.pacer import Pacer
 from cmac_service.hosting.predictions import Predicted, Predictions
 from cmac_service.hosting.recorder import VERBS, Recorder
-from cmac_service.hosting.seat import ANONYMOUS, Seat, Stream
 from cmac_service.hosting.updates import Updates
 from cmac_service.hosting.writer import Writer
 from cmac_service.spec.control import lacking_for_step
@@ -58,7 +58,7 @@ class Hosted:
         self.lacking = lacking_for_step(self.spec.control, self.spec.outputs)
         self.backlog = Backlog(rate_hz)
         self.writer = Writer(store, self.backlog)
-        self.seat = Seat(self.name, rate_hz)
+        self.ownership = Ownership(self.name, rate_hz)
         self.streams: set[Stream] = set()  # They are ended when the model is deleted.
         self.recorder = Recorder(store.model, self.backlog)
         self.lull = idle_time
@@ -66,7 +66,7 @@ class Hosted:
         # Nothing here refers back to this object, so a deleted model's memory waits for no collection.
         self.latency = {verb: Latency(partial(self.recorder.note, verb)) for verb in VERBS}
         self.refused = 0
-        self.pace = Pace(rate_hz, self.backlog, self.writer)
+        self.pacer = Pacer(rate_hz, self.backlog, self.writer)
         self.updates = Updates(store, self.writer, memory)
         self._predictions = Predictions(self.spec, self.writer, memory)
         self._noted_mode = self.model.mode
@@ -87,37 +87,37 @@ class Hosted:
         """Become the one caller that steps this model."""
         if self.lacking:
             raise Unsupported(f"to step {self.name!r}, its spec needs {'; '.join(self.lacking)}")
-        if self.seat.take(stream, caller, tick=tick):
+        if self.ownership.take(stream, caller, tick=tick):
             self.model.restart()
-            self.pace.begin()
+            self.pacer.begin()
             self._claimed_at = monotonic()
 
     async def step(self, step: Step, stream: Stream | None = None) -> Stepped:
         """A tick. A simulation that is outrunning the learner then waits for it."""
         stepped = self.tick(step, stream)
-        if seconds := self.pace.spare_s():
-            await self.pace.wait(seconds)
+        if seconds := self.pacer.spare_s():
+            await self.pacer.wait(seconds)
         return stepped
 
     def tick(self, step: Step, stream: Stream | None) -> Stepped:
-        """Answer from the weights as they are. The tick's lessons are learned afterwards."""
-        if stream is None or stream is not self.seat.holder:
-            if not self.seat.knows(stream, tick=step.tick):  # A refused tick must claim nothing.
+        """Answer from the weights as they are. The tick's samples are learned afterwards."""
+        if stream is None or stream is not self.ownership.owner:
+            if not self.ownership.knows(stream, tick=step.tick):  # A refused tick must claim nothing.
                 self.model.check_step(step)
             self.claim(stream, tick=step.tick)
         lag = self.backlog.lag
         y, flags, outside_torque = self.model.tick(step)
-        lessons = self.model.take_samples()
+        samples = self.model.take_samples()
         if self._replacing:
-            lessons, flags = None, flags | _NOT_LEARNED
-        if self.backlog.add(lessons):
+            samples, flags = None, flags | _NOT_LEARNED
+        if self.backlog.add(samples):
             flags |= _SHED
         if len(self.backlog):
-            self.pace.offer()
+            self.pacer.offer()
         if self.model.mode != self._noted_mode:
             self._note_mode()
         if step.used is None:  # A caller that reports what it used does not block, and cannot be slowed.
-            self.pace.count()
+            self.pacer.count()
         self.lull.note_tick(self.name, self._period_s)
         return Stepped(y, flags, lag, outside_torque)
 
@@ -145,7 +145,7 @@ class Hosted:
                 await asyncio.to_thread(self.store.flush)
 
     async def replace(self, replacement: Replacement) -> None:
-        """Go on from other weights, in the same mode. Lessons meant for the old ones are dropped."""
+        """Go on from other weights, in the same mode. Samples meant for the old ones are dropped."""
         model = replacement.model
         model.take_over(self.model)  # So that it is stored in the running mode.
         self._replacing = True
@@ -169,7 +169,7 @@ class Hosted:
             "shed": self.backlog.shed,
             "refused": self.refused,
             "streams": len(self.streams),
-            "stepping": self.seat.holder is not None,
+            "stepping": self.ownership.owner is not None,
             "failure": self.writer.failure,
             "storage": self.store.status(),
         }

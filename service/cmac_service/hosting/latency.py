@@ -16,6 +16,7 @@ class Latency:
         self.total_s = 0.0
 
     def add(self, seconds: float) -> None:
+        """Count one call, whose reply has gone."""
         self.counts[bisect_left(BOUNDS_S, seconds)] += 1
         self.total_s += seconds
         self._listener(seconds)

@@ -15,6 +15,8 @@ def _most_of_the_memory() -> ByteSize:
 
 
 class Limits(BaseModel, use_attribute_docstrings=True, defer_build=True):
+    """Past one of these, a call is refused and changes nothing. Sizes are in bytes."""
+
     max_models: PositiveInt = 256
     """models on this server"""
     max_memory: ByteSize = Field(default_factory=_most_of_the_memory)

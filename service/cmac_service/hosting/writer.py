@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Writer:
-    """Runs jobs in the order of their calls, each after every lesson that came before it.
+    """Runs jobs in the order of their calls, each after every sample that came before it.
 
     Its methods belong to the event loop. The queue needs no bound of its own: a connection waits for its
     job before it can ask for another, which is the back-pressure on `update`.
@@ -88,12 +88,12 @@ class Writer:
     def _learn(self) -> None:
         """Only what is waiting now: a learner that cannot keep up must still get to its jobs."""
         for _ in range(0, len(self._backlog), BLOCK):
-            if (lessons := self._backlog.take()) is None:
+            if (samples := self._backlog.take()) is None:
                 return
             try:
-                self._store.absorb(lessons)
+                self._store.absorb(samples)
             except Exception as error:
-                self._backlog.learned(lost=len(lessons))
+                self._backlog.learned(lost=len(samples))
                 self._fail("learn", error)
             else:
                 self._backlog.learned()

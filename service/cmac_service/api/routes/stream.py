@@ -62,7 +62,7 @@ class Session:
         finally:
             self._channel.answer = None
             self._hosted.streams.discard(self)
-            self._hosted.seat.leave(self)
+            self._hosted.ownership.leave(self)
             if self._ending:
                 await self._ending
 
@@ -105,7 +105,7 @@ class Session:
     def _answer_tick(self, frame: bytes) -> bool:
         """Reply at once to a good step from the stream that holds the model, unless it has to wait."""
         start, hosted = perf_counter(), self._hosted
-        if hosted.seat.holder is not self or self._ending or hosted.pace.spare_s():
+        if hosted.ownership.owner is not self or self._ending or hosted.pacer.spare_s():
             return False
         try:
             request = wire.decode_request(frame, *self._shape)
