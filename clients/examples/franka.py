@@ -1,0 +1,158 @@
+"""A learning torque controller for a Franka, on pylibfranka.
+
+    cmac-service serve &
+    python franka.py ROBOT_ADDRESS fr3.urdf
+
+THE ARM MOVES: every joint swings by up to 0.25 rad each way from where it stands. The first cycle runs in
+shadow mode, on the PD controller alone. If the wiring check then passes, the rest run with the feedforward.
+"""
+
+import argparse
+import gc
+import sys
+
+import numpy as np
+import pylibfranka as franka
+
+import cmac_service
+from cmac_client import Client, CmacError, Flag
+
+RATE_HZ = 1000
+KP = np.array([600.0, 600, 600, 600, 250, 150, 50])  # Nm/rad.
+KD = np.array([50.0, 50, 50, 50, 30, 25, 15])  # Nm s/rad.
+MAX_TORQUE = np.array([87.0, 87, 87, 87, 12, 12, 12])  # Nm, with the gravity torque that the robot adds.
+MAX_TORQUE_STEP = 0.99  # Nm a tick. The robot stops at 1,000 Nm/s, and reports torques in single precision.
+
+CYCLE_S = 5
+SWING = 0.25  # rad.
+SWING_HZ = np.array([0.3, 0.2, 0.5, 0.4, 0.6, 0.7, 0.8])  # All differ, so that swapped joints show.
+CLEARANCE = 0.1  # rad, from the ends of a joint's range.
+
+
+def plan(start: np.ndarray) -> np.ndarray:
+    """One cycle from rest to rest: for each tick, all positions, velocities and accelerations.
+
+    Put your own motion here. It need not repeat.
+    """
+    t = np.arange(CYCLE_S * RATE_HZ)[:, None] / RATE_HZ
+    position = start + SWING * np.sin(np.pi * t / CYCLE_S) ** 2 * np.sin(2 * np.pi * SWING_HZ * t)
+    velocity = np.gradient(position, 1 / RATE_HZ, axis=0)
+    return np.hstack([position, velocity, np.gradient(velocity, 1 / RATE_HZ, axis=0)])
+
+
+def within_limits(torque: np.ndarray, last: np.ndarray, gravity: np.ndarray) -> np.ndarray:
+    """`writeOnce` limits nothing. The client keeps the feedforward in bounds, but a push moves the PD."""
+    torque = np.minimum(np.maximum(torque, -MAX_TORQUE - gravity), MAX_TORQUE - gravity)
+    return np.minimum(np.maximum(torque, last - MAX_TORQUE_STEP), last + MAX_TORQUE_STEP)
+
+
+def move(robot: franka.Robot, model, cycle: np.ndarray, cycles: int) -> np.ndarray:
+    """Run the loop, which prints nothing and waits only for the robot. Returns each cycle's RMS error."""
+    dynamics, squares, counts = robot.load_model(), np.zeros(cycles), np.zeros(cycles)
+    model.restart()
+    gc.disable()  # A collection can outlast the 20 ticks that the robot waits for.
+    control, tick = robot.start_torque_control(), 0
+    try:
+        while True:
+            state, period = control.readOnce()
+            elapsed = round(period.to_sec() * RATE_HZ)  # More than 1 after a lost packet.
+            tick += elapsed
+            position, velocity, last = np.array(state.q), np.array(state.dq), np.array(state.tau_J_d)
+            if tick >= cycles * len(cycle):
+                break
+            number, row = divmod(tick, len(cycle))
+            desired = cycle[row]
+            error = desired[:7] - position
+            feedback = KP * error + KD * (desired[7:14] - velocity)
+            feedforward = model.step(
+                desired, feedback, velocity, position=position, applied=last, elapsed=max(1, elapsed)
+            )
+            torque = within_limits(feedback + feedforward, last, np.array(dynamics.gravity(state)))
+            control.writeOnce(franka.Torques(torque.tolist()))
+            squares[number] += error @ error
+            counts[number] += len(error)
+        command = franka.Torques(last.tolist())
+        command.motion_finished = True
+        control.writeOnce(command)
+    finally:
+        del control  # This stops a motion that has not finished.
+        gc.enable()
+    return np.sqrt(squares / counts)
+
+
+def franka_spec(file: str) -> dict:
+    """The arm form from the robot's URDF or MJCF, with this controller's gains."""
+    spec = cmac_service.arm_spec(file)
+    joints = spec["arm"]["joints"]
+    if len(joints) != len(KP):
+        sys.exit(f"{file} has the joints {[joint['name'] for joint in joints]}; give the file of one arm")
+    for joint, kp, kd in zip(joints, KP.tolist(), KD.tolist(), strict=True):
+        joint.update(kp=kp, kd=kd)
+    spec["arm"]["rate_hz"] = RATE_HZ
+    return spec
+
+
+def check_room(spec: dict, cycle: np.ndarray) -> None:
+    """Stop before any motion if the plan comes near the end of a joint's range."""
+    for joint, positions in zip(spec["arm"]["joints"], cycle.T, strict=False):
+        low, high = joint["position"]
+        if positions.min() < low + CLEARANCE or positions.max() > high - CLEARANCE:
+            sys.exit(f"{joint['name']} is too near the end of its range: guide the arm to a middle pose")
+
+
+def check_wiring(client: Client, name: str, simulated: bool) -> None:
+    """Print the commissioning report, and stop if the loop is not fit to go live."""
+    checks = client.commission(name)["checks"]
+    for check in checks:
+        print(f"{'ok    ' if check['passed'] else 'FAILED'} {check['name']}: {check['message']}")
+    # A simulator need not keep up with the clock.
+    if not all(check["passed"] or (simulated and check["name"] == "rate") for check in checks):
+        sys.exit(f"{name!r} stays in shadow mode")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Shadow mode, the wiring check, then live."""
+    spec, client = franka_spec(args.file), Client(args.url)
+    client.create(args.model, spec, mode="shadow")
+    # The client comes first: `Robot` raises this thread's priority, which later threads would inherit.
+    with client.realtime(args.model, rate_hz=RATE_HZ) as model:
+        client.shadow(args.model)  # A model from an earlier run is checked again too.
+        sys.setswitchinterval(1e-4)  # The thread that reconnects then holds up no tick for longer.
+        config = franka.RealtimeConfig.kIgnore if args.simulated else franka.RealtimeConfig.kEnforce
+        robot = franka.Robot(args.robot, config)
+        check_room(spec, plan(np.array(robot.read_once().q)))
+        if not args.yes:
+            input("The arm will move. Clear its surroundings, hold the stop button, and press Enter. ")
+
+        (alone,) = move(robot, model, plan(np.array(robot.read_once().q)), 1)
+        print(f"PD alone: {1e3 * alone:.3f} mrad")
+        check_wiring(client, args.model, args.simulated)
+
+        cycle = plan(np.array(robot.read_once().q))
+        check_room(spec, cycle)
+        client.resume(args.model)
+        for number, error in enumerate(move(robot, model, cycle, args.cycles), 1):
+            print(f"live, cycle {number}: {1e3 * error:.3f} mrad, {alone / error:.0f} times better")
+        status = model.status()
+        print(f"{status.misses} of {status.ticks} ticks had no reply on time; {status.reconnects} reconnects")
+        if Flag.TRIPPED in status.flags:
+            sys.exit(f"the feedforward was stopped: {client.status(args.model)['reason']}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("robot", help="the robot's address")
+    parser.add_argument("file", help="its URDF or MJCF")
+    parser.add_argument("--url", default="http://127.0.0.1:8000", help="the server")
+    parser.add_argument("--model", default="franka", help="the model's name")
+    parser.add_argument("--cycles", type=int, default=4, help=f"live cycles, of {CYCLE_S} s each")
+    parser.add_argument("--simulated", action="store_true", help="need no real-time kernel and no true rate")
+    parser.add_argument("--yes", action="store_true", help="move without asking")
+    try:
+        run(parser.parse_args())
+    except (CmacError, franka.FrankaException) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
