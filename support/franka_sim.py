@@ -1,9 +1,11 @@
 """franky-sim on 127.0.0.1 alone, in lock-step with a controller that runs as a process of its own."""
 
+import runpy
 import select
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +14,7 @@ from unittest import mock
 
 import franky_sim
 import numpy as np
+from filelock import FileLock
 from franky_sim import franka_server
 from franky_sim.mujoco_simulator import MujocoSimulator
 
@@ -39,6 +42,9 @@ class SimulatedFranka:
                 bound.append((self, self.getsockname()))
 
         with ExitStack() as stack:
+            stack.enter_context(
+                FileLock(Path(tempfile.gettempdir(), "franky-sim.lock"))
+            )  # Its port is fixed.
             sockets = SimpleNamespace(**vars(socket) | {"socket": LoopbackSocket})
             stack.enter_context(mock.patch.object(franka_server, "socket", sockets))
             self._simulator = stack.enter_context(MujocoSimulator())
@@ -68,6 +74,10 @@ class SimulatedFranka:
                 controller.kill()
             return controller.wait(), controller.stdout.read()
 
+    def knock(self, joint, speed):
+        """Change a joint's speed at once, by so many rad/s."""
+        self._robot.data.qvel[joint] += speed
+
     def _advance(self):
         self._server.process_commands()
         self._simulator.step()
@@ -94,3 +104,9 @@ class SimulatedFranka:
                 time.sleep(max(0, due - time.monotonic()))
         position, command, total = np.array(rows).reshape(-1, 3, 7).transpose(1, 0, 2)
         self.motions.append(SimpleNamespace(position=position, command=command, total=total, before=before))
+
+
+def cycle_errors(motion):
+    """The RMS tracking error in each cycle of a motion, in rad, from the simulator's own positions."""
+    desired = runpy.run_path(EXAMPLE)["plan"](motion.position[0])[:, :7]
+    return np.sqrt(np.mean((motion.position.reshape(-1, *desired.shape) - desired) ** 2, axis=(1, 2)))

@@ -3,51 +3,40 @@
 import socket
 import time
 from collections import defaultdict
+from contextlib import ExitStack
 
 import numpy as np
 import orjson
 from websockets.sync.client import connect
 
 from benchmarks.transport.rig import beside, latency_table, paced_steps, served, ticks, warm_arm
+from cmac_client import Client
 from support.traffic import Plant
 
 RIVALS = "benchmarks.transport.rivals"
 
 
 def step(quick):
-    with served() as (server, client), beside(RIVALS, "echo") as port:
-        weights = warm_arm(client, "binary")
+    """Each client is timed against a stock `websockets` server that does no work, and against ours."""
+    with served() as (_, client), beside(RIVALS, "echo") as port, ExitStack() as stack:
+        echo, weights = Client(f"http://127.0.0.1:{int(port)}"), warm_arm(client, "binary")
         warm_arm(client, "text")
-        with (
-            connect(f"ws://127.0.0.1:{int(port)}", compression=None, proxy=None) as echo,
-            connect(f"ws://127.0.0.1:{server.port}/v1/models/text/stream", proxy=None) as text,
-            client.stream("binary") as stream,
-        ):
-            text.recv()
-            frame, nothing = bytes(16 + 8 * 35), np.zeros(7)
-
-            def echo_step(*_):
-                echo.send(frame)
-                echo.recv()
-                return nothing
-
-            def text_step(desired, feedback, velocity):
-                call = {"op": "step", "desired": desired, "feedback": feedback, "velocity": velocity}
-                text.send(orjson.dumps(call, option=orjson.OPT_SERIALIZE_NUMPY), text=True)
-                return np.array(orjson.loads(text.recv())["y"])
-
+        ways = {
+            "`stream.step`": lambda at: stack.enter_context(at.stream("binary")).step,
+            "JSON frames from the stock client": lambda at: _json_step(stack, at.url),
+        }
+        for way, connect_to in ways.items():
             contenders = {
-                "Stock `websockets` echo": (echo_step, Plant()),
-                f"`stream.step`, {weights} weights": (stream.step, Plant()),
-                "JSON frames, stock client": (text_step, Plant()),
+                "Stock `websockets` echo": (connect_to(echo), Plant()),
+                f"Seven joints, {weights} weights": (connect_to(client), Plant()),
             }
             rounds = defaultdict(list)
             for _ in range(8 if quick else 24):
                 for name, (call, plant) in contenders.items():
                     rounds[name].append(paced_steps(call, plant, 500))
-        status = client.status("binary")
-        assert status["mode"] == "learning" and status["samples"] > 3000 and not status["shed"], status
-    latency_table("At 1 kHz", rounds)
+            latency_table(f"{way}, at 1 kHz", rounds)
+        for status in client.models():
+            assert status["mode"] == "learning" and status["samples"] > 3000 and not status["shed"], status
 
 
 def http(quick):
@@ -65,6 +54,19 @@ def http(quick):
                 for name, post in contenders.items():
                     rounds[name].append([post() for _ in turns(500)])
             latency_table(title, rounds)
+
+
+def _json_step(stack, url):
+    url = f"{url.replace('http', 'ws')}/v1/models/text/stream"
+    stream = stack.enter_context(connect(url, compression=None, proxy=None))
+    stream.recv()
+
+    def step(desired, feedback, velocity):
+        call = {"op": "step", "desired": desired, "feedback": feedback, "velocity": velocity}
+        stream.send(orjson.dumps(call, option=orjson.OPT_SERIALIZE_NUMPY), text=True)
+        return np.array(orjson.loads(stream.recv())["y"])
+
+    return step
 
 
 def _poster(port, path, body):

@@ -100,13 +100,12 @@ def check_room(spec: dict, cycle: np.ndarray) -> None:
             sys.exit(f"{joint['name']} is too near the end of its range: guide the arm to a middle pose")
 
 
-def check_wiring(client: Client, name: str, simulated: bool) -> None:
+def check_wiring(client: Client, name: str) -> None:
     """Print the commissioning report, and stop if the loop is not fit to go live."""
-    checks = client.commission(name)["checks"]
-    for check in checks:
+    report = client.commission(name)
+    for check in report["checks"]:
         print(f"{'ok    ' if check['passed'] else 'FAILED'} {check['name']}: {check['message']}")
-    # A simulator need not keep up with the clock.
-    if not all(check["passed"] or (simulated and check["name"] == "rate") for check in checks):
+    if not report["fit"]:
         sys.exit(f"{name!r} stays in shadow mode")
 
 
@@ -126,7 +125,7 @@ def run(args: argparse.Namespace) -> None:
 
         (alone,) = move(robot, model, plan(np.array(robot.read_once().q)), 1)
         print(f"PD alone: {1e3 * alone:.3f} mrad")
-        check_wiring(client, args.model, args.simulated)
+        check_wiring(client, args.model)
 
         cycle = plan(np.array(robot.read_once().q))
         check_room(spec, cycle)
@@ -140,13 +139,15 @@ def run(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("robot", help="the robot's address")
     parser.add_argument("file", help="its URDF or MJCF")
     parser.add_argument("--url", default="http://127.0.0.1:8000", help="the server")
     parser.add_argument("--model", default="franka", help="the model's name")
     parser.add_argument("--cycles", type=int, default=4, help=f"live cycles, of {CYCLE_S} s each")
-    parser.add_argument("--simulated", action="store_true", help="need no real-time kernel and no true rate")
+    parser.add_argument("--simulated", action="store_true", help="need no real-time kernel")
     parser.add_argument("--yes", action="store_true", help="move without asking")
     try:
         run(parser.parse_args())

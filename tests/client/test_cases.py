@@ -146,6 +146,8 @@ def test_stale_policy(case, language, request):
 def test_policies_agree_and_keep_their_limits_on_wild_replies(bridge):
     random = np.random.default_rng(0)
     ticks = [{"replies": [], "silence": 300 * random.random() ** 200} for _ in range(3000)]
+    for tick in ticks:
+        tick["base"] = random.normal(0, 0.2, 2).tolist()
     for number in range(1, 2500):
         if number % 1000 < 600:
             reply = {
@@ -155,7 +157,7 @@ def test_policies_agree_and_keep_their_limits_on_wild_replies(bridge):
             }
             ticks[number + random.integers(70)]["replies"].append(reply)
     case = {"rate_hz": 1000, "limit": [3, 80], "rate_limit": [100, 1000], "hold_s": 0.05, "fade_s": 0.2}
-    case["ticks"] = ticks
+    case |= {"ticks": ticks, "total_rate_limit": [500, 1000]}
     python, cpp = run_python_policy(case), json.loads(bridge.run_policy(json.dumps(case).encode()))
     outputs = np.array([result["output"] for result in python])
     np.testing.assert_allclose(outputs, [result["output"] for result in cpp], atol=1e-9)

@@ -85,11 +85,11 @@ def check_motion(arm, rate_limit):
     assert np.mean(ours**2) < np.mean(alone**2)
 
 
-def test_server_paused_for_five_seconds(start_server, moving):
+def test_server_paused_until_it_is_given_up_on(start_server, moving):
     server = start_server()
     with moving(Client(server.url), server.url) as fleet:
         server.process.send_signal(signal.SIGSTOP)
-        fleet.run_for(5)
+        fleet.run_for(1.5)
         fleet.wait_until_off()
         server.process.send_signal(signal.SIGCONT)
 

@@ -2,14 +2,16 @@
 
 import json
 import math
+import os
 import socket
 import struct
+import time
 
 import numpy as np
 import pytest
 
 from cmac_client import Client
-from cmac_client.errors import BadInput, ConnectionLost, Mismatch, Timeout, Unsupported
+from cmac_client.errors import BadInput, ConnectionLost, Forbidden, Mismatch, Timeout, Unsupported
 from tests.client.scripted import Scripted, eventually, step_reply
 
 
@@ -145,6 +147,74 @@ def test_restart_begins_from_zero(realtime):
     assert again.outputs[1] == 0 and again.largest_change <= 0.5
 
 
+@pytest.mark.parametrize("by", ["the clock", "elapsed"])
+def test_a_pause_is_noticed_and_the_server_told(realtime, by):
+    with Scripted(four) as server, realtime(server.url, "m", fade_s=0.02) as model:
+        Loop(model).until(4)
+        time.sleep(0.3 if by == "the clock" else 0)
+        again = Loop(model)
+        again.tick([7.0], elapsed=300 if by == "elapsed" else 1)
+        assert again.outputs[1] == 0 and model.status().state == "off"
+        again.until(4)
+    assert again.largest_change <= 0.5
+    ticks, desired = zip(
+        *((tick, values[0]) for _, _, tick, values in map(parts, server.requests)), strict=True
+    )
+    assert ticks[desired.index(7)] - ticks[desired.index(7) - 1] > 250
+
+
+@pytest.mark.parametrize(
+    ("description", "options"), [({"total_rate_limit": [500]}, {}), ({}, {"total_rate_limit": [500]})]
+)
+def test_feedback_plus_feedforward_keeps_its_rate_limit(realtime, description, options):
+    def jump_about(websocket, request):
+        websocket.send(step_reply(request, 9 * (-1) ** (parts(request)[2] // 20)))
+
+    feedback, output = 2 * np.sin(np.arange(300) / 5), []  # It takes up to 80% of the rate.
+    with (
+        Scripted(jump_about, **description) as server,
+        realtime(server.url, "m", fade_s=0, **options) as model,
+    ):
+        for value in feedback:
+            output.append(model.step([0], [value], [0])[0])
+            time.sleep(0.0005)
+    assert np.abs(np.diff(feedback + output)).max() == pytest.approx(0.5)
+
+
+def test_contact_and_outside_torque_come_with_the_replies_and_go_with_a_restart(realtime):
+    def pushed(websocket, request):
+        reply = step_reply(request, 4, -6)
+        websocket.send(reply[:1] + bytes([128]) + reply[2:])
+
+    with Scripted(pushed, outside_torque=True) as server, realtime(server.url, "m") as model:
+        eventually(lambda: model.status().contact, lambda: model.step([1], [2], [3], position=[4], payload=5))
+        assert list(model.status().outside_torque) == [-6]
+        model.restart()
+        Loop(model).tick()
+        assert not model.status().contact and list(model.status().outside_torque) == [0]
+    assert parts(server.requests[0]) == (2 + 8 + 32 + 64 + 128, 1, 1, [1, 2, 3, 0, 4, 5])
+
+
+@pytest.mark.parametrize("language", ["cpp"])
+def test_cpp_io_thread_takes_its_priority_and_cpus(realtime):
+    def threads():
+        return set(map(int, os.listdir("/proc/self/task")))  # noqa: PTH208
+
+    cpu = max(os.sched_getaffinity(0))
+    with Scripted(four) as server:
+        for bad in {"io_cpus": [cpu, 1000]}, {"io_cpus": [-1]}, {"io_priority": 100}:
+            with pytest.raises(BadInput, match=next(iter(bad))):
+                realtime(server.url, "m", **bad)
+        before = threads()
+        try:
+            model = realtime(server.url, "m", io_cpus=[cpu], io_priority=7)
+        except Forbidden:
+            pytest.skip("this user may not raise a priority")
+        with model:
+            (io,) = (new for new in threads() - before if os.sched_getscheduler(new) == os.SCHED_FIFO)
+            assert (os.sched_getparam(io).sched_priority, os.sched_getaffinity(io)) == (7, {cpu})
+
+
 def test_bad_arguments_are_counted_not_raised(realtime):
     with Scripted(four) as server, realtime(server.url, "m") as model:
         model.step([1, 2], [0], [0])
@@ -197,9 +267,10 @@ def test_a_model_that_does_not_fit_is_refused_before_any_claim(realtime, descrip
     assert not server.callers
 
 
-def test_a_model_replaced_by_another_is_not_used(realtime):
+@pytest.mark.parametrize("change", [{"outputs": ["another"]}, {"command": "position"}])
+def test_a_model_replaced_by_another_is_not_used(realtime, change):
     with Scripted(MISBEHAVIOURS["hanging up"]) as server, realtime(server.url, "m") as model:
-        server.description["outputs"] = ["another"]
+        server.description.update(change)
         eventually(lambda: isinstance(model.status().error, Mismatch), Loop(model).tick)
         assert not model.status().connected
 
