@@ -1,6 +1,7 @@
 """The OpenAPI document is complete, and the server keeps to it whatever it is sent."""
 
 import re
+from pathlib import Path
 
 import pytest
 import schemathesis
@@ -55,6 +56,15 @@ def test_every_example_request_works(server, http):
                 response = http.request(method, path.format(name="example"), json=example["value"])
                 assert response.is_success, response.text
     http.delete("/v1/models/example").raise_for_status()
+
+
+def test_the_examples_aim_at_no_name_that_the_manual_gives_a_model(http):
+    paths = http.get("/openapi.json").json()["paths"]
+    parameters = [each for path in paths.values() for route in path.values() for each in route["parameters"]]
+    (name,) = {parameter["example"] for parameter in parameters if parameter["name"] == "name"}
+    root = Path(__file__).parents[2]
+    pages = [root / "README.md", *root.glob("docs/*.md")]
+    assert "example" in name and not any(name in page.read_text(encoding="utf-8") for page in pages)
 
 
 def test_the_docs_page_needs_no_outside_address(http):
