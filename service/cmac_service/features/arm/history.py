@@ -3,11 +3,13 @@
 import math
 
 from cmac_service.features.arm.plan import Plan
-from cmac_service.features.friction import advance_memory, guess_memory
+from cmac_service.features.friction import STATES, advance_memory, guess_memory
 from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
 from cmac_service.kernels.simd import stack_floats
 
 _JUMP = 0.02  # rad or m. A row that is further from where its speed leads belongs to another run.
+_DERIVATIVE_S = 0.01  # Jerk and snap are filtered, so that a step in the acceleration gives no impulse.
+_STEEPEST = 1e5  # rad/s³ or rad/s⁴: far past any motion, and far below an overflow.
 
 
 @kernel
@@ -52,3 +54,20 @@ def _advance(plan: Plan, before: Vector, row: Vector, dt: float, travel: Vector)
     for j in range(count):
         travel[j] = dt * row[count + j]
     advance_memory(plan.lengths, row[3 * count :], travel)
+    for j in range(count):
+        if math.isinf(plan.lengths[STATES * j + 1]):
+            advance_derivatives(before, row, count, j, plan.joints[j]["scale"], dt)
+
+
+@inlined
+def advance_derivatives(before: Vector, row: Vector, count: int, j: int, scale: float, dt: float) -> None:
+    """For position commands: write a joint's jerk and snap, in SI units, from the full row `dt` earlier.
+
+    They take the place of the last two memory columns, whose lengths are infinite.
+    """
+    share, jerk = 1 - math.exp(-dt / _DERIVATIVE_S), 3 * count + STATES * j + 1
+    change = (row[2 * count + j] - before[2 * count + j]) * scale
+    for k in (jerk, jerk + 1):
+        slope = min(max(change / dt, -_STEEPEST), _STEEPEST)
+        change = share * (slope - before[k])
+        row[k] = before[k] + change

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.features.arm import signals as s
-from cmac_service.features.arm.position_preset import position_preset
+from cmac_service.features.arm.position_preset import MEMORY_LENGTHS, position_preset
 from cmac_service.features.arm.signals import FACTORS, SIGNALS, JointPreset
 from cmac_service.features.arm.sizes import Body, Sizes
 from cmac_service.features.arm.torque_preset import (
@@ -91,7 +91,8 @@ def plan_arm(arm: Arm, sizes: Sizes) -> tuple[Plan, Priors]:
     )
     joints = _joints(arm, sizes)
     joints["products"] = [len(preset.priors) for preset in presets]
-    lengths = np.where(sizes.sliding[:, None], SLIDING_LENGTHS, TURNING_LENGTHS) / sizes.scales[:, None]
+    frictions = np.where(sizes.sliding[:, None], SLIDING_LENGTHS, TURNING_LENGTHS)
+    lengths = (frictions if is_torque else MEMORY_LENGTHS) / sizes.scales[:, None]
     nothing = np.empty(0, np.int64)
     tree, file = Tree(nothing, nothing, np.empty((0, 0)), np.zeros(3)), np.empty((0, LINK_PARAMETERS))
     shared = np.empty(0), np.zeros(LOAD_PARAMETERS), nothing, np.zeros(count + 1, np.int64)
