@@ -28,7 +28,8 @@ def save_animation(outcome: Outcome, path: Path) -> None:
     trial, times = outcome.trial, outcome.learning.times
     rows = np.arange(0, len(times), ROWS_A_FRAME)
     cycle = rows // ROWS_A_CYCLE
-    rows = rows[np.where(cycle < trial.unloaded, cycle, cycle - trial.unloaded) < SHOWN_CYCLES]
+    since_change = np.where(cycle < trial.unloaded, cycle, cycle - trial.unloaded)
+    rows = rows[(since_change < SHOWN_CYCLES) & (cycle < trial.cycles)]
     desired = outcome.learning.series("desired")[rows]
     errors = [record.series("error")[rows] for record in (outcome.feedback_only, outcome.learning)]
     magnified = int(np.clip(DRAWN_ERROR / np.abs(errors[0]).max(), 1, 20))
@@ -41,8 +42,8 @@ def save_animation(outcome: Outcome, path: Path) -> None:
     figure.suptitle(f"The reference is grey. Joint errors are drawn at {magnified} × their size.", size=10)
     points = np.vstack([reference, *arms]).reshape(-1, 2)
     stages = [
-        _stage(panels["alone"], "PD alone", PD_COLOUR, points),
-        _stage(panels["learning"], "PD + learning", LEARNING_COLOUR, points),
+        _stage(panels["alone"], f"{outcome.baseline} alone", PD_COLOUR, points),
+        _stage(panels["learning"], f"{outcome.baseline} + learning", LEARNING_COLOUR, points),
     ]
     draw_error(panels["error"], outcome)
     panels["error"].set_xlabel("time (s)")

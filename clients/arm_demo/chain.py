@@ -1,13 +1,24 @@
 """Cut the serial arm out of a model that may also hold a gripper, a floating base or a whole scene."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import mujoco
+import numpy as np
 
-from cmac_service.spec.robot_files.joints import carriers, movable_joints, rotor_inertia
+from cmac_service.spec.robot_files.joints import carriers, drives, movable_joints, rotor_inertia
 
 PAYLOAD = "payload"  # The body at the tip that carries the load.
 NO_MASS = 1e-9  # MuJoCo refuses a true zero.
+FILTERS = int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT)
+
+
+class Servo(NamedTuple):
+    """A position servo, as its joint feels it."""
+
+    kp: float  # Nm/rad
+    kd: float  # Nm·s/rad
+    smoothing_s: float  # The time constant of its filter on the command.
 
 
 def arm_joints(model: mujoco.MjModel) -> list[int]:
@@ -52,6 +63,16 @@ def bare_arm(model: mujoco.MjModel, joints: Sequence[int]) -> mujoco.MjSpec:
     return arm
 
 
+def stated_servo(model: mujoco.MjModel, joint: int) -> Servo | None:
+    """The joint's position actuator, if it has one."""
+    for drive, gear in drives(model, joint):
+        _, stiffness, damping = -(gear**2) * model.actuator_biasprm[drive, :3]
+        if model.actuator_biastype[drive] == int(mujoco.mjtBias.mjBIAS_AFFINE) and stiffness > 0:
+            is_filtered = model.actuator_dyntype[drive] in FILTERS
+            return Servo(stiffness, damping, model.actuator_dynprm[drive, 0] if is_filtered else 0.0)
+    return None
+
+
 def _copy_joint(model: mujoco.MjModel, joint: int, body: mujoco.MjsBody) -> None:
     dof, position = model.jnt_dofadr[joint], model.jnt_qposadr[joint]
     copy = body.add_joint(
@@ -63,4 +84,7 @@ def _copy_joint(model: mujoco.MjModel, joint: int, body: mujoco.MjsBody) -> None
         armature=rotor_inertia(model, joint),
         frictionloss=model.dof_frictionloss[dof],
     )
-    copy.damping[0], copy.stiffness[0] = model.dof_damping[dof], model.jnt_stiffness[joint]
+    copy.stiffness[:] = model.jnt_stiffness[joint], *model.jnt_stiffnesspoly[joint]
+    copy.damping[:] = model.dof_damping[dof], *model.dof_dampingpoly[dof]
+    for drive, gear in drives(model, joint):  # MuJoCo scales every order by the gear's square.
+        copy.damping[:] += gear**2 * np.r_[model.actuator_damping[drive], model.actuator_dampingpoly[drive]]

@@ -1,26 +1,33 @@
-"""Run one trial with PD alone, with the rivals, and with a model that learns on a server."""
+"""Run one trial without learning, with the rivals, and with a model that learns on a server."""
 
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from arm_demo.outcome import Outcome, Record
+from arm_demo.learner import Learner
+from arm_demo.outcome import Outcome, Push, Record
 from arm_demo.pacing import Paced
 from arm_demo.rivals import FeedbackOnly
 from arm_demo.simulation import Feedforward
 from arm_demo.trial import Trial
-from arm_demo.tuning import PD, ModelFactory, tuners
+from arm_demo.tuning import PD, ModelFactory, tune_lead, tuners
 from cmac_client import Client
 from cmac_client.errors import ConnectionLost, UnknownModel
 
 
 class Demo:
-    def __init__(self, trial: Trial, console: Console) -> None:
-        self._trial, self._console = trial, console
+    """With `geometry`, the model gets the arm's links and is told the payload's mass."""
+
+    def __init__(self, trial: Trial, console: Console, geometry: bool) -> None:
+        self._trial, self._console, self._geometry = trial, console, geometry
+        self._informed = replace(trial, conditions=replace(trial.conditions, informed=True))
 
     def run(
         self,
@@ -31,51 +38,69 @@ class Demo:
         compare_with: ModelFactory | None = None,
     ) -> Outcome:
         """`connect` waits for the server. `compare_with` makes the LMS rival's model, and adds all rivals."""
-        trial, rate_hz = self._trial, self._trial.conditions.rate_hz
-        alone = self._record("PD alone", FeedbackOnly())
+        trial = self._trial
+        alone = self._record("Without learning", trial, FeedbackOnly())
         if any(map(trial.saturates, alone.traces)):
             self._console.print(
                 "note: even with PD alone the motors reach their limits; try less load or delay"
             )
+        spec = trial.robot.spec(trial.conditions.rate_hz, geometry=self._geometry, command=trial.command)
         with self._waiting("Waiting for the server (its first start compiles for some seconds)"):
             client = connect()
-        with client, _borrowed_model(client, trial.robot.spec(rate_hz)) as name:
+        with client, _borrowed_model(client, spec) as name:
             if watch:
                 self._console.print(f"Dashboard: {client.url}/#{name}")
-            counts = None
-            if realtime:
-                learning, counts = self._learn_in_real_time(client, name)
-            else:
-                with client.stream(name) as stream:
-                    learning = self._record(
-                        "Learning", Paced(stream, rate_hz) if watch else stream, echo=True
-                    )
+            self._show_baseline(client, name, watch)
+            learning, learner, counts = (
+                self._learn_in_real_time(client, name) if realtime else self._learn(client, name, watch)
+            )
             status = client.status(name)
         rivals = self._rivals(compare_with) if compare_with else {}
-        return Outcome(trial, alone, learning, rivals, status, counts)
+        push = Push(learner.outside, learner.contact) if trial.push_nm else None
+        return Outcome(trial, alone, learning, rivals, status, counts, self._geometry, push)
 
-    def _learn_in_real_time(self, client: Client, name: str) -> tuple[Record, dict[str, int]]:
-        rate_hz = self._trial.conditions.rate_hz
-        with client.realtime(name, joints=self._trial.robot.joints, rate_hz=rate_hz) as model:
+    def _show_baseline(self, client: Client, name: str, paced: bool) -> None:
+        """One cycle in shadow mode, so that the server knows the error with the output off.
+
+        It is kept out of learning, so that the first cycle of the result starts from nothing.
+        """
+        trial = replace(self._informed, cycles=1, payload_kg=0, push_nm=0)
+        with client.stream(name) as stream:
+            idle = SimpleNamespace(step=partial(stream.step, learn=False))
+            self._record("Output off", trial, Paced(idle, trial.conditions.rate_hz) if paced else idle)
+        client.resume(name)
+
+    def _learn(self, client: Client, name: str, paced: bool) -> tuple[Record, Learner, None]:
+        trial = self._informed
+        with client.stream(name) as stream:
+            model = Paced(stream, trial.conditions.rate_hz) if paced else stream
+            learner = Learner(model, lambda: stream, trial, self._geometry)
+            return self._record("Learning", trial, learner, echo=True), learner, None
+
+    def _learn_in_real_time(self, client: Client, name: str) -> tuple[Record, Learner, dict[str, int]]:
+        trial, rate_hz = self._informed, self._trial.conditions.rate_hz
+        with client.realtime(name, joints=trial.robot.joints, rate_hz=rate_hz) as model:
             paced = Paced(model, rate_hz)
-            record = self._record("Learning in real time", paced, echo=True)
+            learner = Learner(paced, model.status, trial, self._geometry)
+            record = self._record("Learning in real time", trial, learner, echo=True)
             status = model.status()
         counts = {key: getattr(status, key) for key in ("ticks", "misses", "drops", "reconnects")}
-        return record, {**counts, "late": paced.late}
+        return record, learner, {**counts, "late": paced.late}
 
     def _rivals(self, new_model: ModelFactory) -> dict[str, Record]:
         records = {}
-        for name, tune in tuners(new_model).items():
+        rivals = {"lead and integral": tune_lead} if self._trial.command == "position" else tuners(new_model)
+        for name, tune in rivals.items():
             if name != PD:
                 with self._waiting(f"Tuning the rival: {name}"):
-                    controller, settings = tune(self._trial)
-                records[name] = self._record(name, controller)
+                    controller, settings = tune(replace(self._trial, push_nm=0))
+                records[name] = self._record(name, self._trial, controller)
                 records[name].settings = settings
         return records
 
-    def _record(self, title: str, controller: Feedforward, *, echo: bool = False) -> Record:
+    def _record(self, title: str, trial: Trial, controller: Feedforward, *, echo: bool = False) -> Record:
         """With `echo`, a log file gets a line for each cycle in place of the terminal's bar."""
-        record, cycles = Record(), self._trial.cycles
+        record, cycles = Record(), trial.cycles + bool(trial.push_nm)
         columns = TextColumn(title), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
         # Redrawn only between cycles: a drawing thread would take the GIL from the loop.
         with Progress(
@@ -86,7 +111,7 @@ class Demo:
             disable=not self._console.is_terminal,
         ) as progress:
             task = progress.add_task("", total=cycles)
-            for cycle, trace in enumerate(self._trial.traces(controller), 1):
+            for cycle, trace in enumerate(trial.traces(controller), 1):
                 record.add(trace)
                 error = f"{trace.rms_mrad:.3g} mrad"
                 progress.update(task, advance=1, description=error, refresh=True)
@@ -108,7 +133,7 @@ class Demo:
 def _borrowed_model(client: Client, spec: dict[str, Any]) -> Iterator[str]:
     """A model under a name that nobody else uses, deleted afterwards."""
     name = f"demo-{secrets.token_hex(6)}"
-    client.create(name, spec)
+    client.create(name, spec, mode="shadow")
     try:
         yield name
     finally:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from arm_demo.simulation import Trace
 from arm_demo.trajectories import CYCLE_S, Array
@@ -34,6 +35,15 @@ class Record:
 
 
 @dataclass
+class Push:
+    """What the model reported of the first joint, at `ROWS_A_CYCLE` times through the push's cycle."""
+
+    outside: Array
+    """In Nm; for position commands, in rad."""
+    contact: NDArray[np.bool_]
+
+
+@dataclass
 class Outcome:
     trial: Trial
     feedback_only: Record
@@ -43,6 +53,13 @@ class Outcome:
     """The model's, at the end."""
     realtime: dict[str, int] | None
     """The real-time client's counts."""
+    geometry: bool
+    push: Push | None
+
+    @property
+    def baseline(self) -> str:
+        """What drives the arm without learning."""
+        return "Servo" if self.trial.command == "position" else "PD"
 
     @property
     def payload_cycle(self) -> int | None:
@@ -51,11 +68,19 @@ class Outcome:
         return trial.unloaded + 1 if trial.payload_kg and trial.unloaded < trial.cycles else None
 
     def as_json(self) -> dict[str, Any]:
+        """The keys that docs/demo.md lists. The push's cycle is kept apart from the others."""
+        cycles = self.trial.cycles
+        push = self.push and {
+            "torque": self.trial.push_nm,
+            "feedback_only_mrad": self.feedback_only.errors_mrad[-1],
+            "learning_mrad": self.learning.errors_mrad[-1],
+            "contact_s": float(self.push.contact.mean() * CYCLE_S),
+        }
         return {
-            "feedback_only_mrad": self.feedback_only.errors_mrad,
-            "learning_mrad": self.learning.errors_mrad,
+            "feedback_only_mrad": self.feedback_only.errors_mrad[:cycles],
+            "learning_mrad": self.learning.errors_mrad[:cycles],
             "rivals": {
-                name: {"mrad": record.errors_mrad, "settings": record.settings}
+                name: {"mrad": record.errors_mrad[:cycles], "settings": record.settings}
                 for name, record in self.rivals.items()
             },
             "robot": self.trial.robot.name,
@@ -65,6 +90,9 @@ class Outcome:
             "cycle_s": CYCLE_S,
             "payload_kg": self.trial.payload_kg,
             "payload_cycle": self.payload_cycle,
+            "push": push,
+            "command": self.trial.command,
+            "geometry": self.geometry,
             "model": self.status,
             "realtime": self.realtime,
         }

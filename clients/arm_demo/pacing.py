@@ -1,9 +1,9 @@
 """Tie the simulation's ticks to the wall clock."""
 
 import time
+from typing import Any
 
 from arm_demo.simulation import Feedforward
-from arm_demo.trajectories import Array
 
 
 class Paced:
@@ -18,7 +18,7 @@ class Paced:
         self._due = time.monotonic()
         self.late = 0
 
-    def step(self, desired: Array, feedback: Array, velocity: Array) -> Array | float:
+    def step(self, *given: Any, **named: Any) -> Any:
         wait = self._due - time.monotonic()
         if wait > 0:
             time.sleep(wait)
@@ -26,4 +26,4 @@ class Paced:
             self.late += 1
             self._due -= wait
         self._due += self._period
-        return self._step(desired, feedback, velocity)
+        return self._step(*given, **named)

@@ -1,14 +1,16 @@
 """The demo's result as a picture."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from arm_demo.outcome import Outcome
+from arm_demo.outcome import ROWS_A_CYCLE, Outcome, Push
 from arm_demo.trajectories import CYCLE_S
+from arm_demo.trial import PUSH_FROM_S, PUSH_S
 
 # Told apart with any kind of colour vision.
 PD_COLOUR, LEARNING_COLOUR = "#D55E00", "#0072B2"
@@ -23,31 +25,42 @@ RIVAL_STYLES = [
 
 
 def save_plot(outcome: Outcome, path: Path) -> None:
+    """The error for each cycle and over time, what was learned, and the push if there was one."""
     figure = Figure(figsize=(10, 4.6), dpi=100, layout="constrained")
-    panels = figure.subplot_mosaic([["cycles", "error"], ["cycles", "torque"]], width_ratios=[2, 3])
-    robot, rate_hz = outcome.trial.robot, outcome.trial.conditions.rate_hz
-    title = f"A simulated {len(robot.joints)}-joint arm learns its own dynamics at {rate_hz:g} Hz"
-    figure.suptitle(title, fontweight="bold")
+    layout: list[Any] = [["cycles", "error", "error"], ["cycles", "output", "push" if outcome.push else "output"]]
+    panels = figure.subplot_mosaic(layout, width_ratios=[7, 7, 4])
+    trial = outcome.trial
+    subject = "what its servos miss" if trial.command == "position" else "its own dynamics"
+    title = f"A simulated {len(trial.robot.joints)}-joint arm learns {subject}"
+    figure.suptitle(f"{title} at {trial.conditions.rate_hz:g} Hz", fontweight="bold")
     _draw_cycles(panels["cycles"], outcome)
     draw_error(panels["error"], outcome)
-    _draw_torque(panels["torque"], outcome)
+    _draw_output(panels["output"], outcome)
+    if outcome.push:
+        _draw_push(panels["push"], outcome, outcome.push)
     figure.savefig(path)
 
 
 def draw_error(axes: Axes, outcome: Outcome) -> None:
+    """Over time, with and without learning."""
     for record, colour in (outcome.feedback_only, PD_COLOUR), (outcome.learning, LEARNING_COLOUR):
         error = 1000 * np.sqrt(np.mean(record.series("error") ** 2, axis=1))
         axes.semilogy(record.times[1:], error[1:], color=colour, linewidth=0.8)  # The start is exactly zero.
-    axes.set(ylabel="error (mrad)", xlim=(0, outcome.trial.cycles * CYCLE_S))
+    axes.set(ylabel="error (mrad)", xlim=(0, len(outcome.learning.traces) * CYCLE_S))
+    if outcome.push:
+        start_s = outcome.trial.cycles * CYCLE_S + PUSH_FROM_S
+        axes.axvspan(start_s, start_s + PUSH_S, color="0.88")
+        axes.text(start_s, 1, "push", transform=axes.get_xaxis_transform(), va="bottom", color="0.35")
     _finish(axes, outcome, outcome.trial.unloaded * CYCLE_S)
 
 
 def _draw_cycles(axes: Axes, outcome: Outcome) -> None:
-    cycles = np.arange(1, outcome.trial.cycles + 1)
-    axes.semilogy(cycles, outcome.feedback_only.errors_mrad, "o-", color=PD_COLOUR, label="PD alone")
+    count, baseline = outcome.trial.cycles, outcome.baseline
+    cycles, alone, ours = np.arange(1, count + 1), outcome.feedback_only, outcome.learning
+    axes.semilogy(cycles, alone.errors_mrad[:count], "o-", color=PD_COLOUR, label=f"{baseline} alone")
     for (name, record), (colour, style) in zip(outcome.rivals.items(), RIVAL_STYLES, strict=False):
-        axes.plot(cycles, record.errors_mrad, style, color=colour, markersize=4, lw=1, label=name)
-    axes.plot(cycles, outcome.learning.errors_mrad, "o-", color=LEARNING_COLOUR, label="PD + learning")
+        axes.plot(cycles, record.errors_mrad[:count], style, color=colour, markersize=4, lw=1, label=name)
+    axes.plot(cycles, ours.errors_mrad[:count], "o-", color=LEARNING_COLOUR, label=f"{baseline} + learning")
     axes.set(xlabel=f"cycle ({CYCLE_S:g} s each)", ylabel="RMS tracking error (mrad)")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if outcome.rivals:
@@ -61,17 +74,42 @@ def _draw_cycles(axes: Axes, outcome: Outcome) -> None:
         axes.text(pickup, 1, label, transform=axes.get_xaxis_transform(), va="bottom", color="0.35")
 
 
-def _draw_torque(axes: Axes, outcome: Outcome) -> None:
+def _draw_output(axes: Axes, outcome: Outcome) -> None:
     """On the joint that works hardest."""
     record = outcome.learning
-    feedforward, feedback = record.series("feedforward"), record.series("feedback")
-    joint = np.abs(feedforward + feedback).mean(axis=0).argmax()
-    axes.plot(record.times, feedforward[:, joint], color=LEARNING_COLOUR, lw=1, label="learned feedforward")
-    axes.plot(record.times, feedback[:, joint], color="0.25", lw=0.8, label="what PD still adds")
-    axes.set(xlabel="time (s)", xlim=(0, outcome.trial.cycles * CYCLE_S))
-    axes.set_ylabel(f"{outcome.trial.robot.joints[joint]}\ntorque (Nm)", parse_math=False)
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 0.97), ncols=2, frameon=False, borderaxespad=0)
+    if outcome.trial.command == "position":
+        learned, rest = 1000 * record.series("feedforward"), 1000 * record.series("error")
+        quantity, labels = "mrad", ("learned offset", "error that is left")
+    else:
+        learned, rest = record.series("feedforward"), record.series("feedback")
+        quantity, labels = "torque (Nm)", ("feedforward", "what PD still adds")
+    joint = np.abs(learned + rest).mean(axis=0).argmax()
+    axes.plot(record.times, learned[:, joint], color=LEARNING_COLOUR, lw=1, label=labels[0])
+    axes.plot(record.times, rest[:, joint], color="0.25", lw=0.8, label=labels[1])
+    axes.set(xlabel="time (s)", xlim=(0, len(record.traces) * CYCLE_S))
+    axes.set_ylabel(f"{outcome.trial.robot.joints[joint]}\n{quantity}", parse_math=False)
+    _legend_above(axes)
     _finish(axes, outcome, outcome.trial.unloaded * CYCLE_S)
+
+
+def _draw_push(axes: Axes, outcome: Outcome, push: Push) -> None:
+    """What the model reports, beside the truth if that is a torque too."""
+    times, is_torque = outcome.learning.times[-ROWS_A_CYCLE:], outcome.trial.command == "torque"
+    whole_height = axes.get_xaxis_transform()
+    axes.fill_between(
+        times, 0, 1, push.contact.tolist(), color="#F9E3B4", transform=whole_height, label="contact"
+    )
+    axes.plot(times, push.outside * (1 if is_torque else 1000), color=LEARNING_COLOUR, lw=1)
+    if is_torque:
+        axes.plot(times, outcome.trial.push(ROWS_A_CYCLE)[:, 0], "--", color="0.25", lw=0.8, label="true")
+    axes.set(xlabel="time (s)", ylabel=f"reported push ({'Nm' if is_torque else 'mrad'})")
+    _legend_above(axes)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _legend_above(axes: Axes) -> None:
+    spacing = {"borderaxespad": 0, "handlelength": 1.2, "columnspacing": 0.8, "handletextpad": 0.4}
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 0.97), ncols=2, frameon=False, **spacing)
 
 
 def _finish(axes: Axes, outcome: Outcome, pickup: float) -> None:

@@ -5,22 +5,37 @@ from rich.console import Console
 from rich.table import Table
 
 from arm_demo.outcome import Outcome
-from arm_demo.trial import Trial
+from arm_demo.trajectories import CYCLE_S
+from arm_demo.trial import PUSH_S, Trial
 
 
 def introduce(trial: Trial, console: Console) -> None:
+    """Say what is simulated."""
     robot, conditions = trial.robot, trial.conditions
     count = f"{len(robot.joints)} joint{'s' * (len(robot.joints) > 1)}"
+    drive = f"PD at {2 * robot.kp[0] / robot.kd[0]:.3g} rad/s"
+    if trial.command == "position":
+        own = len(robot.own_servos)
+        drive = (
+            f"position servos ({own} from the file, {len(robot.joints) - own} typical of an industrial arm)"
+        )
     console.print(
         f"Arm {robot.name!r}: {count} at {conditions.rate_hz:g} Hz, "
-        f"{1000 * conditions.delay_s:g} ms of delay, PD at {2 * robot.kp[0] / robot.kd[0]:.3g} rad/s"
+        f"{1000 * conditions.delay_s:g} ms of delay, {drive}"
     )
     for note in robot.notes:
         console.print(f"note: {note}")
 
 
 def report(outcome: Outcome, console: Console) -> None:
+    """Print each cycle's error, and what else happened."""
     console.print(_table(outcome))
+    if push := outcome.push:
+        flagged = f"flagged contact for {push.contact.mean() * CYCLE_S:.2g} s"
+        console.print(
+            f"Push: {outcome.trial.push_nm:g} Nm on {outcome.trial.robot.joints[0]!r} for {PUSH_S:g} s. "
+            f"The model {flagged if push.contact.any() else 'flagged no contact'}"
+        )
     for name, record in outcome.rivals.items():
         console.print(f"{name}: {record.settings}")
     if counts := outcome.realtime:
@@ -37,13 +52,21 @@ def _table(outcome: Outcome) -> Table:
     table = Table(
         title="RMS tracking error in mrad", box=box.SIMPLE_HEAD, padding=0 if outcome.rivals else (0, 1)
     )
-    for heading in ("cycle", "load kg", "PD alone", "learning", "times better", *outcome.rivals):
+    for heading in (
+        "cycle",
+        "load kg",
+        f"{outcome.baseline} alone",
+        "learning",
+        "times better",
+        *outcome.rivals,
+    ):
         words = heading.split()
         table.add_column("\n".join(words) if outcome.rivals else heading, justify="right", no_wrap=True)
     records = outcome.feedback_only, outcome.learning, *outcome.rivals.values()
     for cycle, (alone, ours, *rivals) in enumerate(zip(*(r.errors_mrad for r in records), strict=True)):
-        load = outcome.trial.payload_kg if cycle >= outcome.trial.unloaded else 0
-        table.add_row(str(cycle + 1), f"{load:g}", *map(_figure, (alone, ours, alone / ours, *rivals)))
+        label = "push" if cycle == outcome.trial.cycles else str(cycle + 1)
+        figures = map(_figure, (alone, ours, alone / ours, *rivals))
+        table.add_row(label, f"{outcome.trial.load_kg(cycle):g}", *figures)
     return table
 
 

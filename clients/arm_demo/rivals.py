@@ -1,4 +1,4 @@
-"""What an engineer would use in place of the learner. Each adds a torque to the same PD controller."""
+"""What an engineer would use in place of the learner. Each adds to the same PD controller or servo."""
 
 from typing import Protocol
 
@@ -12,8 +12,24 @@ from arm_demo.trajectories import Array
 
 
 class FeedbackOnly:
-    def step(self, desired: Array, feedback: Array, velocity: Array) -> float:
+    """Adds nothing: PD alone, or the servo alone."""
+
+    def step(self, *given: object, **named: object) -> float:
         return 0.0
+
+
+class LeadWithIntegral:
+    """For position commands: `lead_s` times the desired speed, plus `ki` times the error's integral."""
+
+    def __init__(self, lead_s: Array, ki: float, rate_hz: float) -> None:
+        self._lead_s, self._share = lead_s, ki / rate_hz
+        self._integral = np.zeros(len(lead_s))
+
+    def step(self, desired: Array, *unused: None, position: Array) -> Array:
+        wanted, speed, _ = desired.reshape(3, -1)
+        self._integral += self._share * (wanted - position)
+        offset: Array = self._lead_s * speed + self._integral
+        return offset
 
 
 class Integral:

@@ -9,16 +9,19 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from arm_demo.chain import arm_joints, bare_arm
+from arm_demo.chain import Servo, arm_joints, bare_arm, stated_servo
 from arm_demo.dynamics import InverseDynamics, inertias, set_payload
 from arm_demo.trajectories import CYCLE_S, TOP_ACCELERATION, TOP_SPEED, Array, Workspace, cyclic, wandering
 from cmac_client.errors import BadFile
+from cmac_service.spec.robot_files import arm_spec
 from cmac_service.spec.robot_files.joints import SLIDE, joint_name, stated_torque
 from cmac_service.spec.robot_files.reading import read_robot
 
 BUILT_IN = {name: Path(__file__).parent / "arms" / f"{name}.xml" for name in ("two", "six", "seven")}
 BANDWIDTH = 20.0  # Of the PD loop, in rad/s.
 MOST_LAG = 0.65  # Radians of phase that the loop's latency may cost its fastest mode.
+SERVO_BANDWIDTH, SERVO_SMOOTHING_S = 80.0, 0.02  # Of a servo that the file lacks: an industrial arm's.
+MASS_ERROR = 0.25  # The learner's copy of each link is up to this much too light or too heavy.
 STRONG = 500.0  # Nm. A joint that needs more is far too strong for the default of 1,000 Nm/s.
 LIGHTEST_KG = 1e-3
 HINGE_REACH, SLIDE_REACH = 0.8, 0.15  # In radians and metres.
@@ -44,24 +47,38 @@ class Robot:
     """A load that suits the arm."""
     notes: list[str]
     """Where the simulation departs from the file."""
+    path: Path
+    servos: list[Servo]
+    """For position commands: the file's, or else typical ones."""
+    own_servos: list[str]
+    """The joints whose servo is the file's."""
 
-    def spec(self, rate_hz: float) -> dict[str, Any]:
-        """All that the learner is told: ranges, limits and gains, and nothing of the masses."""
+    def spec(self, rate_hz: float, *, geometry: bool = False, command: str = "torque") -> dict[str, Any]:
+        """All that the learner is told: ranges, limits, gains, and perhaps geometry with wrong masses."""
         home, reach = self.space
-        joints = [
+        joints: list[dict[str, Any]] = [
             {
                 "name": name,
                 "position": [float(home[j] - 1.25 * reach[j]), float(home[j] + 1.25 * reach[j])],
                 "velocity": float(TOP_SPEED * reach[j]),
                 "acceleration": float(TOP_ACCELERATION * reach[j]),
                 "torque": float(self.torque[j]),
+                "sliding": int(self.arm.joints[j].type) == SLIDE,
                 "kp": float(self.kp[j]),
                 "kd": float(self.kd[j]),
                 **({"torque_rate": self.torque_rate[name]} if name in self.torque_rate else {}),
             }
             for j, name in enumerate(self.joints)
         ]
-        return {"arm": {"rate_hz": rate_hz, "joints": joints}}
+        arm = arm_spec(self.path, self.joints)["arm"] if geometry else {}
+        errors = np.random.default_rng(0).uniform(-MASS_ERROR, MASS_ERROR, len(joints)).tolist()
+        for joint, described, error in zip(joints, arm.get("joints", []), errors, strict=False):
+            link = described["link"]
+            joint["link"] = link | {"mass": (1 + error) * link.get("mass", 0)}
+        if command == "position":
+            arm["command"] = command
+            joints = [{k: v for k, v in j.items() if k not in ("kp", "kd", "torque_rate")} for j in joints]
+        return {"arm": arm | {"rate_hz": rate_hz, "joints": joints}}
 
 
 def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
@@ -104,7 +121,15 @@ def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
     if rates:
         notes.append(f"the spec raises torque_rate above its default for: {', '.join(rates)}")
     kp, kd = inertia * bandwidth**2, 2 * inertia * bandwidth
-    return Robot(path.stem, names, arm, space, torque, rates, inertia, kp, kd, payload_kg, notes)
+    stated = [stated_servo(whole, joint) for joint in joints]
+    servos = [
+        servo or Servo(mass * SERVO_BANDWIDTH**2, 2 * mass * SERVO_BANDWIDTH, SERVO_SMOOTHING_S)
+        for servo, mass in zip(stated, inertia, strict=True)
+    ]
+    own = [name for name, servo in zip(names, stated, strict=True) if servo]
+    return Robot(
+        path.stem, names, arm, space, torque, rates, inertia, kp, kd, payload_kg, notes, path, servos, own
+    )
 
 
 def _workspace(model: mujoco.MjModel, joints: list[int]) -> Workspace:

@@ -1,8 +1,10 @@
 """The closed loop: a MuJoCo arm, noisy sensors, late and limited motors, PD, and a feedforward on trial."""
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import mujoco
 import numpy as np
@@ -20,7 +22,9 @@ UNUSED = ("CONTACT", "EQUALITY", "LIMIT", "SENSOR", "ISLAND")
 class Feedforward(Protocol):
     """A model, a stream, a real-time handle or a rival. Its arguments are never written to afterwards."""
 
-    def step(self, desired: Array, feedback: Array, velocity: Array, /) -> Array | float: ...
+    @property
+    def step(self) -> Callable[..., Any]:
+        """Takes what `Model.step` does, and returns what to add to the command."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Conditions:
     gains: float = 1.0
     """Multiplies the PD gains that really act. The learner is not told."""
     seed: int = 0
+    informed: bool = False
+    """A torque controller is also given the measured `position`."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +65,24 @@ class Trace:
         return Trace(self.desired[kept], self.position[kept], self.feedback[kept], self.feedforward[kept])
 
 
-class Simulation:
+class Plant(ABC):
     """An arm that starts at rest at home and keeps its state from one `run` to the next."""
 
-    def __init__(self, robot: Robot, conditions: Conditions) -> None:
+    def __init__(
+        self,
+        robot: Robot,
+        conditions: Conditions,
+        integrator: mujoco.mjtIntegrator = mujoco.mjtIntegrator.mjINT_EULER,
+    ) -> None:
         self.robot, self.conditions = robot, conditions
-        self._substeps = math.ceil(1 / (conditions.rate_hz * LONGEST_STEP_S) - 1e-9)
-        self.model = _motorised(robot, 1 / (conditions.rate_hz * self._substeps), conditions.delay_s)
+        self.substeps = math.ceil(1 / (conditions.rate_hz * LONGEST_STEP_S) - 1e-9)
+        self.model = self._motorised(1 / (conditions.rate_hz * self.substeps), integrator)
         self.data = mujoco.MjData(self.model)
         self.data.qpos[:] = robot.space.home
-        self._random = np.random.default_rng([conditions.seed, 2])
+        self.random = np.random.default_rng([conditions.seed, 2])
 
     def set_payload(self, kg: float) -> None:
+        """Hang a load on the tip, in place of the last."""
         set_payload(self.model, kg)
 
     def reference(self, trajectory: Trajectory, cycle: int = 0) -> Array:
@@ -78,47 +90,62 @@ class Simulation:
         ticks = round(CYCLE_S * self.conditions.rate_hz)
         return trajectory(CYCLE_S * (cycle + np.arange(ticks) / ticks))
 
-    def run(self, controller: Feedforward, reference: Array) -> Trace:
-        """One tick for each row of `reference`."""
-        model, data, substeps = self.model, self.data, self._substeps
+    @abstractmethod
+    def run(self, controller: Feedforward, reference: Array, push: Array | None = None) -> Trace:
+        """One tick for each row of `reference`. `push` has each tick's outside torque on the joints."""
+
+    @abstractmethod
+    def equip(self, actuator: mujoco.MjsActuator, joint: int) -> None:
+        """Make a joint's late and limited actuator the kind that this arm has."""
+
+    def _motorised(self, step_s: float, integrator: mujoco.mjtIntegrator) -> mujoco.MjModel:
+        arm = self.robot.arm.copy()
+        arm.option.timestep, arm.option.integrator = step_s, integrator
+        arm.option.disableflags = sum(int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{name}")) for name in UNUSED)
+        late = round(self.conditions.delay_s / step_s)
+        for number, (joint, limit) in enumerate(zip(arm.joints, self.robot.torque, strict=True)):
+            joint.name = str(number)
+            actuator = arm.add_actuator(
+                target=joint.name,
+                trntype=mujoco.mjtTrn.mjTRN_JOINT,
+                forcerange=[-limit, limit],
+                # Half a step short, so that rounding in the clock cannot pick the command before.
+                delay=max(late - 0.5, 0) * step_s,
+                nsample=late + 1 if late else 0,
+            )
+            self.equip(actuator, number)
+        return arm.compile()
+
+
+class Simulation(Plant):
+    """Torque motors under PD."""
+
+    def equip(self, actuator: mujoco.MjsActuator, joint: int) -> None:
+        actuator.set_to_motor()
+
+    def run(self, controller: Feedforward, reference: Array, push: Array | None = None) -> Trace:
+        model, data, substeps = self.model, self.data, self.substeps
         kp, kd = self.conditions.gains * self.robot.kp, self.conditions.gains * self.robot.kd
         positions, velocities, _ = np.hsplit(reference, 3)
-        noise = self.conditions.noise * self._random.standard_normal((2, *positions.shape))
+        noise = self.conditions.noise * self.random.standard_normal((2, *positions.shape))
+        misread, measured = POSITION_NOISE * noise[0], VELOCITY_NOISE * noise[1]
         # Whatever does not depend on the arm's state is worked out for all ticks at once.
-        demands = kp * (positions - POSITION_NOISE * noise[0]) + kd * velocities
+        demands = kp * (positions - misread) + kd * velocities
         trace = Trace(positions, *np.empty((3, *positions.shape)))
         qpos, qvel, command, step = data.qpos, data.qvel, data.ctrl, controller.step
-        for desired, demand, velocity, position, feedback, feedforward in zip(
-            reference,
-            demands,
-            VELOCITY_NOISE * noise[1],
-            trace.position,
-            trace.feedback,
-            trace.feedforward,
-            strict=True,
-        ):
+        rows = zip(
+            reference, demands, measured, trace.position, trace.feedback, trace.feedforward, strict=True
+        )
+        for tick, (desired, demand, velocity, position, feedback, feedforward) in enumerate(rows):
             position[:] = qpos
             velocity += qvel
             np.subtract(demand, kp * qpos + kd * velocity, feedback)
-            feedforward[:] = step(desired, feedback, velocity)
+            if self.conditions.informed:
+                feedforward[:] = step(desired, feedback, velocity, position=qpos + misread[tick])
+            else:
+                feedforward[:] = step(desired, feedback, velocity)
             np.add(feedback, feedforward, command)
+            if push is not None:
+                data.qfrc_applied[:] = push[tick]
             mujoco.mj_step(model, data, substeps)
         return trace
-
-
-def _motorised(robot: Robot, step_s: float, delay_s: float) -> mujoco.MjModel:
-    arm = robot.arm.copy()
-    arm.option.timestep = step_s
-    arm.option.disableflags = sum(int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{name}")) for name in UNUSED)
-    late = round(delay_s / step_s)
-    for number, (joint, limit) in enumerate(zip(arm.joints, robot.torque, strict=True)):
-        joint.name = str(number)
-        arm.add_actuator(
-            target=joint.name,
-            trntype=mujoco.mjtTrn.mjTRN_JOINT,
-            forcerange=[-limit, limit],
-            # Half a step short, so that rounding in the clock cannot pick the command before.
-            delay=max(late - 0.5, 0) * step_s,
-            nsample=late + 1 if late else 0,
-        )
-    return arm.compile()

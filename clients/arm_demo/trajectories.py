@@ -13,6 +13,7 @@ Trajectory = Callable[[Array], Array]
 CYCLE_S = 4.0
 TOP_SPEED = 3.5  # Reaches a second.
 TOP_ACCELERATION = 14.0  # Reaches a second squared.
+SHORTEST_MOVE_S = 1.1  # Across the whole workspace, it stays within the top speed.
 
 
 class Workspace(NamedTuple):
@@ -60,11 +61,29 @@ def wandering(space: Workspace, seed: int) -> Trajectory:
     return trajectory
 
 
+def moves(space: Workspace, seed: int) -> Trajectory:
+    """Minimum-jerk moves of 1.1 to 1.7 s, each to a new target, with stops of up to 0.5 s between them."""
+
+    def trajectory(times: Array) -> Array:
+        count, joints = int(times.max() / SHORTEST_MOVE_S) + 1, len(space.home)
+        draws = np.random.default_rng([seed, 3]).random((count, 2 + joints))  # More rows extend fewer.
+        lengths, targets = SHORTEST_MOVE_S + 0.6 * draws[:, 0], 2 * draws[:, 2:] - 1
+        ends = np.cumsum(0.5 * draws[:, 1] + lengths)
+        move = np.searchsorted(ends, times)
+        length, way = lengths[move, None], np.diff(targets, axis=0, prepend=0)[move]
+        s = np.maximum(1 + (times - ends[move])[:, None] / length, 0)
+        position = targets[move] + way * (s**3 * (10 - 15 * s + 6 * s**2) - 1)
+        speed, acceleration = 30 * (s * (1 - s)) ** 2 / length, 60 * s * (1 - s) * (1 - 2 * s) / length**2
+        return _placed(space, np.stack([position, way * speed, way * acceleration]))
+
+    return trajectory
+
+
 def standstill(space: Workspace, seed: int = 0) -> Trajectory:
     return lambda times: _placed(space, np.zeros((3, len(times), len(space.home))))
 
 
-TRAJECTORIES = {"cycle": cyclic, "wander": wandering, "still": standstill}
+TRAJECTORIES = {"cycle": cyclic, "moves": moves, "wander": wandering, "still": standstill}
 
 
 def _waves(times: Array, speeds: Array, amplitudes: NDArray[np.complex128]) -> Array:

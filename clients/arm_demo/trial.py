@@ -8,8 +8,12 @@ import numpy as np
 
 from arm_demo.rivals import FeedbackOnly
 from arm_demo.robot import Robot
-from arm_demo.simulation import Conditions, Feedforward, Simulation, Trace
-from arm_demo.trajectories import Trajectory
+from arm_demo.servos import ServoSimulation
+from arm_demo.simulation import Conditions, Feedforward, Plant, Simulation, Trace
+from arm_demo.trajectories import CYCLE_S, Array, Trajectory
+
+PUSH_FROM_S, PUSH_S = 1.0, 1.0  # When in its cycle the push begins, and how long it lasts.
+PUSH_RISE_S = 0.1  # About that of a hand.
 
 
 @dataclass(frozen=True)
@@ -21,14 +25,36 @@ class Trial:
     payload_kg: float = 0.0
     unloaded: int = 0
     """Cycles before the payload is picked up."""
+    command: str = "torque"
+    """Or `position`: the arm is behind servos."""
+    push_nm: float = 0.0
+    """On the first joint, in one more cycle after the others."""
+
+    def plant(self) -> Plant:
+        """A fresh arm."""
+        return (ServoSimulation if self.command == "position" else Simulation)(self.robot, self.conditions)
+
+    def load_kg(self, cycle: int) -> float:
+        """What the arm carries in a cycle, counted from 0."""
+        return self.payload_kg if self.unloaded <= min(cycle, self.cycles - 1) else 0.0
+
+    def push(self, rows: int) -> Array:
+        """The outside torque in Nm on each joint, at `rows` even times through the push's cycle."""
+        since_s = np.arange(rows) * CYCLE_S / rows - PUSH_FROM_S
+        torque = np.zeros((rows, len(self.robot.joints)))
+        torque[:, 0] = self.push_nm * np.clip(np.minimum(since_s, PUSH_S - since_s) / PUSH_RISE_S, 0, 1)
+        return torque
 
     def traces(self, controller: Feedforward) -> Iterator[Trace]:
         """Drive a fresh arm, one cycle at a time."""
-        simulation = Simulation(self.robot, self.conditions)
-        for cycle in range(self.cycles):
+        plant = self.plant()
+        for cycle in range(self.cycles + bool(self.push_nm)):
             if cycle == self.unloaded:
-                simulation.set_payload(self.payload_kg)
-            yield simulation.run(controller, simulation.reference(self.trajectory, cycle))
+                plant.set_payload(self.load_kg(cycle))
+            reference = plant.reference(self.trajectory, cycle)
+            yield plant.run(
+                controller, reference, self.push(len(reference)) if cycle == self.cycles else None
+            )
 
     def errors(self, controller: Feedforward) -> list[float]:
         """RMS error for each cycle, in mrad."""

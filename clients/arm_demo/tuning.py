@@ -6,8 +6,19 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from arm_demo.rivals import Approximator, ClassicalCmac, ComputedTorque, FeedbackOnly, Integral, Observer
+import numpy as np
+
+from arm_demo.rivals import (
+    Approximator,
+    ClassicalCmac,
+    ComputedTorque,
+    FeedbackOnly,
+    Integral,
+    LeadWithIntegral,
+    Observer,
+)
 from arm_demo.simulation import Feedforward
+from arm_demo.trajectories import CYCLE_S
 from arm_demo.trial import Trial
 
 Point = tuple[float, ...]
@@ -19,6 +30,7 @@ EDGY_OBSERVER, EDGY_LMS = "observer, no margin", "LMS, no margin"
 INTEGRAL_TIMES = [0.025 * 2**k for k in range(5)]
 OBSERVER_TIMES = [0.001 * 2**k for k in range(9)]
 OBSERVER_INERTIAS = [0.25, 0.5, 1.0, 2.0]
+INTEGRAL_GAINS_PER_S = [0.3, 2.0, 5.0, 12.0, 30.0]
 LMS_RATES_PER_S = [3.0**k for k in range(7)]  # One tick's rate is this over the ticks a second.
 
 
@@ -65,6 +77,28 @@ def tune_integral(trial: Trial) -> Tuned:
     short, integral = replace(trial, cycles=5, unloaded=2), partial(Integral, trial.robot, trial.conditions)
     (time_s,) = search(lambda time_s: sum(short.errors(integral(time_s))), INTEGRAL_TIMES)
     return Tuned(integral(time_s), f"integral time {1000 * time_s:.3g} ms")
+
+
+def tune_lead(trial: Trial, skipped: int = 1) -> Tuned:
+    """For position commands: the least error after `skipped` cycles.
+
+    Each joint's lead starts from its own lag, fitted to what the servo does alone.
+    """
+    rate_hz, skipped = trial.conditions.rate_hz, min(skipped, trial.cycles - 1)
+    errors = np.vstack([trace.error for trace in trial.traces(FeedbackOnly())])
+    speeds = np.hsplit(trial.trajectory(np.arange(len(errors)) * trial.cycles * CYCLE_S / len(errors)), 3)[1]
+    lags_s = np.array(
+        [np.linalg.lstsq(np.c_[v, np.ones_like(v)], e)[0][0] for v, e in zip(speeds.T, errors.T, strict=True)]
+    )
+
+    def cost(ki: float, share: float) -> float:
+        mrad = trial.errors(LeadWithIntegral(share * lags_s, ki, rate_hz))[skipped:]
+        return float(np.nan_to_num(np.linalg.norm(mrad), nan=np.inf))
+
+    (ki,) = search(lambda ki: cost(ki, 1), INTEGRAL_GAINS_PER_S, factors=(1.5, 1.2))
+    (share,) = search(partial(cost, ki), [1.0], factors=(1.04, 1.02, 1.01))
+    settings = f"mean lead {1000 * share * lags_s.mean():.3g} ms, integral {ki:.2g} a second"
+    return Tuned(LeadWithIntegral(share * lags_s, ki, rate_hz), settings)
 
 
 def tune_observer(trial: Trial, *, margins: bool) -> Tuned:

@@ -93,7 +93,7 @@ def test_comparison_and_animation_of_a_file_need_no_display(tmp_path, server):
 
 def test_real_time_takes_every_tick_through_the_client_that_never_waits(tmp_path, server):
     result = result_of(tmp_path, *SMALL, "--cycles", "1", "--no-plot", "--realtime", "--url", server.url)
-    assert result["realtime"]["ticks"] == 500
+    assert result["realtime"]["ticks"] == 1000  # The cycle, and the push's.
     assert result["learning_mrad"][0] < result["feedback_only_mrad"][0]
 
 

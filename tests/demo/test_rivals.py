@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from arm_demo.rivals import ComputedTorque, FeedbackOnly, Integral, Observer
+from arm_demo.rivals import ComputedTorque, FeedbackOnly, Integral, LeadWithIntegral, Observer
 from arm_demo.robot import load_robot
 from arm_demo.simulation import Conditions
 from arm_demo.trajectories import cyclic, standstill
 from arm_demo.trial import Trial
-from arm_demo.tuning import classical_cmac, search, tune_observer
+from arm_demo.tuning import classical_cmac, search, tune_lead, tune_observer
 from cmac_service import Model
 
 ROBOT, CONDITIONS = load_robot("two"), Conditions(250)
@@ -21,6 +21,17 @@ TASK = Trial(ROBOT, CONDITIONS, cyclic(ROBOT.space, 0), 2)
 def test_integrating_rivals_remove_the_sag_under_a_constant_load(rival):
     trial = replace(TASK, trajectory=standstill(ROBOT.space), payload_kg=0.3)
     assert trial.errors(rival)[-1] < trial.errors(FeedbackOnly())[-1] / 100
+
+
+def test_the_tuned_lead_finds_the_servos_lag_and_its_integral_removes_the_sag():
+    trial = replace(TASK, conditions=Conditions(50, 0.04), command="position", cycles=3)
+    rival, settings = tune_lead(trial)
+    kp, kd, smoothing_s = ROBOT.servos[0]
+    lag_ms = 1000 * (0.04 + 0.5 / 50 + smoothing_s + kd / kp)
+    assert float(settings.split()[2]) == pytest.approx(lag_ms, rel=0.1)
+    assert trial.errors(rival)[-1] < trial.errors(FeedbackOnly())[-1] / 4
+    still = replace(trial, trajectory=standstill(ROBOT.space))
+    assert still.errors(LeadWithIntegral(np.zeros(2), 3, 50))[-1] < still.errors(FeedbackOnly())[-1] / 3
 
 
 def test_computed_torque_leaves_the_share_of_error_by_which_its_masses_are_wrong():

@@ -1,5 +1,8 @@
 """Robot files as people have them: without their meshes, with grippers, in scenes, with rough numbers."""
 
+from dataclasses import replace
+
+import mujoco
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -104,6 +107,37 @@ def test_mjcf_scene_gives_its_arm_with_its_home_and_its_drives_limits(tmp_path, 
     assert_allclose(robot.torque, [70, 40])
     assert_allclose(holding_torque(robot), -9.81 * np.array([0.4 + 0.55 + 0.14, 0.15 + 0.06]), 1e-5)
     assert_pd_tracks(robot)
+
+
+GEARED = """<mujoco><worldbody><body>
+  <joint name="hip" axis="0 1 0" range="-90 90" damping="1 0.2 0.03" armature="0.5" frictionloss="0.1"/>
+  <geom size="0.1" pos="0.3 0 0"/>
+</body></worldbody><actuator>
+  <position joint="hip" gear="3" damping="0.1 0.02 0.003" armature="0.01" kp="50" kv="4" timeconst="0.02"/>
+</actuator></mujoco>"""
+
+
+def test_an_actuators_armature_and_damping_count_as_they_do_in_mujoco(tmp_path):
+    (tmp_path / "arm.xml").write_text(GEARED)
+    state = np.array([0.3, 2.0, 7.0])
+    ours = InverseDynamics(load_robot(tmp_path / "arm.xml").arm.compile())(state)
+    assert_allclose(ours, InverseDynamics(mujoco.MjModel.from_xml_string(GEARED))(state), 1e-6)
+
+
+def test_a_files_position_actuator_moves_the_joint_as_it_does_in_mujoco(tmp_path):
+    (tmp_path / "arm.xml").write_text(GEARED)
+    robot, model = load_robot(tmp_path / "arm.xml"), mujoco.MjModel.from_xml_string(GEARED)
+    model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    trial = Trial(
+        replace(robot, torque=[1e6]), Conditions(500, 0), cyclic(robot.space, 0), 1, command="position"
+    )
+    (trace,), data, positions = trial.traces(FeedbackOnly()), mujoco.MjData(model), []
+    for command in trace.desired:
+        positions.append(data.qpos.copy())
+        data.ctrl[:] = 3 * command
+        mujoco.mj_step(model, data)
+    assert robot.own_servos == ["hip"]
+    assert_allclose(trace.position, positions, atol=1e-6)
 
 
 def test_massless_links_impossible_inertias_and_sliding_joints_are_driven(tmp_path):

@@ -23,19 +23,25 @@ if TYPE_CHECKING:
     from arm_demo.trial import Trial
 
 CYCLES, WATCHED_CYCLES = 10, 20
+USUAL = {"torque": (1000.0, 2.0), "position": (125.0, 16.0)}  # The rate in Hz, and the delay in ms.
+SLOWEST_TORQUE_HZ = 50
+PUSH = 0.2  # Of the first joint's torque limit.
+WATCHED_PORT = 8642  # The same at every run, so that an open dashboard finds the next one.
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     arm = parser.add_argument_group("the arm").add_argument
     arm("--robot", default="seven", metavar="FILE", help="MJCF or URDF; or two, six, seven (the default)")
-    arm("--rate", type=_within(50, 10_000), default=1000.0, metavar="HZ", help="of the loop (default: 1000)")
-    arm("--delay", type=_within(0, 100), default=2.0, metavar="MS", help="of the motors (default: 2)")
+    arm("--command", choices=list(USUAL), default="torque", dest="takes", help="what the arm takes")
+    arm("--rate", type=_within(20, 10_000), metavar="HZ", help="of the loop (default: 1000; position: 125)")
+    arm("--delay", type=_within(0, 100), metavar="MS", help="of a command (default: 2; position: 16)")
+    arm("--push", type=_within(0, 10_000), metavar="NM", help="in one more cycle (default: suits the arm)")
     arm("--payload", type=_within(0, 1000), metavar="KG", help="picked up half way (default: suits the arm)")
     arm(
         "--trajectory",
-        choices=["cycle", "wander", "still"],
+        choices=["cycle", "moves", "wander", "still"],
         default="cycle",
-        help="a task that repeats (the default), a motion that never does, or none",
+        help="a task that repeats (the default), moves to ever new targets, endless waves, or none",
     )
     arm(
         "--cycles",
@@ -47,7 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     how = parser.add_argument_group("the run").add_argument
     how("--url", help="use this server, with the token in CMAC_TOKEN, in place of starting one")
     how("--ca-file", type=Path, metavar="FILE", help="the authority to trust for an https:// URL")
-    how("--compare", action="store_true", help="tune and run PID, observers, an LMS CMAC, computed torque")
+    how("--no-geometry", dest="geometry", action="store_false", help="tell the model of no links or payload")
+    how("--compare", action="store_true", help="tune and run the controllers that you would use instead")
     how("--realtime", action="store_true", help="follow the wall clock, through the client that never waits")
     how("--watch", action="store_true", help="run at the arm's own speed, and print the dashboard's address")
     out = parser.add_argument_group("the result").add_argument
@@ -69,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     out = aside if args.json else Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
     with ExitStack() as stack:
-        connect = _connector(args.url, args.ca_file, stack)
+        connect = _connector(args, stack)
         from arm_demo.animation import save_animation
         from arm_demo.demo import Demo
         from arm_demo.plot import save_plot
@@ -79,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
         introduce(trial, out)
         # The LMS rival runs in this process: its search would take minutes over a socket.
         new_model = cmac_service.Model if args.compare else None
-        demo = Demo(trial, out)
+        demo = Demo(trial, out, args.geometry)
         outcome = demo.run(connect, realtime=args.realtime, watch=args.watch, compare_with=new_model)
 
     report(outcome, out)
@@ -99,19 +106,24 @@ def _trial(args: argparse.Namespace) -> "Trial":
     from arm_demo.trajectories import TRAJECTORIES
     from arm_demo.trial import Trial
 
-    conditions = Conditions(args.rate, args.delay / 1000, seed=args.seed)
+    rate_hz, delay_ms = USUAL[args.takes]
+    rate_hz, delay_ms = args.rate or rate_hz, delay_ms if args.delay is None else args.delay
+    if args.takes == "torque" and rate_hz < SLOWEST_TORQUE_HZ:
+        raise BadInput(f"torque commands need a --rate of at least {SLOWEST_TORQUE_HZ}, got {rate_hz:g}")
+    conditions = Conditions(rate_hz, delay_ms / 1000, seed=args.seed)
     robot = load_robot(args.robot, conditions.delay_s + 0.5 / conditions.rate_hz)
     cycles = args.cycles or (WATCHED_CYCLES if args.watch else CYCLES)
     payload_kg = robot.payload_kg if args.payload is None else args.payload
     trajectory = TRAJECTORIES[args.trajectory](robot.space, args.seed)
-    return Trial(robot, conditions, trajectory, cycles, payload_kg, unloaded=(cycles + 1) // 2)
+    push_nm = float(f"{PUSH * robot.torque[0]:.2g}") if args.push is None else args.push
+    return Trial(robot, conditions, trajectory, cycles, payload_kg, (cycles + 1) // 2, args.takes, push_nm)
 
 
-def _connector(url: str | None, ca_file: Path | None, stack: ExitStack) -> Callable[[], Client]:
+def _connector(args: argparse.Namespace, stack: ExitStack) -> Callable[[], Client]:
     """Check the user's server at once, or start ours now and leave the wait for later."""
-    if url is None:
-        return stack.enter_context(OwnServer()).connect
-    client = Client(url, find_token(), ca_file=ca_file)
+    if args.url is None:
+        return stack.enter_context(OwnServer(WATCHED_PORT if args.watch else 0)).connect
+    client = Client(args.url, find_token(), ca_file=args.ca_file)
     client.wait_ready(5)
     client.models()  # Fails on a wrong token.
     return lambda: client

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -21,13 +22,13 @@ BANNER = "listening on "
 
 
 class OwnServer:
-    """Starts at once, so that the caller can work while it loads."""
+    """Starts at once, so the caller can work while it loads. If `port` is taken, any free one serves."""
 
-    def __init__(self) -> None:
+    def __init__(self, port: int = 0) -> None:
         # Settings meant for the user's real server (its address, folder, tokens) must not reach this one.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("CMAC_")}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-m", __name__, str(_if_free(port))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -76,7 +77,15 @@ class OwnServer:
                     self._url = line.removeprefix(BANNER).strip()
 
 
-def _serve_until_stdin_closes() -> int:
+def _if_free(port: int) -> int:
+    try:
+        with socket.create_server(("127.0.0.1", port)):
+            return port
+    except OSError:
+        return 0
+
+
+def _serve_until_stdin_closes(port: str) -> int:
     """The system closes the pipe however the parent ends, even when it is killed."""
 
     def stop_at_end_of_input() -> None:
@@ -86,8 +95,8 @@ def _serve_until_stdin_closes() -> int:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with tempfile.TemporaryDirectory(prefix="cmac-demo-") as folder:
         threading.Thread(target=stop_at_end_of_input, daemon=True).start()
-        return main(["serve", "--host", "127.0.0.1", "--port", "0", "--data", folder])
+        return main(["serve", "--host", "127.0.0.1", "--port", port, "--data", folder])
 
 
 if __name__ == "__main__":
-    sys.exit(_serve_until_stdin_closes())
+    sys.exit(_serve_until_stdin_closes(sys.argv[1]))
