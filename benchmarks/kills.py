@@ -33,7 +33,7 @@ def main():
                 f"{count:,}",
                 f"{error.max():.0e}",
                 f"{np.median(age):.0f} ms",
-                f"{age.max():.0f} ms",
+                f"{max(age):.0f} ms",
             ]
             for verb, count, error, age in streams
         ),

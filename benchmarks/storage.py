@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.markdown import row, table
 from cmac_service import Model
 from cmac_service.storage.folder import Folder
 from cmac_service.storage.layout import Layout
@@ -70,6 +71,12 @@ def measure(resolution, rounds, scratch):
         store.flush()
         with timed("Loading, then replaying them"):
             Recovery(Layout(folder.path / "models/model"))
+        with timed("A rollback, until it is durable"):
+            replacement = store.archive.load("latest")
+            store.replace(replacement)
+        store.archive.snapshots()  # Waits for `undo`.
+        with timed("Storing a mode"):
+            store.store_mode(store.model).result()
     heading = f"{store.model.status()['weights']:,} weights, {len(content) / 1e6:.1f} MB"
     store.close()
     folder.close()
@@ -83,12 +90,10 @@ def main():
     rounds = 3 if parser.parse_args().quick else 7
     with tempfile.TemporaryDirectory() as scratch:
         results = dict(measure(resolution, rounds, Path(scratch)) for resolution in (128, 420))
-    print(f"| Milliseconds: median (range) | {' | '.join(results)} |\n|---|---|---|")
+    table(["Milliseconds: median (range)", *results])
     for label in next(iter(results.values())):
-        cells = (
-            f"{np.median(t[label]):.1f} ({t[label].min():.1f}–{t[label].max():.1f})" for t in results.values()
-        )
-        print(f"| {label} | {' | '.join(cells)} |")
+        spans = (times[label] for times in results.values())
+        row(label, *(f"{np.median(ms):.1f} ({ms.min():.1f}–{ms.max():.1f})" for ms in spans))
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ def test_a_newer_format_stops_the_model_and_changes_no_file(damaged, monkeypatch
             return write_as_documented(home / name, *modelfile.read(home / name), version=3)
         with monkeypatch.context() as patch:
             patch.setattr(records, "VERSION", 3)
-            (home / name).write_bytes(records.Encoder(4).take())
+            (home / name).write_bytes(b"".join(records.Encoder(4).take()))
 
     copy = damaged(upgrade)
     before = sorted(copy.rglob("*"))

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from cmac_client.errors import BadFile
 from cmac_service.model import Model
-from cmac_service.storage.records import Encoder, Kind, TornTail, read_records
-from cmac_service.storage.replay import update_parts
+from cmac_service.storage.records import Encoder, Kind, Record, TornTail, read_records
+from cmac_service.storage.replay import update_record
 from tests.storage.models import (
     PROBES,
     SPEC,
@@ -50,8 +50,8 @@ def test_spliced_journal_bytes_give_a_prefix_of_the_records(tmp_path, data):
     written = [(Kind.UPDATE, bytes([number + 1]) * 24) for number in range(4)]
     encoder = Encoder(1)
     for record in written:
-        encoder.add(*record)
-    good = bytes(encoder.take())
+        encoder.add(Record.of(*record))
+    good = b"".join(encoder.take())
     places = st.integers(0, len(good)) | st.sampled_from(range(24, len(good), 40))  # Records' edges.
     (tmp_path / "journal").write_bytes(
         good[: data.draw(places)] + data.draw(st.binary(max_size=20)) + good[data.draw(places) :]
@@ -67,12 +67,12 @@ def test_spliced_journal_bytes_give_a_prefix_of_the_records(tmp_path, data):
 @given(st.lists(st.tuples(st.sampled_from([1, 2, 2, 3, 4, 5, 5, 6, 6, 9]), PAYLOADS), max_size=3))
 def test_senseless_records_never_spoil_a_restart(folder, store, tmp_path, no_fsync, records):
     encoder = Encoder(2)
-    encoder.add(Kind.UPDATE, *update_parts(*batch(0), None, None))
+    encoder.add(update_record(*batch(0)))
     for record in records:
-        encoder.add(*record)
+        encoder.add(Record.of(*record))
     shutil.rmtree(tmp_path / "copy", ignore_errors=True)
     shutil.copytree(folder.path, tmp_path / "copy")
-    (tmp_path / "copy/models/arm/auto-000002.journal").write_bytes(encoder.take())
+    (tmp_path / "copy/models/arm/auto-000002.journal").write_bytes(b"".join(encoder.take()))
     with restarted(tmp_path / "copy") as again:
         assert again.model.samples >= 1 or again.status()["recovery"]
         assert_usable(again.model)

@@ -114,3 +114,28 @@ def test_a_large_save_waits_its_turn_while_learning_and_small_saves_go_on(folder
     store.maintain()
     finish_saving(store)
     assert load(store, "latest").samples == 1
+
+
+def test_an_arms_replay_repeats_dt_and_payload_bit_for_bit(folder, tmp_path):
+    link = {"axis": [0, 1, 0], "mass": 2, "center": [0.3, 0, 0]}
+    joint = {
+        "name": "hinge",
+        "position": [-1, 1],
+        "velocity": 3,
+        "acceleration": 9,
+        "torque": 30,
+        "link": link,
+    }
+    rng, spec = np.random.default_rng(0), {"arm": {"joints": [joint]}}
+    store, twin = folder.create("arm", Model(spec)), Model(spec)
+    calls = [{}, {"dt": 0.01}, {"payload": 1.5}, {"dt": 0.004, "payload": rng.random(6)}, {"dt": 0.01}]
+    x = np.cumsum(rng.normal(0, 1e-3, (len(calls) * 6, 3)), axis=0).reshape(-1, 6, 3)
+    for number, (rows, options) in enumerate(zip(x, calls, strict=True)):
+        y = rng.normal(size=(6, 1))
+        store.update(rows, y, **options)
+        twin.update(rows, y, **options)
+        if number == 1:
+            store.snapshot().result()
+    with restarted(left_by_a_kill(store, folder, tmp_path / "copy")) as again:
+        np.testing.assert_equal(again.model.state()[0], twin.state()[0])
+    store.close()

@@ -7,12 +7,14 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cmac_client.errors import BadInput
+from cmac_client.errors import BadInput, Unsupported
+from cmac_service.logs.identified import describe
 
 if TYPE_CHECKING:
     from cmac_client.client import Client
 
 _COLUMNS = ("name", "mode", "samples", "weights", "capacity", "lag", "shed", "streams")
+_BY_OUTPUT = ("tracking_error", "tracking_error_off", "outside_torque", "residuals")  # Keys of the status.
 _SHADOW_HELP = "if this makes the model, start it in shadow mode: it learns, and outputs nothing"
 
 
@@ -90,9 +92,9 @@ def _perform(client: "Client", args: argparse.Namespace) -> tuple[Any, str]:
     name = args.name
     match args.command:
         case "show":
-            status, snapshots = client.status(name), client.snapshots(name)
-            spec = client.spec(name)
-            return {"status": status, "snapshots": snapshots, "spec": spec}, _show(status, snapshots, spec)
+            found: dict[str, Any] = {"status": client.status(name), "snapshots": client.snapshots(name)}
+            found |= {"spec": client.spec(name), "parameters": _parameters(client, name)}
+            return found, _show(**found)
         case "delete":
             client.delete(name)
             return {"deleted": name}, f"deleted {name}; `cmac-service recover {name}` brings it back"
@@ -122,6 +124,14 @@ def _perform(client: "Client", args: argparse.Namespace) -> tuple[Any, str]:
     return status, _summary(status)
 
 
+def _parameters(client: "Client", name: str) -> dict[str, Any] | None:
+    """None for a model that is not an arm."""
+    try:
+        return client.parameters(name) or None
+    except Unsupported:
+        return None
+
+
 def _new_mode(args: argparse.Namespace) -> str:
     return "shadow" if args.shadow else "learning"
 
@@ -132,15 +142,33 @@ def _summary(status: dict[str, Any]) -> str:
     return f"{status['name']} is {mode}, with {status['samples']} samples{why}"
 
 
-def _show(status: dict[str, Any], snapshots: list[dict[str, Any]], spec: dict[str, Any]) -> str:
-    facts = {key: value for key, value in status.items() if key != "storage"}
+def _show(
+    status: dict[str, Any],
+    snapshots: list[dict[str, Any]],
+    spec: dict[str, Any],
+    parameters: dict[str, Any] | None,
+) -> str:
+    by_output = {key: status[key] for key in _BY_OUTPUT if status.get(key)}
+    facts = {key: value for key, value in status.items() if key not in ("storage", *_BY_OUTPUT)}
     facts |= {f"storage {key}": value for key, value in status["storage"].items()}
-    facts |= {key: [column["name"] for column in spec[key]] for key in ("inputs", "outputs")}
-    facts["terms"] = f"{len(spec['terms'])}, learned by {spec['learner']['kind']} (--json has the whole spec)"
+    facts["inputs"] = [column["name"] for column in spec["inputs"]]
+    if spec["terms"]:
+        facts["terms"] = (
+            f"{len(spec['terms'])}, learned by {spec['learner']['kind']} (--json has the whole spec)"
+        )
     width = max(map(len, facts))
-    lines = [f"{key:{width}}  {_cell(value)}" for key, value in facts.items()]
+    outputs = [
+        {"output": column["name"]} | {key: values[place] for key, values in by_output.items()}
+        for place, column in enumerate(spec["outputs"])
+    ]
     dated = [{**each, "snapshot": each["name"], "time": time.ctime(each["time"])} for each in snapshots]
-    return "\n".join([*lines, "", _table(("snapshot", "samples", "time", "bytes", "id"), dated)])
+    parts = [
+        "\n".join(f"{key:{width}}  {_cell(value)}" for key, value in facts.items()),
+        _table(("output", *by_output), outputs),
+        "\n".join(describe(parameters)),
+        _table(("snapshot", "kind", "samples", "time", "bytes", "id"), dated),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def _table(columns: tuple[str, ...], rows: list[dict[str, Any]]) -> str:

@@ -6,10 +6,11 @@ from contextlib import suppress
 
 from cmac_service.storage.disk import sync, sync_folder
 from cmac_service.storage.layout import JOURNAL, Layout
-from cmac_service.storage.records import Encoder, Kind
+from cmac_service.storage.records import Encoder, Kind, Record
 
 FLUSH_S = 0.2  # How long a record waits for company. The rest of the promised second is the disk's.
-MAX_PENDING_BYTES = 128 * 2**20
+MAX_PENDING_BYTES = 128 * 2**20  # Past this the disk is taken to have failed, so that memory stays bounded.
+_BUFFER_BYTES = 2**16
 
 
 class _Segment:
@@ -23,9 +24,9 @@ class _Segment:
         self.has_samples_pending = False
         self._exists = False
 
-    def write(self, data: bytearray) -> None:
-        with self.path.open("ab" if self._exists else "wb") as file:
-            file.write(data)
+    def write(self, pieces: list[bytes | memoryview]) -> None:
+        with self.path.open("ab" if self._exists else "wb", _BUFFER_BYTES) as file:
+            file.writelines(pieces)
             file.flush()
             sync(file.fileno())
         if not self._exists:
@@ -80,24 +81,24 @@ class Journal:
         """Whether a replay that starts at this generation would now find every sample."""
         return not self.lag_s and self._lost < start and (self.leads_on_from(start) or not self.size)
 
-    def append(self, kind: Kind, *parts: bytes | memoryview) -> None:
+    def append(self, record: Record) -> None:
         """Add a record of samples, which is on the disk `FLUSH_S` later."""
         with self._memory:
             segment = self._segments[-1]
-            if len(segment.encoder.pending) > MAX_PENDING_BYTES:
+            if segment.encoder.pending_bytes > MAX_PENDING_BYTES:
                 self._fail(segment, "the disk does not keep up with the samples", loses=True)
             if segment.failure:
                 self._lost = segment.generation
             else:
                 segment.has_samples_pending = True
-                self._add(segment, kind, *parts)
+                self._add(segment, record)
 
     def rotate(self, generation: int, *, seal: bool) -> None:
         """Begin a generation. `seal` says that it goes on from exactly where this one ends."""
         with self._memory:
             segment = self._segments[-1]
             if seal and not segment.failure:
-                self._add(segment, Kind.SEAL)
+                self._add(segment, Record.of(Kind.SEAL))
             else:
                 self._broken = segment.generation
             self._segments = [*self._segments, _Segment(self._files, generation)]
@@ -121,11 +122,11 @@ class Journal:
                 self._segments = self._segments[-1:]
                 self._segments[-1].has_samples_pending = False
                 self._writing_since, self._waiting_since = self._waiting_since, None
-            for segment, data, has_samples in work:
+            for segment, pieces, has_samples in work:
                 why = segment.failure
                 try:
-                    if data and not why:
-                        segment.write(data)
+                    if pieces and not why:
+                        segment.write(pieces)
                 except OSError as error:
                     why = f"cannot write {segment.path.name}: {error.strerror}"
                 if why:
@@ -140,8 +141,8 @@ class Journal:
         self._thread.join()
         self.flush()
 
-    def _add(self, segment: _Segment, kind: Kind, *parts: bytes | memoryview) -> None:
-        segment.size += segment.encoder.add(kind, *parts)
+    def _add(self, segment: _Segment, record: Record) -> None:
+        segment.size += segment.encoder.add(record)
         if self._waiting_since is None:
             self._waiting_since = time.monotonic()
             self._pending.set()

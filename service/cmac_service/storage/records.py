@@ -1,7 +1,7 @@
 """The bytes of a journal file. All numbers are little-endian.
 
     file   = b"CMACJRNL", version: u32, generation: u64, check: u32, then any number of records
-    record = kind: u32, length: u32, CRC-32 of the payload: u32, check: u32, payload
+    record = kind: u32, length: u32, CRC-32 of the content: u32, check: u32, content
 
 Each `check` is the CRC-32 of the fields before it, continued from the previous `check`. So a record is valid
 only in its own place in its own file, and a damaged length is never taken for a torn tail.
@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from enum import IntEnum
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple, Self
 
 from cmac_client.errors import BadFile, NewerFormat
 
@@ -25,7 +25,7 @@ _CHECK = struct.Struct("<I")
 
 
 class Kind(IntEnum):
-    """What a record holds. `replay.py` has each payload's layout."""
+    """What a record holds. `replay.py` has each content's layout."""
 
     UPDATE_V1 = 1
     SAMPLES_V1 = 2
@@ -39,37 +39,49 @@ class TornTail(Exception):
     """The file ends in a write that a kill or a power cut interrupted."""
 
 
+class Record(NamedTuple):
+    """Made by `Record.of`. Its content must not change afterwards."""
+
+    kind: int
+    content: bytes | memoryview
+    crc: int
+
+    @classmethod
+    def of(cls, kind: int, content: bytes | memoryview = b"") -> Self:
+        """The one step whose time grows with the content. It releases the GIL."""
+        content = memoryview(content).cast("B")
+        return cls(kind, content, zlib.crc32(content))
+
+
 class Encoder:
-    """Gathers one file's bytes until they are taken."""
+    """Gathers one file's bytes until they are taken. It copies no content."""
 
     def __init__(self, generation: int) -> None:
-        self.pending = bytearray()
+        self.pending_bytes = 0
+        self._pending: list[bytes | memoryview] = []
         self._check = 0
         self._add_checked(_OPENING.pack(MAGIC, VERSION, generation))
 
-    def add(self, kind: Kind, *parts: bytes | memoryview) -> int:
+    def add(self, record: Record) -> int:
         """Add one record, and return its size in bytes."""
-        length = crc = 0
-        for part in parts:
-            length += memoryview(part).nbytes
-            crc = zlib.crc32(part, crc)
-        self._add_checked(_HEADING.pack(kind, length, crc))
-        for part in parts:
-            self.pending += part
-        return _HEADING.size + _CHECK.size + length
+        self._add_checked(_HEADING.pack(record.kind, len(record.content), record.crc))
+        self._pending.append(record.content)
+        size = _HEADING.size + _CHECK.size + len(record.content)
+        self.pending_bytes += size
+        return size
 
-    def take(self) -> bytearray:
-        """The bytes gathered since the last call."""
-        taken, self.pending = self.pending, bytearray()
+    def take(self) -> list[bytes | memoryview]:
+        """The pieces gathered since the last call."""
+        taken, self._pending, self.pending_bytes = self._pending, [], 0
         return taken
 
     def _add_checked(self, fields: bytes) -> None:
         self._check = zlib.crc32(fields, self._check)
-        self.pending += fields + _CHECK.pack(self._check)
+        self._pending.append(fields + _CHECK.pack(self._check))
 
 
 def read_records(path: Path, generation: int) -> Iterator[tuple[int, bytes]]:
-    """Each record's kind and payload. Raises `TornTail` or `BadFile` after the last good one."""
+    """Each record's kind and content. Raises `TornTail` or `BadFile` after the last good one."""
     size = path.stat().st_size
     with path.open("rb") as file:
         fields, check = _read_checked(file, _OPENING.size, 0)
@@ -86,10 +98,10 @@ def read_records(path: Path, generation: int) -> Iterator[tuple[int, bytes]]:
             kind, length, crc = _HEADING.unpack(fields)
             if length > size - file.tell():
                 raise TornTail
-            payload = file.read(length)
-            if zlib.crc32(payload) != crc:
+            content = file.read(length)
+            if zlib.crc32(content) != crc:
                 raise _bad_checksum(file)
-            yield kind, payload
+            yield kind, content
 
 
 def _read_checked(file: BinaryIO, size: int, previous: int) -> tuple[bytes, int]:

@@ -18,20 +18,20 @@ from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadFile
 from cmac_service.model import Model
-from cmac_service.storage.records import Kind
+from cmac_service.storage.records import Kind, Record
 
 Floats = NDArray[np.float64]
 
 
-def as_bytes(numbers: ArrayLike) -> memoryview:
-    """Numbers as a record holds them."""
-    return np.ascontiguousarray(numbers, "<f8").data
-
-
-def update_parts(x: Floats, y: Floats, dt: float | None, payload: ArrayLike | None) -> list[memoryview]:
-    """The content of an `UPDATE` record. `dt` is in seconds and `payload` in kg."""
+def update_record(x: Floats, y: Floats, dt: float | None = None, payload: ArrayLike | None = None) -> Record:
+    """A call of `Model.learn_rows`. `dt` is in seconds and `payload` in kg."""
     masses = () if payload is None else np.ravel(payload)
-    return [as_bytes([math.nan if dt is None else dt, len(masses), *masses]), as_bytes(x), as_bytes(y)]
+    return _record(Kind.UPDATE, (math.nan if dt is None else dt, len(masses)), masses, x, y)
+
+
+def samples_record(samples: Floats) -> Record:
+    """A call of `Model.learn`."""
+    return _record(Kind.SAMPLES, samples)
 
 
 def apply_record(model: Model, kind: int, content: bytes) -> None:
@@ -52,6 +52,11 @@ def apply_record(model: Model, kind: int, content: bytes) -> None:
             raise BadFile("a record holds no mode") from error
     else:
         raise BadFile(f"a record has the unknown kind {kind}")
+
+
+def _record(kind: Kind, *parts: ArrayLike) -> Record:
+    """NumPy makes the copy, since it releases the GIL meanwhile."""
+    return Record.of(kind, np.concatenate(parts, axis=None, dtype="<f8").data)
 
 
 def _numbers(content: bytes) -> Floats:

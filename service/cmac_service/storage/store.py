@@ -21,8 +21,8 @@ from cmac_service.storage.journal import Journal
 from cmac_service.storage.layout import RESTORED, SNAPSHOT, Layout
 from cmac_service.storage.modes import ModeFile
 from cmac_service.storage.names import check_checkpoint_name
-from cmac_service.storage.records import Kind
-from cmac_service.storage.replay import Floats, as_bytes, update_parts
+from cmac_service.storage.records import Record
+from cmac_service.storage.replay import Floats, samples_record, update_record
 from cmac_service.storage.workspace import LOAD_COPIES, Workspace
 
 # A snapshot is due, whatever the timer says, once the journal would take this long to replay, or is this big.
@@ -84,7 +84,7 @@ class Store:
         start = time.perf_counter()
         rows, targets = self.model.check_samples(x, y)
         clamped = self.model.learn_rows(rows, targets, dt=dt, payload=payload)
-        self._record(Kind.UPDATE, update_parts(rows, targets, dt, payload), time.perf_counter() - start)
+        self._record(update_record(rows, targets, dt, payload), time.perf_counter() - start)
         return clamped
 
     def adopt(
@@ -98,15 +98,15 @@ class Store:
         seconds: float,
     ) -> None:
         """Writer: take over an update that a copy of the model has learned, in so many seconds."""
-        parts = update_parts(*self.model.check_samples(x, y), dt, payload)
+        record = update_record(*self.model.check_samples(x, y), dt, payload)
         self.model.adopt(copy)
-        self._record(Kind.UPDATE, parts, seconds)
+        self._record(record, seconds)
 
     def absorb(self, samples: Floats) -> None:
         """Writer: `Model.learn`."""
         start = time.perf_counter()
         self.model.learn(samples)
-        self._record(Kind.SAMPLES, [as_bytes(samples)], time.perf_counter() - start)
+        self._record(samples_record(samples), time.perf_counter() - start)
 
     def store_mode(self, model: Model) -> Future[None]:
         """Begin to store the running model's mode. The future raises `StorageError` if that fails."""
@@ -198,8 +198,8 @@ class Store:
             log.error("model %r stopped before all was saved: %s", self.name, self.status()["failure"])
         return self.is_saved
 
-    def _record(self, kind: Kind, parts: list[memoryview], seconds: float) -> None:
-        self._journal.append(kind, *parts)
+    def _record(self, record: Record, seconds: float) -> None:
+        self._journal.append(record)
         self._replay_s += seconds
         self._origin = None
 

@@ -7,11 +7,6 @@ SHARED_BYTES = 16 * 2**20  # For small copies, so that a small model never waits
 LOAD_COPIES = 2  # Loading holds a file's arrays and the model made from them. Saving holds one copy.
 
 
-def working_bytes(largest_model_bytes: int) -> int:
-    """The most memory that copies take at any time, beside the models themselves."""
-    return LOAD_COPIES * largest_model_bytes + SHARED_BYTES
-
-
 class Workspace:
     """Admits one large job at a time, and small ones beside it. Any thread may call it."""
 
