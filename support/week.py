@@ -1,4 +1,4 @@
-"""A week in a stored model's life, on a simulated clock. Its count of samples tells each snapshot's minute."""
+"""A week in a stored model's life, on a simulated clock. The count of samples tells a snapshot's minute."""
 
 import time
 from unittest.mock import patch

@@ -18,7 +18,8 @@ from cmac_service.storage.disk import replacing
 from cmac_service.storage.layout import REPLACED, SNAPSHOT, Layout
 from cmac_service.storage.names import AUTOMATIC, LATEST, UNDO, UNNAMED, check_name
 
-KEPT_UNNAMED = 10  # For admins, and as many for the control token.
+# Each holds for admins, and apart from them for the control role, which can then crowd out nothing of theirs.
+KEPT_UNNAMED = 10
 MAX_CHECKPOINTS = 64
 ID_DIGITS = 16  # Of the checksum: short enough to type, and two files never share them by chance.
 
@@ -138,7 +139,8 @@ class Catalog:
             raise Conflict(f"a checkpoint named {name!r} exists, and was left as it is")
         if isinstance(overwrite, str):
             check_content(name, old.id if old else None, overwrite)
-        if not old and sum(not other.startswith(UNNAMED) for other in existing) >= MAX_CHECKPOINTS:
+        named = (self.facts(path) for other, path in existing.items() if not other.startswith(UNNAMED))
+        if not old and sum(facts.by_admin == by_admin for facts in named) >= MAX_CHECKPOINTS:
             raise LimitExceeded(f"a model keeps at most {MAX_CHECKPOINTS} checkpoints; delete one first")
         return name
 
