@@ -1,23 +1,21 @@
 """Random lives of a stored model, with kills, power cuts and full disks, against a model of the promises.
 
-A model's content is the tuple of the batches that it has learned. A crash strikes at a chosen `fsync` inside
-an operation, and the restart must match the promises as they stood before it or after it, whole.
+A model's content is the tuple of the batches that it has learned. A crash strikes at any `fsync` inside an
+operation, or after its reply. The restart must then match the promises from before it or after it, whole.
 """
 
 import dataclasses
 import os
+import random
 import shutil
-import tempfile
-from contextlib import ExitStack, nullcontext
+import threading
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from cmac_client.errors import StorageError, UnknownSnapshot
+from cmac_client.errors import StorageError, UnknownModel, UnknownSnapshot
 from cmac_service.model import Model
 from cmac_service.storage import journal
 from cmac_service.storage import store as store_module
@@ -27,9 +25,8 @@ from tests.storage.models import PROBES, SPEC, finish_saving, load, never_stored
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="reads descriptors through /proc")
 
-LIVES = int(os.environ.get("CMAC_TEST_LIVES", 25))
-NAMES = st.sampled_from(["a", "b"])
-CRASHES = st.none() | st.tuples(st.sampled_from(["kill", "power cut"]), st.integers(0, 9))
+LIVES = int(os.environ.get("STORAGE_TEST_LIVES", 4))
+STEPS = 150
 NEXT_MODE = {
     "shadow": lambda mode: "shadow",
     "resume": lambda mode: "learning",
@@ -52,8 +49,8 @@ class Promises:
         others = tuple(pair for pair in self.checkpoints if pair[0] != name)
         return dataclasses.replace(self, checkpoints=(*others, (name, content)))
 
-    def replaced_by(self, content, is_full):
-        undo = self.survivors() if is_full or self.durable < len(self.learned) else {self.learned}
+    def replaced_by(self, content, is_behind):
+        undo = self.survivors() if is_behind else {self.learned}
         if content == self.learned:  # Repeating a rollback may keep `undo`, and repeating a reset must.
             undo = self.undo | undo if content else self.undo
         return dataclasses.replace(self, learned=content, durable=len(content), undo=frozenset(undo))
@@ -72,106 +69,104 @@ def mode_of(model):
     return "frozen, off" if model.mode == "frozen" and model.reason else model.mode
 
 
-class Life(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.cleanup = ExitStack()
-        self.scratch = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
+class Life:
+    def __init__(self, scratch, seed):
+        self.scratch, self.random = scratch, random.Random(seed)
         self.disk, self.images, self.crash = Disk(), [], None
-        patch = self.cleanup.enter_context(pytest.MonkeyPatch.context())
-        patch.setattr(os, "fsync", self.fsync)
-        patch.setattr(journal, "FLUSH_S", 1e6)  # The rule `wait` stands for the timers.
-        patch.setattr(store_module, "RETRY_S", 0)
+        self.promises, self.batches = Promises(), 0
+        self.room = None  # The most bytes that a file may take, if the disk is full.
+        self.is_behind = False  # Whether the disk has been full since all was last durable.
+
+    def run(self):
         self.folder = Folder(self.scratch / "data")
         self.store = self.folder.create("arm", Model(SPEC))
-        self.promises, self.room, self.seed = Promises(), None, 0
-
-    def teardown(self):
-        with self.cleanup:
+        actions = [self.learn, self.learn, self.learn, self.let_time_pass, self.save, self.upload]
+        actions += [self.replace, self.replace, self.change_mode, self.change_room, self.stop_and_start]
+        try:
+            for _ in range(STEPS):
+                action = self.random.choice(actions)
+                print(action.__name__, self.room, self.promises)  # Shown if the test fails.
+                action()
+                assert fingerprint(self.store.model) == fingerprint_of(self.promises.learned)
+                assert mode_of(self.store.model) == self.promises.mode
+        finally:
             self.stop()
 
-    @rule(batches=st.integers(1, 2))
-    def learn(self, batches):
-        seeds = tuple(range(self.seed, self.seed + batches))
-        self.seed += batches
-        teach(self.store, seeds)
-        self.promises = dataclasses.replace(self.promises, learned=self.promises.learned + seeds)
+    def learn(self):
+        self.batches += 1
+        teach(self.store, [self.batches])
+        self.promises = dataclasses.replace(self.promises, learned=(*self.promises.learned, self.batches))
 
-    @rule(crash=CRASHES)
-    def wait(self, crash):
+    def let_time_pass(self):
         def timers():
             self.store.flush()
             self.store.maintain()
+            finish_saving(self.store)
 
-        self.attempt(timers, self.promises if self.room is not None else self.all_durable(), crash)
+        self.attempt(timers, self.promises if self.room is not None else self.all_durable())
+        self.is_behind &= self.room is not None or self.promises.durable < len(self.promises.learned)
 
-    @rule(name=NAMES, crash=CRASHES)
-    def save(self, name, crash):
+    def save(self):
+        name = self.random.choice("ab")
         after = self.all_durable().keeping(name, self.promises.learned)
-        self.attempt(lambda: save(self.store, name), after, crash)
+        self.attempt(lambda: save(self.store, name), after, needs_room=True)
 
-    @rule(name=NAMES, count=st.integers(1, 2), crash=CRASHES)
-    def upload(self, name, count, crash):
-        content = tuple(range(1000, 1000 + count))
-        never_stored(content).save(self.scratch / "upload")
-        after = self.promises.keeping(name, content)
-        self.attempt(lambda: self.store.archive.keep(name, self.scratch / "upload"), after, crash)
+    def upload(self):
+        name, content = self.random.choice("ab"), (1000 + self.random.randrange(3),)
+        file, after = self.scratch / "upload", self.promises.keeping(name, content)
+        never_stored(content).save(file)
+        self.attempt(lambda: self.store.archive.keep(name, file), after, needs_room=True)
 
-    @rule(name=st.sampled_from(["a", "b", "latest", "undo", None]), crash=CRASHES)
-    def restore_or_reset(self, name, crash):
+    def replace(self):
+        """A rollback, or with no name a reset."""
         contents = {**dict(self.promises.checkpoints), None: ()}
         if self.promises.checkpoints:
             contents["latest"] = self.promises.checkpoints[-1][1]
-        if (undo := self.stored("undo")) is not None:
+        if undo := self.stored("undo"):
             contents["undo"] = next(each for each in self.promises.undo if fingerprint_of(each) == undo)
-        if name in contents:
-            after = self.promises.replaced_by(contents[name], self.room is not None)
-            if self.room is None and contents[name] != self.promises.learned and not crash:
-                after = dataclasses.replace(after, undo=frozenset([self.promises.learned]))
-            self.attempt(lambda: replace(self.store, name), after, crash, may_fail=name is None)
+        name = self.random.choice(list(contents))
+        after = self.promises.replaced_by(contents[name], self.is_behind or self.room is not None)
+        gate = threading.Event()  # What is written in the background comes only after the reply.
+        self.store.archive.submit(lambda: gate.wait(60))
+        self.attempt(lambda: replace(self.store, name), after, needs_room=name is None, then=gate.set)
 
-    @rule(action=st.sampled_from(sorted(NEXT_MODE)), crash=CRASHES)
-    def change_mode(self, action, crash):
+    def change_mode(self):
+        action = self.random.choice(list(NEXT_MODE))
         getattr(self.store.model, action)()
         after = dataclasses.replace(self.promises, mode=NEXT_MODE[action](self.promises.mode))
-        self.attempt(lambda: self.store.store_mode(self.store.model).result(), after, crash, may_fail=False)
+        self.attempt(lambda: self.store.store_mode(self.store.model).result(), after)
 
-    @rule(room=st.sampled_from([None, None, 0, 300]))
-    def change_room(self, room):
+    def change_room(self):
         """300 bytes take a few records and no snapshot."""
-        self.room = room
+        self.room = self.random.choice([0, 300]) if self.room is None else None
 
-    @rule()
     def stop_and_start(self):
         with self.disk_as_it_is():
             is_saved = self.store.close()
         assert is_saved or self.room is not None
-        self.restart(after_kill(self.folder.path), [self.all_durable() if is_saved else self.promises])
-
-    @invariant()
-    def the_running_model_is_as_promised(self):
-        assert fingerprint(self.store.model) == fingerprint_of(self.promises.learned)
-        assert mode_of(self.store.model) == self.promises.mode
+        image = self.disk.after_power_cut(self.folder.path)
+        self.restart(image, [self.all_durable() if is_saved else self.promises])
 
     def all_durable(self):
         return dataclasses.replace(self.promises, durable=len(self.promises.learned))
 
-    def attempt(self, operation, after, crash, may_fail=True):
-        before, self.crash, self.images = self.promises, crash, []
-        try:
-            with self.disk_as_it_is():
-                try:
-                    operation()
-                finally:
-                    finish_saving(self.store)
-            self.promises = after
-        except StorageError:
-            assert self.room is not None and may_fail
-        if crash:
-            if crash[1] < len(self.images):
-                self.restart(self.images[crash[1]], [before, after])
-            else:
-                self.restart(self.image(), [self.promises])
+    def attempt(self, operation, after, needs_room=False, then=lambda: None):
+        before, self.images = self.promises, []
+        self.crash = self.random.choice([None, None, None, after_kill, self.disk.after_power_cut])
+        with self.disk_as_it_is():
+            try:
+                operation()
+                self.promises = after
+            except StorageError:
+                assert needs_room and self.room is not None
+            finally:
+                replied = len(self.images)
+                self.note_image()
+                then()
+                finish_saving(self.store)
+        if self.crash:
+            moment = self.random.choice([replied, self.random.randrange(len(self.images))])
+            self.restart(self.images[moment], [before, after] if moment < replied else [self.promises])
 
     def restart(self, image, candidates):
         self.stop()
@@ -181,6 +176,7 @@ class Life(RuleBasedStateMachine):
             descriptor = os.open(path, os.O_RDONLY)
             self.disk.fsync(descriptor)
             os.close(descriptor)
+        self.is_behind = False
         with self.disk_as_it_is():
             self.folder = Folder(self.folder.path)
             self.store = self.folder.open("arm")
@@ -212,33 +208,31 @@ class Life(RuleBasedStateMachine):
             return None
 
     def stop(self):
+        """End the threads. What they still write is not in any image."""
         self.crash = None
-        self.store.archive.close()
-        self.store.modes._thread.close()
-        self.store._journal.close()
+        with suppress(UnknownModel):  # It was closed before.
+            self.store.close()
         self.folder.close()
         self.disk.close()
         self.disk = Disk()
 
     def disk_as_it_is(self):
+        self.is_behind |= self.room is not None
         return nullcontext() if self.room is None else full_disk(self.room)
 
     def fsync(self, descriptor):
-        if self.crash:
-            self.images.append(self.image() if len(self.images) == self.crash[1] else None)
+        self.note_image()
         self.disk.fsync(descriptor)
 
-    def image(self):
-        return (after_kill if self.crash[0] == "kill" else self.disk.after_power_cut)(self.folder.path)
+    def note_image(self):
+        if self.crash:
+            self.images.append(self.crash(self.folder.path))
 
 
-def test_nothing_acknowledged_is_lost_and_no_silent_model_comes_back_on():
-    chosen = settings(
-        max_examples=LIVES,
-        stateful_step_count=30,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(Life, settings=chosen)
+@pytest.mark.parametrize("seed", range(LIVES))
+def test_nothing_acknowledged_is_lost_and_no_silent_model_comes_back_on(tmp_path, monkeypatch, seed):
+    life = Life(tmp_path, seed)
+    monkeypatch.setattr(os, "fsync", life.fsync)
+    monkeypatch.setattr(journal, "FLUSH_S", 1e6)  # `let_time_pass` stands for the timers.
+    monkeypatch.setattr(store_module, "RETRY_S", 0)
+    life.run()

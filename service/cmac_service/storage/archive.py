@@ -82,7 +82,7 @@ class Archive:
                 model = self._load_own(file)
             except BadFile as error:
                 raise type(error)(str(error).replace(file.name, path.name)) from None
-            return Replacement(model, found, file, cleanup.pop_all())
+            return Replacement(model, found if model.samples else BLANK, file, cleanup.pop_all())
 
     def blank(self) -> Replacement:
         """Make a model that has learned nothing, for a reset."""
