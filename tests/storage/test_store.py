@@ -5,8 +5,7 @@ import pytest
 
 from cmac_client.errors import NotFinite
 from cmac_service.model import Model
-from cmac_service.storage import store as store_module
-from cmac_service.storage import workspace
+from cmac_service.storage import snapshots, workspace
 from cmac_service.storage.catalog import Checkpoint
 from cmac_service.storage.folder import Folder
 from tests.storage.models import (
@@ -89,7 +88,7 @@ def test_one_damaged_snapshot_does_not_bring_back_what_was_rolled_back(folder, s
 @pytest.mark.parametrize("limit", ["timer", "MAX_REPLAY_S", "MAX_JOURNAL_BYTES", None])
 def test_each_limit_on_the_journal_brings_a_snapshot(tmp_path, monkeypatch, limit):
     if limit and limit.isupper():
-        monkeypatch.setattr(store_module, limit, 0)
+        monkeypatch.setattr(snapshots, limit, 0)
     folder = Folder(tmp_path, snapshot_s=1e-9 if limit == "timer" else 1e9)
     store = folder.create("arm", Model(SPEC))
     teach(store, [0])
@@ -105,10 +104,10 @@ def test_a_large_save_waits_its_turn_while_learning_and_small_saves_go_on(folder
     with folder.workspace.reserve(2**30):  # A neighbour's copy.
         store.snapshot(wait=False).result()
         monkeypatch.setattr(workspace, "SHARED_BYTES", size - 1)
-        monkeypatch.setattr(store_module, "MAX_JOURNAL_BYTES", 0)
+        monkeypatch.setattr(snapshots, "MAX_JOURNAL_BYTES", 0)
         teach(store, [0])
-        assert store.maintain() == store_module.TURN_S
-        with pytest.raises(store_module.Occupied):
+        assert store.maintain() == snapshots.TURN_S
+        with pytest.raises(snapshots.Occupied):
             store.save(Checkpoint("good"), wait=False)
         assert store.archive.snapshots()[-1]["samples"] == 0
     store.maintain()

@@ -21,7 +21,7 @@ from cmac_service.storage.archive import Replacement
 from cmac_service.storage.catalog import Checkpoint, SnapshotInfo
 from cmac_service.storage.disk import reporting
 from cmac_service.storage.names import LATEST, check_checkpoint_name, check_name
-from cmac_service.storage.store import TURN_S, Occupied
+from cmac_service.storage.snapshots import TURN_S, Occupied
 from cmac_service.storage.workspace import LOAD_COPIES
 
 T = TypeVar("T")

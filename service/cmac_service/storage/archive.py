@@ -54,7 +54,7 @@ class Archive:
 
     def __init__(self, name: str, files: Layout, spec: Spec, policy: Policy, workspace: Workspace) -> None:
         self.files, self.catalog = files, Catalog(files)
-        self._name, self._spec, self._policy, self._workspace = name, spec, policy, workspace
+        self.name, self._spec, self.policy, self.workspace = name, spec, policy, workspace
         self._saver = Worker("saver", name)
         self._undoing: list[Future[None]] = []
 
@@ -75,7 +75,7 @@ class Archive:
             path = self._find(name)
             file = cleanup.enter_context(draft_in(self.files.path))
             link(path, file)  # From here on, neither a save nor pruning changes what is restored.
-            cleanup.enter_context(self._workspace.reserve(LOAD_COPIES * self._largest_bytes(file)))
+            cleanup.enter_context(self.workspace.reserve(LOAD_COPIES * self._largest_bytes(file)))
             try:
                 found = id_of(modelfile.read_summary(file))
                 check_content(name, found, found if expected_id is None else expected_id)
@@ -87,7 +87,7 @@ class Archive:
     def blank(self) -> Replacement:
         """Make a model that has learned nothing, for a reset."""
         with reporting("reset the model"), ExitStack() as cleanup:
-            cleanup.enter_context(self._workspace.reserve(LOAD_COPIES * self._largest_bytes()))
+            cleanup.enter_context(self.workspace.reserve(LOAD_COPIES * self._largest_bytes()))
             file, model = cleanup.enter_context(draft_in(self.files.path)), Model(self._spec)
             try:
                 model.save(file)
@@ -98,7 +98,7 @@ class Archive:
     def keep(self, name: str, file: Path) -> SnapshotInfo:
         """Store a model file from elsewhere as a checkpoint. Waits for the disk."""
         checkpoint = Checkpoint(check_checkpoint_name(name))
-        with self._workspace.reserve(LOAD_COPIES * file.stat().st_size):
+        with self.workspace.reserve(LOAD_COPIES * file.stat().st_size):
             state = self._load_own(file).state()
             job = self.submit(
                 lambda: self.write_checkpoint(checkpoint, lambda path: self.write(path, state, checkpoint))
@@ -118,13 +118,13 @@ class Archive:
                 try:
                     self.write(self.files.numbered(generation, REPLACED), models.pop().state())
                 except CmacError as error:
-                    log.error("model %r was replaced, and `undo` has to wait: %s", self._name, error)
+                    log.error("model %r was replaced, and `undo` has to wait: %s", self.name, error)
 
         self._undoing = [self.submit(write)]
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         """Run a job on the saver's thread, after all earlier ones. Its `OSError` becomes a `StorageError`."""
-        return self._saver.submit(reporting(f"save {self._name!r}")(job))
+        return self._saver.submit(reporting(f"save {self.name!r}")(job))
 
     def close(self) -> None:
         """Finish the jobs."""
@@ -162,7 +162,7 @@ class Archive:
             if state := self._state_before(generation):
                 self.write(path, state)
             else:
-                log.error("model %r cannot undo a rollback or a reset: its files are damaged", self._name)
+                log.error("model %r cannot undo a rollback or a reset: its files are damaged", self.name)
                 path.touch()
 
     def prune(self) -> None:
@@ -170,7 +170,7 @@ class Archive:
         oldest_needed = list(self.files.find(SNAPSHOT))[-RESTART_SNAPSHOTS:][0]
         if self.files.owed_undos():
             return
-        budget = self._policy.history_bytes
+        budget = self.policy.history_bytes
         for suffix in (RESTORED, JOURNAL):
             for generation, path in self.files.find(suffix).items():
                 if generation < oldest_needed:
@@ -184,7 +184,7 @@ class Archive:
             history.append(
                 Dated(facts.time, facts.bytes, generation >= oldest_needed, path.suffix == REPLACED)
             )
-        for place in thin(history, self._policy.snapshot_s, budget):
+        for place in thin(history, self.policy.snapshot_s, budget):
             self.catalog.delete(paths[place])
 
     def _find(self, name: str) -> Path:
@@ -204,7 +204,7 @@ class Archive:
         model = Model.load(file)
         if model.spec != self._spec:
             raise Conflict(
-                f"that file holds a model with another spec than {self._name!r}; upload it as a new one"
+                f"that file holds a model with another spec than {self.name!r}; upload it as a new one"
             )
         return model
 
