@@ -5,7 +5,7 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from cmac_client.errors import BadInput, Unsupported
 from cmac_service.logs.identified import describe
@@ -132,7 +132,7 @@ def _parameters(client: "Client", name: str) -> dict[str, Any] | None:
         return None
 
 
-def _new_mode(args: argparse.Namespace) -> str:
+def _new_mode(args: argparse.Namespace) -> Literal["learning", "shadow"]:
     return "shadow" if args.shadow else "learning"
 
 
@@ -182,4 +182,4 @@ def _cell(value: Any) -> str:
         value = [f"{key} {_cell(entry)}" for key, entry in value.items()]
     if isinstance(value, list):
         return ", ".join(map(_cell, value)) or "-"
-    return "-" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    return "-" if value is None else f"{value:z.4g}" if isinstance(value, float) else str(value)

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cmac_client.errors import CmacError
 from cmac_service.model import Model
@@ -44,7 +44,7 @@ class Snapshots:
         self.is_needed = False  # Whether one is due even if the journal is empty.
         self.damaged: list[Path] = []  # To set aside once a snapshot holds what could be read of them.
         self.set_aside = archive.files.damaged()
-        self._saving: Future[object] | None = None
+        self._saving: Future[Any] | None = None
         self._began = time.monotonic()  # Of the current generation.
         self._failure: str | None = None
 
