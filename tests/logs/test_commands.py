@@ -62,9 +62,9 @@ def test_scores_and_model_equal_those_of_streaming_the_rows(run, monkeypatch, on
     (x, y), streamed, online = matrices(columns), Model("arm.json"), []
     for row in range(2500):
         if row == 2000:
-            frozen = streamed.predict(x[2000:])
-        online.append(streamed.predict(x[row]))
-        streamed.update(x[row], y[row])
+            frozen = streamed.predict(x[2000:], dt=0.02)
+        online.append(streamed.predict(x[row], dt=0.02))
+        streamed.update(x[row], y[row], dt=0.02)
     rows = np.concatenate([np.arange(*window) for window in report["online_rows"]])
     affine = np.column_stack([x, np.ones(2500)])
     linear = affine[2000:] @ np.linalg.lstsq(affine[:2000], y[:2000])[0]
@@ -79,14 +79,15 @@ def test_scores_and_model_equal_those_of_streaming_the_rows(run, monkeypatch, on
     assert_allclose(fitted.predict(x), streamed.predict(x), atol=1e-6)
 
 
-def test_the_last_fifth_has_no_effect_on_the_derived_spec(run, tmp_path):
+def test_the_derived_ranges_cover_the_whole_log(run):
     columns = arm_columns(500)
-    run(["fit", "log.csv", *ARM, "--save-spec", "before.json"], columns)
-    for name in list(columns)[1:]:
-        columns[name][400:] *= 5
-    report = run(["fit", "log.csv", *ARM, "--save-spec", "after.json"], columns)
-    assert (tmp_path / "before.json").read_text() == (tmp_path / "after.json").read_text()
-    assert "clamped" in " ".join(report["notes"])
+    growth = 1 + 3 * (np.arange(500) / 500) ** 8
+    report = run(
+        ["fit", "log.csv", *ARM, "--save", "arm.model"],
+        {"t": columns["t"]} | {name: columns[name] * growth for name in ("q0", "q1", "tau0", "tau1")},
+    )
+    assert "clamped" not in " ".join(report["notes"])
+    assert Model.load("arm.model").spec.inputs[0].max > (columns["q0"] * growth).max()
 
 
 def test_a_log_with_no_names_and_fewer_outputs_gets_the_arm_preset(run):
@@ -161,7 +162,7 @@ def test_columns_named_after_the_specs_joints_are_matched_by_name(run, tmp_path)
         report = run(command + choice, named | {"time": columns["t"]})
         assert report["inputs"][1::2] == ["elbow.position", "elbow.velocity", "d(elbow.velocity)/dt"]
         assert [each["name"] for each in report["outputs"]] == ["shoulder.effort", "elbow.effort"]
-    assert "the model has 2 outputs" in run([*command, "--outputs", "elbow.effort"])
+    assert "the model has 2 joints" in run([*command, "--outputs", "elbow.effort"])
 
 
 def test_evaluate_scores_another_log_and_changes_nothing(run, tmp_path):
@@ -172,7 +173,7 @@ def test_evaluate_scores_another_log_and_changes_nothing(run, tmp_path):
     saved, later = (tmp_path / "arm.model").read_bytes(), arm_columns(300, first=5000)
     report = run(["evaluate", "arm.model", "log.csv"], renamed(dict(reversed(later.items()))))
     x, y = matrices(later)
-    assert report["nmse"] == pytest.approx(nmse(Model.load("arm.model").predict(x), y))
+    assert report["nmse"] == pytest.approx(nmse(Model.load("arm.model").predict(x, dt=0.02), y))
     assert (tmp_path / "arm.model").read_bytes() == saved
 
 

@@ -13,9 +13,9 @@ from scipy.io import savemat
 
 from cmac_client.errors import BadFile, Unsupported
 from cmac_service.logs.formats import open_logs
-from cmac_service.logs.loading import load
 from cmac_service.logs.request import Request
 from cmac_service.logs.source import Observer
+from tests.logs.reading import load
 
 TIME = np.arange(30) / 100
 Q, TAU = np.random.default_rng(0).normal(size=(2, 30, 2))
@@ -118,11 +118,13 @@ def test_topics_of_one_bag_are_joined_by_time(tmp_path):
     assert_reads(path, ["/encoders/*"], ["/drives/*"])
 
 
-def test_a_gripper_on_the_same_topic_leaves_its_own_rows_empty(tmp_path):
-    write_bag(path := tmp_path / "log.bag", [("/js", 0, ["a"], [1.0], []), ("/js", 0.1, ["grip"], [2.0], [])])
-    (source,) = open_logs([path], Observer(), None, None)
-    assert source.names == ["time", "a.position", "grip.position"]
-    assert_array_equal(source.read([1, 2]), [[1, np.nan], [np.nan, 2]])
+def test_a_gripper_on_the_same_topic_is_a_table_of_its_own(tmp_path):
+    messages = [("/js", t, ["a", "b"], q, tau) for t, q, tau in zip(TIME, Q, TAU, strict=True)]
+    for row in (25, 15, 5):  # Its stamps lag.
+        messages.insert(row, ("/js", TIME[row - 5], ["grip"], [2.0], []))
+    write_bag(path := tmp_path / "log.bag", messages)
+    assert_reads(path, ["?.position"], ["*.effort"])
+    assert_array_equal(open_logs([path], Observer(), None, None)[1].read([1]), [[2, 2, 2]])
 
 
 def test_a_bag_names_the_extra_that_it_needs(tmp_path, monkeypatch):

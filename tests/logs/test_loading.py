@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cmac_client.errors import BadInput
-from cmac_service.logs.loading import load
+from cmac_service.logs.clock import stretches
 from cmac_service.logs.request import Request
 from cmac_service.logs.source import Observer
 from support.arm_log import write_csv
+from tests.logs.reading import load
 
 NAMES = ["Time", "q0", "q10", "q2", "qd0", "- arm_effort", "/arm/v[0]", "/arm/v[1]", "speed [m/s]", "tau0"]
 T = np.arange(50) / 100
@@ -107,9 +108,9 @@ def test_files_with_no_clock_follow_the_order_given(loaded):
 def test_runs_whose_clocks_start_again_are_not_interleaved(loaded, one_file):
     both = {"t": np.r_[T, T], "x": np.r_[T + 1, T], "y": np.r_[T, T]}
     halves = [{name: values[rows] for name, values in both.items()} for rows in (slice(50), slice(50, None))]
-    log, notes = loaded(both) if one_file else loaded(*halves)
+    log, _ = loaded(both) if one_file else loaded(*halves)
     assert_array_equal(log.table.columns["x"], both["x"])
-    assert "1 gap" in notes
+    assert len(stretches(log.table.time)) == 2
 
 
 def test_parts_of_one_run_are_joined_by_time_but_not_across_a_gap(loaded):

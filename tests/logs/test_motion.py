@@ -2,15 +2,16 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from cmac_client.errors import BadInput
-from cmac_service.logs.derivatives import choose_cutoff, derivative, unwrapped
+from cmac_service.logs.checks.continuity import unwrapped
+from cmac_service.logs.derivatives import choose_cutoff, derivative
 from cmac_service.logs.request import Request
 from cmac_service.logs.roles import by_motion, by_name
-from cmac_service.logs.samples import read_samples
 from cmac_service.logs.source import Observer
 from support.arm_log import arm_columns, arm_motion, write_csv
+from tests.logs.reading import read_samples
 
 
 def relative_error(found, true):
@@ -83,7 +84,7 @@ def test_a_joint_that_wraps_around_has_no_jump():
 
 def samples_of(path, columns, **options):
     request = Request([write_csv(path, columns)], ["q*"], ["tau*"], **options)
-    return read_samples(request, None, Observer(), hold_out=True)
+    return read_samples(request, None, Observer())
 
 
 @pytest.mark.parametrize(
@@ -111,10 +112,3 @@ def test_a_clock_in_no_known_unit_is_not_taken_for_seconds(tmp_path):
     whole = arm_columns(100)
     with pytest.raises(BadInput, match="--time-unit"):
         samples_of(tmp_path / "log.csv", {"t": whole["t"] * 1000, "q0": whole["q0"], "tau0": whole["tau0"]})
-
-
-def test_held_out_positions_do_not_reach_learned_derivatives(tmp_path):
-    logged = {name: values for name, values in arm_columns(500).items() if not name.startswith("qd")}
-    before = samples_of(tmp_path / "log.csv", logged)
-    logged["q0"][400:] += np.random.default_rng(0).normal(size=100)
-    assert_array_equal(samples_of(tmp_path / "log.csv", logged).x[:400], before.x[:400])

@@ -7,12 +7,14 @@ from cmac_service.cli.log_options import add_log_arguments, report, request_from
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """Declare the command's options."""
     parser.add_argument("model", type=Path, metavar="MODEL", help="a file from `fit --save` or `download`")
     add_log_arguments(parser)
     parser.epilog = "Without --inputs and --outputs, the columns that are named like the model's are used."
 
 
 def run(args: argparse.Namespace) -> int:
+    """Score, report, and return the exit status."""
     from cmac_service.cli.log_progress import ConsoleObserver
     from cmac_service.logs.fitting import evaluate
     from cmac_service.model import Model

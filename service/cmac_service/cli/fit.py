@@ -19,24 +19,34 @@ _CHECKPOINT = "fitted"
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """Declare the command's options."""
     add_log_arguments(parser)
     add = parser.add_argument_group("the model").add_argument
     add("--spec", type=Path, metavar="FILE", help="a JSON or TOML spec (default: derived from the data)")
+    add("--robot", type=Path, metavar="FILE", help="a URDF or MJCF file, for its geometry and limits")
+    add("--joints", nargs="+", metavar="NAME", help="the robot's joints that the log holds, in its order")
     add("--save-spec", type=Path, metavar="FILE", help="write the spec, as JSON")
     add("--save", type=Path, metavar="FILE", help="write the model, which has learned every row")
-    add("--upload", metavar="NAME", help="put the model on a server under this name")
+    add("--upload", metavar="NAME", help="put the model on a server, in shadow mode")
     add_server_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Fit, write what was asked for, and return the exit status."""
     from threadpoolctl import threadpool_limits
 
     from cmac_service.cli.log_progress import ConsoleObserver
-    from cmac_service.logs.fitting import fit
+    from cmac_service.logs.fitting import RobotFile, fit
     from cmac_service.spec import parse_spec
 
     request = request_from(args)
-    spec = parse_spec(args.spec) if args.spec else None
+    if args.robot and args.spec:
+        raise BadInput(
+            "give --robot or --spec; `cmac-service spec FILE` writes a spec that holds the geometry"
+        )
+    if args.joints and not args.robot:
+        raise BadInput("--joints chooses among a robot file's joints; give --robot too")
+    spec = parse_spec(args.spec) if args.spec else args.robot and RobotFile(args.robot, args.joints)
     for path in filter(None, (args.save, args.save_spec)):
         check_destination(path, args)
     if args.save_spec and args.save_spec.suffix.lower() == ".toml":
@@ -48,13 +58,18 @@ def run(args: argparse.Namespace) -> int:
     with ConsoleObserver() as observer, threadpool_limits(1, "blas"):
         result = fit(request, spec, observer)
     if args.save_spec:
-        written = result.derived_spec or result.model.spec.model_dump(mode="json")
+        written = result.written_spec or result.model.spec.model_dump(mode="json")
         args.save_spec.write_text(json.dumps(written, indent=2) + "\n")
     if args.save:
         result.model.save(args.save)
     report(result, observer, args)
     if client:
         with client:
+            if result.failures and not args.force:
+                raise BadInput(
+                    f"not uploaded, since the model failed its checks: {result.failures[0]}; --force "
+                    "uploads it"
+                )
             print(_upload(client, args.upload, result.model), file=sys.stderr)
     return 0
 
@@ -64,10 +79,12 @@ def _upload(client: "Client", name: str, model: "Model") -> str:
     samples = {each["name"]: each["samples"] for each in client.models()}.get(name)
     with TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
-        client.upload(name, path, _CHECKPOINT, restore=samples == 0)
+        if samples == 0:
+            client.shadow(name)
+        client.upload(name, path, _CHECKPOINT, restore=samples == 0, mode="shadow")
     if samples:
         return (
             f"{name!r} has already learned {samples} samples and is unchanged. "
             f"To switch to the fitted model: cmac-service rollback {name} {_CHECKPOINT}"
         )
-    return f"Uploaded as {name!r} to {client.url}."
+    return f"Uploaded as {name!r} to {client.url}, in shadow mode. To go live: cmac-service resume {name}"

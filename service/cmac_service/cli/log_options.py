@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from cmac_client.errors import BadInput, Unsupported
 from cmac_service.logs.request import Request
+from cmac_service.logs.units import SIZES
 
 if TYPE_CHECKING:
     from cmac_service.logs.fitting import Result
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def add_log_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options that make a `Request`, and those of the report."""
     formats = "CSV-like text, Parquet, .npy, .npz, .mat, ROS bags or MCAP"
     parser.add_argument("paths", nargs="+", type=Path, metavar="LOG", help=formats)
     for side, example in (("inputs", "'q*' or 0-20"), ("outputs", "'tau*' or 21-27")):
@@ -38,6 +40,20 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where the text does not tell")
     add("--variable", metavar="NAME", help="which array of a .mat or .npz, where their lengths differ")
+    add = parser.add_argument_group("units and checks").add_argument
+    add(
+        "--command",
+        dest="commands",
+        choices=["torque", "position"],
+        help="what the outputs command (default: the log tells)",
+    )
+    units = [unit for unit in SIZES if unit != "rpm"]
+    add("--position-unit", choices=units, help="of the logged positions, where the header does not state it")
+    constants = "Nm per ampere, where the outputs are motor currents: one for all joints, or one for each"
+    add("--torque-constant", nargs="+", type=_factor, default=[], metavar="K", help=constants)
+    scale = "multiply columns, as in 'tau2=-1' or 'qd*=0.01'"
+    add("--scale", nargs="+", action="extend", type=_scaling, default=[], metavar="GLOB=FACTOR", help=scale)
+    add("--force", action="store_true", help="go on although the log or the model fails a check")
 
 
 def request_from(args: argparse.Namespace) -> Request:
@@ -52,6 +68,7 @@ def request_from(args: argparse.Namespace) -> Request:
 
 
 def check_destination(path: Path, args: argparse.Namespace) -> None:
+    """Refuse a file that cannot be written, or that is one of the logs."""
     if path.is_dir() or not path.parent.is_dir():
         raise BadInput(
             f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}"
@@ -61,6 +78,7 @@ def check_destination(path: Path, args: argparse.Namespace) -> None:
 
 
 def report(result: "Result", observer: "Observer", args: argparse.Namespace) -> None:
+    """Print the result as a table or as JSON, and draw it if asked."""
     from rich.console import Console
 
     from cmac_service.logs.report import show, summarise
@@ -74,6 +92,19 @@ def report(result: "Result", observer: "Observer", args: argparse.Namespace) -> 
         from cmac_service.logs.plot import draw
 
         draw(result, args.plot)
+
+
+def _factor(text: str) -> float:
+    if not 1e-9 <= abs(value := float(text)) <= 1e9:
+        raise argparse.ArgumentTypeError(f"expected a factor from 1e-9 to 1e9, of either sign, got {text}")
+    return value
+
+
+def _scaling(text: str) -> tuple[str, float]:
+    pattern, _, factor = text.rpartition("=")
+    if not pattern:
+        raise argparse.ArgumentTypeError(f"expected GLOB=FACTOR, got {text}")
+    return pattern, _factor(factor)
 
 
 def _positive(text: str) -> float:

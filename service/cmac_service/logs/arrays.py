@@ -1,7 +1,7 @@
 """NumPy and MATLAB files. A matrix `q` gives the columns `q_0`, `q_1`, …"""
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -15,11 +15,22 @@ from cmac_client.errors import BadFile
 from cmac_service.logs.source import Floats, Observer, Source, listing, numbered
 
 
-def open_arrays(path: Path, observer: Observer, variable: str | None) -> Source:
-    """The arrays that are as long as the longest one, or as `variable`, side by side."""
+def open_arrays(path: Path, observer: Observer, variable: str | None) -> list[Source]:
+    """The arrays side by side. A struct with its own `time`, as Simulink saves a signal, is a table apart."""
     arrays = _load(path)
     if not arrays:
         raise BadFile(f"{path.name} holds no vector or matrix of numbers")
+    structs = [name.removesuffix("time") for name in arrays if name.endswith(".time")]
+    if len(structs) < 2 or variable is not None:
+        return [_table(path, arrays, observer, variable)]
+    parts: dict[str, dict[str, NDArray[Any]]] = {}
+    for name, array in arrays.items():
+        parts.setdefault(next(filter(name.startswith, structs), ""), {})[name] = array
+    return [_table(path, part, observer, None) for part in parts.values()]
+
+
+def _table(path: Path, arrays: dict[str, NDArray[Any]], observer: Observer, variable: str | None) -> Source:
+    """The arrays that are as long as the longest one, or as `variable`."""
     if variable is not None and path.suffix.lower() != ".npy":
         if variable not in arrays:
             raise BadFile(f"{path.name} has no variable {variable!r}; it has {listing(list(arrays))}")
@@ -39,7 +50,7 @@ def open_arrays(path: Path, observer: Observer, variable: str | None) -> Source:
             names += numbered(name, len(by_column)) if array.ndim == 2 else [name]
             columns += list(by_column)
 
-    def read(numbers: Sequence[int]) -> list[Floats]:
+    def read(numbers: Sequence[int], lenient: Collection[int] = ()) -> list[Floats]:
         return [np.asarray(columns[number], dtype=np.float64) for number in numbers]
 
     return Source(path.name, names, read)

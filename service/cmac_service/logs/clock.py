@@ -1,40 +1,104 @@
 """The time column: which it is, its unit, and the order and the gaps that it implies."""
 
 import re
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cmac_service.logs.source import Floats, Source
+from cmac_service.logs.source import Floats, Indices, Source
 
 UNITS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86400.0}
 GAP = 5.0  # Steps longer than this many usual ones are never interpolated or filtered across.
+SLOWEST_STEP_S = 0.21  # Arms are logged at 5 Hz or more, so a longer step may well be in another unit.
+_STRAY = 10.0  # Usual steps. A stamp so far from its neighbours' is no jitter.
 
+_UNIT = r"(in[_ ])?(?P<unit>[mnuµ]?s|[mnu]?secs?|(milli|micro|nano)?seconds)\W*"
 _TIME = re.compile(
     r"(?i)(.*:)?[\W_]*"
-    r"(t|tout|elapsed|zeit|(sim|ros|elapsed|date|unix|wall|robot)?[_ ]?(time([_ ]?stamps?)?|stamp))"
-    r"([\W_]+(in[_ ])?(?P<unit>[mnuµ]?s|[mnu]?secs?|(milli|micro|nano)?seconds)\W*)?"
+    rf"(t|tout|elapsed|zeit|(sim|ros|elapsed|date|unix|wall|robot)?[_ ]?(time([_ ]?stamps?)?|stamp))"
+    rf"([\W_]+{_UNIT})?"
 )
+_MAYBE_TIME = re.compile(rf"(?i)(time|stamp|clock|monotonic)s?(\b|_)|^t_.*_{_UNIT}$|^(n|nano)?sec(ond)?s?$")
 
 
-def find_time(source: Source) -> int | None:
-    """The first column that is named like a time. A capital T alone is a torque or a temperature."""
-    matches = [n for n, name in enumerate(source.names) if _TIME.fullmatch(name) and (name != "T" or n == 0)]
-    return matches[0] if matches else None
+def is_time(source: Source, number: int) -> bool:
+    """Whether the name alone says so. A capital T is a torque or a temperature, unless it comes first."""
+    return bool(_TIME.fullmatch(source.names[number])) and (source.names[number] != "T" or number == 0)
 
 
-def stated_unit(source: Source, number: int, values: Floats) -> str | None:
-    """From the name, a row of units, or the size that a date has in each unit."""
-    named = _TIME.fullmatch(source.names[number])
+def maybe_times(source: Source) -> list[int]:
+    """The columns that could be clocks. A sender's stamps come first: they say when a row was measured."""
+    found = [n for n, name in enumerate(source.names) if is_time(source, n) or _MAYBE_TIME.search(name)]
+    return sorted(found, key=lambda n: (not re.search(r"\bstamp", source.names[n]), not is_time(source, n)))
+
+
+def clocks_among(source: Source, columns: Mapping[int, Floats]) -> dict[int, Floats]:
+    """Those of `maybe_times` that are named so or that rise. Whole seconds get their nanoseconds."""
+    named = {source.names[number]: values for number, values in columns.items()}
+    clocks = {}
+    for number, values in columns.items():
+        for word in ("nanosec", "nsec"):
+            if (other := re.sub(r"sec(?=s?$)", word, source.names[number])) != source.names[number]:
+                values = values + named[other] / 1e9 if other in named else values
+        steps = np.diff(values[np.isfinite(values)])
+        rises = len(steps) and (steps >= 0).mean() > 0.9 and (is_time(source, number) or steps.any())
+        if rises or is_time(source, number) or re.search(r"\bstamp", source.names[number]):
+            clocks[number] = _without_strays(values) if rises else values
+    return clocks
+
+
+def best_clock(clocks: Mapping[int, Floats]) -> int | None:
+    """The first that runs about as evenly as any."""
+
+    def evenness(time: Floats) -> float:
+        steps = abs(np.diff(time[np.isfinite(time)]))
+        even = abs(steps - np.median(steps)) < np.median(steps) / 2 if steps.any() else np.zeros(0, np.bool_)
+        return float(even.sum() / len(time) * steps[even].sum() / steps.sum()) if even.any() else 0.0
+
+    running = [n for n, time in clocks.items() if np.fmax.reduce(time) > np.fmin.reduce(time)]
+    scores = {n: evenness(clocks[n]) if len(running) > 1 else 1.0 for n in running}
+    return next((n for n in running if scores[n] >= 0.9 * max(scores.values())), None)
+
+
+def _without_strays(time: Floats) -> Floats:
+    """NaN for a stamp that was never set, or that lies far from its neighbours'."""
+    rows = np.flatnonzero(np.isfinite(time) & (time != 0))
+    stamps, time = time[rows], time.copy()
+    if len(rows) > 5 and (far := _STRAY * mean_step(stamps)) > 0:
+        if abs(np.diff(stamps)).max() > far:
+            around = np.lib.stride_tricks.sliding_window_view(np.pad(stamps, 2, "reflect"), 5)
+            time[rows[abs(stamps - np.median(around, axis=1)) > far]] = np.nan
+        if abs(stamps).min() > far:
+            time[time == 0] = np.nan
+    return time
+
+
+def stated_unit(source: Source, number: int, time: Floats) -> str | None:
+    """From the name or a row of units, or from the size of a date if that gives an arm's rate."""
+    named = re.search(rf"(?i)(^|[\W_]){_UNIT}$", source.names[number])
     word = ((named and named["unit"]) or source.units.get(number, "")).lower()
     for unit, starts in {"us": ("u", "µ", "mic"), "ms": ("ms", "mil"), "ns": ("n",), "s": ("s",)}.items():
         if word.startswith(starts):
             return unit
-    latest = np.fmax.reduce(values, initial=0)
-    if 3e4 < latest < 7e4:  # A spreadsheet counts days from 1900, so its steps are tiny.
-        return "days" if 0 < usual_step(values[np.isfinite(values)]) < 2e-5 else None
-    return next((unit for unit in ("s", "ms", "us", "ns") if 9e8 < latest * UNITS[unit] < 4e9), None)
+    time = np.sort(time[np.isfinite(time)])
+    dates = dict.fromkeys(UNITS, (900000000.0, 4000000000.0)) | {
+        "days": (2.6e9, 6e9)
+    }  # Spreadsheets count from 1900.
+    for unit, (first, last) in dates.items():
+        if first < time[-1] * UNITS[unit] < last and mean_step(time) * UNITS[unit] < SLOWEST_STEP_S:
+            return unit
+    return None
+
+
+def mean_step(time: Floats) -> float:
+    """The step on average over many rows, so that neither gaps nor bunched stamps count."""
+    reach = int(np.clip(len(time) // 8, 1, 256))
+    spans = time[reach:] - time[:-reach]
+    middle = np.quantile(spans, 0.5, method="lower") if len(spans) else 0.0
+    if middle == 0:  # A clock that counts whole seconds.
+        return float(np.ptp(time) / len(time))
+    return float(spans[abs(spans - middle) <= abs(middle) / 3].mean() / reach)
 
 
 def usual_step(time: Floats) -> float:
@@ -48,13 +112,13 @@ def stretches(time: Floats) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise([0, *cuts.tolist(), len(time)])]
 
 
-def runs_in_order(time: Floats) -> list[slice | NDArray[np.intp]]:
+def runs_in_order(time: Floats) -> list[slice | Indices]:
     """The rows of each run in time order. Where the clock starts again a new run begins."""
     steps = np.diff(time)
     if not (steps < 0).any():
         return [slice(None)]
     usual = usual_step(time)
-    restarts = np.flatnonzero(steps < -10 * usual) + 1
+    restarts = np.flatnonzero(steps < -_STRAY * usual) + 1
     if usual <= 0 or len(restarts) > len(time) / 20:  # Newest first, or shuffled.
         restarts = restarts[:0]
     bounds = pairwise([0, *restarts.tolist(), len(time)])

@@ -26,6 +26,7 @@ class Catalog:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = sources
         self.names: list[str] = []
+        self.aliases = [(s.aliases[n], s.names[n]) for s in sources for n in sorted(s.aliases)]
         for source in sources:
             known = {_plain(name).casefold() for name in self.names}
             self.names += [name for name in source.names if _plain(name).casefold() not in known]
@@ -48,11 +49,14 @@ class Catalog:
             for glob in (re.sub(r"([*?[])", r"[\1]", wanted), wanted.replace("[", "[[]"), wanted):
                 if found := [name for name in self.names if fnmatchcase(fold(name), glob)]:
                     return _by_number(found)
+                if found := [name for alias, name in self.aliases if fnmatchcase(fold(alias), glob)]:
+                    return found
         if re.fullmatch(r"\d+(-\d+)?", pattern):
             return []
         # `q` stands for q0, q1, …, and `speed` for `speed [rad/s]`.
         family = re.compile(re.escape(_plain(pattern)) + r"([_. ]?\d+|\[\d+\])?( ?[\[(]\D.*[\])])?", re.I)
-        return _by_number([name for name in self.names if family.fullmatch(_plain(name))])
+        found = _by_number([name for name in self.names if family.fullmatch(_plain(name))])
+        return found or [name for alias, name in self.aliases if family.fullmatch(alias)]
 
     def _match(self, pattern: str, option: str) -> list[str]:
         if found := self.find(pattern):

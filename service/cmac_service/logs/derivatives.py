@@ -22,7 +22,7 @@ def derivative(time: Floats, values: Floats, order: int, cutoff_hz: float) -> Fl
     for rows in stretches(time):
         since = time[rows] - time[rows.start]
         if len(since) >= _SHORTEST and since[-1] >= step * _SHORTEST / 2:
-            grid, even = _resample(since, values[rows], step)
+            grid, even = resample(since, values[rows], step)
             hertz = max(cutoff_hz, 1 / since[-1])  # A slower filter would not settle in a short stretch.
             sections = butter(_ORDER, hertz, fs=1 / step, output="sos")
             reach = min(len(grid), round(1 / (hertz * step)) + 4)
@@ -44,7 +44,7 @@ def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
     rows = slice(rows.start, min(rows.stop, rows.start + 200_000))
     if rows.stop - rows.start < 4 * _SHORTEST:
         return 0.1 / step
-    even = np.array([_resample(time[rows] - time[rows.start], values[rows], step)[1] for values in columns])
+    even = np.array([resample(time[rows] - time[rows.start], values[rows], step)[1] for values in columns])
     hertz, power = welch(even, 1 / step, nperseg=min(even.shape[1] // 2, 8192), detrend=detrend)
     noise = np.median(power[:, len(hertz) // 2 :], axis=1, keepdims=True)
     pushes = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**4).sum(axis=0))
@@ -62,8 +62,11 @@ def _step(time: Floats) -> float:
     return step
 
 
-def _resample(since: Floats, values: Floats, step: float) -> tuple[Floats, Floats]:
+def resample(since: Floats, values: Floats, step: float) -> tuple[Floats, Floats]:
+    """Even times about `step` apart, from 0 to the last of `since`, and the values at them."""
     grid = np.linspace(0, since[-1], round(since[-1] / step) + 1)
+    if len(grid) == len(since) and abs(grid - since).max() < 1e-6 * step:
+        return grid, values
     apart = np.diff(since, prepend=-step) > step / 4  # A spline through close stamps swings wildly.
     return grid, CubicSpline(since[apart], values[apart])(grid)
 
@@ -74,11 +77,3 @@ def _continuation(values: Floats, reach: int) -> Floats:
     start, curvature = fit[0], fit[2] if len(fit) > 2 else 0.0
     back = np.arange(1, 3 * reach + 1)
     return np.asarray(2 * start + 2 * curvature * back**2 - values[np.minimum(back, len(values) - 1)])
-
-
-def unwrapped(angle: Floats) -> Floats:
-    """Without the jumps of a joint whose angle is logged within one turn."""
-    for turn in (2 * np.pi, 360.0):
-        if len(angle) and 0.9 * turn < np.ptp(angle) < 1.001 * turn:
-            return np.unwrap(angle, discont=0.9 * turn, period=turn)
-    return angle

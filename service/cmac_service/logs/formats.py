@@ -15,7 +15,7 @@ _JSON = {".json", ".jsonl", ".ndjson"}
 def open_logs(
     paths: Sequence[Path], observer: Observer, variable: str | None, decimal: str | None
 ) -> list[Source]:
-    """One source for each file, or for each `JointState` topic of a bag."""
+    """One source for each file, or for each part of it that has its own clock."""
     sources = []
     for number, path in enumerate(paths):
         if not path.exists():
@@ -34,6 +34,9 @@ def _open(path: Path, observer: Observer, variable: str | None, decimal: str | N
         except ModuleNotFoundError:
             raise Unsupported(f"{path.name} needs the ros extra: pip install 'cmac-service[ros]'") from None
         return open_bag(path, observer)
+    if path.is_dir() and (parts := sorted([*path.glob("*.mcap"), *path.glob("*.db3")])):
+        # A recorder that is killed writes no metadata.
+        return [source for part in parts for source in _open(part, observer, variable, decimal)]
     if path.is_dir():
         raise BadFile(f"{path} is a folder but no ROS 2 bag; name the files in it")
     if suffix in _WORKBOOKS:
@@ -43,7 +46,7 @@ def _open(path: Path, observer: Observer, variable: str | None, decimal: str | N
     if suffix in (".npy", ".npz", ".mat"):
         from cmac_service.logs.arrays import open_arrays  # Imports SciPy.
 
-        return [open_arrays(path, observer, variable)]
+        return open_arrays(path, observer, variable)
     if suffix in (".parquet", ".pq"):
         return [open_parquet(path)]
-    return [open_text_log(path, observer, decimal)]
+    return open_text_log(path, observer, decimal)

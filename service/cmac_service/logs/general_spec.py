@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cmac_service.logs.samples import Samples
-from cmac_service.logs.scoring import is_constant
 from cmac_service.logs.source import Floats
+from cmac_service.logs.table import is_constant
 
 Json = dict[str, Any]
 
@@ -26,12 +26,14 @@ def rounded_up(value: float, scale: float) -> float:
 
 
 def bounds(values: Floats, share: float = _MARGIN) -> tuple[float, float]:
+    """The values' range, with `share` of it added at each end."""
     low, high = float(values.min()), float(values.max())
     margin = max(1.0, abs(high) / 100) if is_constant(values) else share * (high - low)
     return -rounded_up(margin - low, margin), rounded_up(high + margin, margin)
 
 
 def input_ranges(names: list[str], x: Floats) -> list[Json]:
+    """The general form's `inputs` for these columns."""
     ranges = zip(names, map(bounds, x.T), strict=True)
     return [{"name": name, "min": low, "max": high} for name, (low, high) in ranges]
 
@@ -41,9 +43,9 @@ def separate_terms(names: list[str], tiles: int, prior: float = 1.0) -> list[Jso
     return [_tents([name], 2, tiles, prior) for name in names]
 
 
-def general_specs(samples: Samples) -> Iterator[Json]:
+def general_specs(samples: Samples, learned: int) -> Iterator[Json]:
     """A linear model, then functions of single inputs, then of several."""
-    x = samples.x[: samples.split]
+    x = samples.x
     inputs = input_ranges(samples.inputs, x)
     varying = [column for column, constant in zip(inputs, is_constant(x), strict=True) if not constant]
     names, count = [column["name"] for column in varying], len(varying)
@@ -74,7 +76,7 @@ def general_specs(samples: Samples) -> Iterator[Json]:
         for tiles in ((3, 10), (4, 16)) if count == 2 else ((2, 5),):
             yield spec([*coarse, _tents(names, 8, tiles[0], 1.0), _tents(names, 8, tiles[1], 0.3)])
     elif 4 <= count <= 64:
-        pairs = _interacting(x[:, ~is_constant(x)], samples.y[: samples.split])
+        pairs = _interacting(x[:learned, ~is_constant(x)], samples.y[:learned])
         yield spec(coarse + [_tents([names[a], names[b]], 4, 5, 0.3) for a, b in pairs])
     if count <= 64:
         for turns in (1.5, 4.0, 10.0)[: 3 if count <= 6 else 2]:

@@ -5,36 +5,15 @@ are joined by time.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cmac_client.errors import BadFile
 from cmac_service.logs.clock import GAP, runs_in_order, sample_at, usual_step
-from cmac_service.logs.source import Floats, Observer, listing
-
-
-@dataclass
-class Table:
-    label: str
-    time: Floats | None
-    columns: dict[str, Floats]
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def take(self, rows: slice | NDArray[Any]) -> "Table":
-        time = None if self.time is None else self.time[rows]
-        return Table(self.label, time, {name: values[rows] for name, values in self.columns.items()})
-
-    def keep(self, rows: NDArray[np.bool_]) -> None:
-        """Drop the other rows, a column at a time, so that the table is never in memory twice."""
-        self.time = None if self.time is None else self.time[rows]
-        for name, values in self.columns.items():
-            self.columns[name] = values[rows]
+from cmac_service.logs.source import Observer, listing
+from cmac_service.logs.table import Table
 
 
 def join(tables: Sequence[Table], pace: str, observer: Observer) -> Table:
@@ -91,7 +70,8 @@ def _chain(runs: list[Table]) -> Table:
     columns = {
         name: np.concatenate([run.columns.pop(name) for run in runs]) for name in list(runs[0].columns)
     }
-    return Table(runs[0].label, np.concatenate(times) if len(times) == len(runs) else None, columns)
+    joined = np.concatenate(times) if len(times) == len(runs) else None
+    return replace(runs[0], time=joined, columns=columns, origin=np.concatenate([run.origin for run in runs]))
 
 
 def _side_by_side(parts: Sequence[Table], pace: str, observer: Observer) -> Table:
@@ -134,4 +114,4 @@ def _fill_sparse(table: Table, pace: str, observer: Observer) -> Table:
         name: np.where(np.isfinite(values[paced]), values[paced], sample_at(time, table.time, values))
         for name, values in table.columns.items()
     }
-    return Table(table.label, time, columns)
+    return replace(table, time=time, columns=columns, origin=table.origin[paced])

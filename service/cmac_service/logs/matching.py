@@ -1,38 +1,99 @@
-"""Pair a log's columns with the inputs and outputs of a spec that the user gave."""
+"""Pair a log's columns with the inputs, outputs and joints of a spec that the user gave."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from cmac_client.errors import BadInput, WrongShape
-from cmac_service.logs.roles import ACCELERATION, EFFORT, VELOCITY, Motion, by_name, role_of
+from cmac_service.logs.columns import Catalog
+from cmac_service.logs.roles import ACCELERATION, EFFORT, POSITION, VELOCITY, by_name, role_of, words_of
 from cmac_service.logs.source import Observer, listing
 from cmac_service.spec import Spec
 
 Side = Literal["inputs", "outputs"]
 
+# Measured and commanded positions, as UR's RTDE and LeRobot name them.
+_SERVO_COLUMNS = {"inputs": ("actual_q", "observation.state"), "outputs": ("target_q", "action")}
 
-def motion_of(spec: Spec) -> Motion | None:
-    """The spec's positions, velocities and accelerations, if it starts with them as an arm's does."""
+
+def joints_of(spec: Spec) -> list[str]:
+    """The joints' names, if the inputs start with an arm's positions, velocities and accelerations."""
+    if spec.arm:
+        return [joint.name for joint in spec.arm.joints]
     names = [column.name for column in spec.inputs]
     motion = by_name(names)
-    return motion if motion and all(motion) and motion.names == names[: len(motion.names)] else None
+    if not (motion and all(motion) and motion.names == names[: len(motion.names)]):
+        return []
+    return [name.removesuffix(".position") for name in motion.positions]
 
 
-def columns_named_like(spec: Spec, side: Side, available: Sequence[str]) -> list[str]:
-    """A column for each of the spec's names. An arm's missing derivatives are left for later."""
-    chosen = []
-    for name in (column.name for column in getattr(spec, side)):
+def named_joints(joints: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
+    """Joint → the columns that bear its name. A column belongs to the longest name that it holds."""
+    found: dict[str, list[str]] = {}
+    for column in columns:
+        held = [joint for joint in joints if f" {words_of(joint)} " in f" {words_of(column)} "]
+        if held:
+            found.setdefault(max(held, key=len), []).append(column)
+    return found
+
+
+def _by_joint(joints: Sequence[str], columns: Sequence[str]) -> list[str] | None:
+    """A column for each joint, if the names tell: by the joints' whole names, or else by their numbers."""
+    named = named_joints(joints, columns)
+    if len(named) == len(joints) and all(len(each) == 1 for each in named.values()):
+        return [named[joint][0] for joint in joints]
+    by_key, keys = {role_of(column)[1]: column for column in columns}, [role_of(j)[1] for j in joints]
+    return (
+        [by_key[key] for key in keys]
+        if sorted(by_key) == sorted(keys) and len(keys) == len(columns)
+        else None
+    )
+
+
+def default_columns(catalog: Catalog, spec: Spec | None, side: Side, command: str | None) -> list[str]:
+    """The columns named like the spec's. An arm's missing derivatives are left for later."""
+    available, joints = catalog.names, joints_of(spec) if spec else []
+    if command == "position" and (found := next(filter(None, map(catalog.find, _SERVO_COLUMNS[side])), None)):
+        return found
+    if spec is None:
+        raise BadInput(f"give --inputs and --outputs; the columns are {listing(available, 40)}")
+    names, chosen = [column.name for column in getattr(spec, side)], list[str]()
+    if set(names) <= set(available):
+        return names
+    roles = (POSITION, VELOCITY, ACCELERATION) if side == "inputs" else (EFFORT,)
+    for kind in roles if joints and (side == "inputs" or len(names) == len(joints)) else ():
+        found = [name for name in available if role_of(name)[0] == kind]
+        found = _by_joint(joints, found) or (found if len(found) == len(joints) else [])
+        if found or (chosen and kind != POSITION):
+            chosen, names = chosen + found, names[len(joints) :]
+    for name in names:
         role, joint = role_of(name)
         wanted = (EFFORT if role is None and side == "outputs" else role, joint)
         found = [each for each in available if each == name] or [e for e in available if role_of(e) == wanted]
-        if len(found) == 1:
-            chosen += found
-        elif found or not (side == "inputs" and motion_of(spec) and role in (VELOCITY, ACCELERATION)):
+        if len(found) != 1:
             raise BadInput(
                 f"give --{side}: {'several columns are' if found else 'no column is'} named like the model's "
                 f"{name!r}. The columns are {listing(found or available, 40)}"
             )
+        chosen += found
     return chosen
+
+
+def in_joint_order(joints: list[str], columns: list[str], observer: Observer) -> list[str]:
+    """One column for each joint: by name, and else as given. Named columns of other joints are left out."""
+    if ordered := _by_joint(joints, columns):
+        if others := [column for column in columns if column not in ordered]:
+            observer.note(f"left out {listing(others)}: the model has no such joint")
+        if ordered != [column for column in columns if column in ordered]:
+            observer.note(f"put in the model's order by name: {listing(ordered)}")
+        return ordered
+    named = {j: each for j, each in named_joints(joints, columns).items() if role_of(j)[1][:1].isalpha()}
+    if len(columns) != len(joints) or any(each != [columns[joints.index(j)]] for j, each in named.items()):
+        raise WrongShape(
+            f"the model has {len(joints)} joints ({listing(joints)}), which neither the names nor the order "
+            f"of these {len(columns)} columns match: {listing(columns)}. Choose the columns, or with "
+            "--robot give --joints"
+        )
+    return columns
 
 
 def in_spec_order(spec: Spec, side: Side, columns: list[str], observer: Observer) -> list[str]:
@@ -43,8 +104,7 @@ def in_spec_order(spec: Spec, side: Side, columns: list[str], observer: Observer
             f"the model has {len(names)} {side} ({listing(names)}), but --{side} gives "
             f"{len(columns)} ({listing(columns)})"
         )
-    keys: list[Callable[[str], Hashable]] = [str.casefold, role_of, lambda name: role_of(name)[1]]
-    for key in keys:
+    for key in (str.casefold, role_of, lambda name: role_of(name)[1]):
         by_key = {key(column): column for column in columns}
         if len(by_key) == len(names) and set(by_key) == set(map(key, names)):
             ordered = [by_key[key(name)] for name in names]

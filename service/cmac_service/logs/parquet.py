@@ -1,6 +1,6 @@
 """Parquet files. A list column, as data sets store joint vectors, gives one column per element."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +11,7 @@ from cmac_service.logs.source import Floats, Source, numbered
 
 
 def open_parquet(path: Path) -> Source:
+    """Dates and durations are read as seconds."""
     frame = pl.scan_parquet(path, glob=False)
 
     def collect(query: pl.LazyFrame) -> pl.DataFrame:
@@ -22,7 +23,7 @@ def open_parquet(path: Path) -> Source:
     head = collect(frame.head(1000))
     columns = [leaf for place, series in enumerate(head) for leaf in _leaves(series, pl.nth(place))]
 
-    def read_one(name: str, column: pl.Expr) -> Floats:
+    def read_one(name: str, column: pl.Expr, is_lenient: bool) -> Floats:
         series = collect(frame.select(column)).to_series()
         if series.dtype.is_numeric() or series.dtype == pl.Boolean:
             return series.cast(pl.Float64).to_numpy()
@@ -32,13 +33,13 @@ def open_parquet(path: Path) -> Source:
         if series.dtype != pl.String:
             raise BadFile(f"{path.name}: column {name!r} holds {series.dtype}, not numbers")
         values, faulty = to_numbers(series, ".")
-        if faulty.any():
+        if faulty.any() and not is_lenient:
             row = int(faulty.argmax())
             raise BadFile(f"{path.name}, row {row + 1}: {series[row]!r} in column {name!r} is not a number")
         return values
 
-    def read(numbers: Sequence[int]) -> list[Floats]:
-        return [read_one(*columns[number]) for number in numbers]
+    def read(numbers: Sequence[int], lenient: Collection[int] = ()) -> list[Floats]:
+        return [read_one(*columns[number], number in lenient) for number in numbers]
 
     return Source(path.name, [name for name, _ in columns], read)
 

@@ -17,9 +17,11 @@ _COLOURS = {"frozen": "#0072B2", "linear": "#E69F00", "online": "#009E73", "repe
 
 
 def draw(result: Result, path: Path) -> None:
+    """Write a figure in the format of `path`'s suffix."""
     samples, online = result.samples, result.online
-    clock = np.arange(len(samples.y), dtype=float) if samples.time is None else samples.time - samples.time[0]
-    when, scored = clock[result.first :], samples.y[result.first :]
+    time = samples.table.time if samples.step else None
+    clock = np.arange(len(samples.y), dtype=float) if time is None else time - time[0]
+    when, scored = clock[result.holdout.scored], samples.y[result.holdout.scored]
     names = samples.outputs[:_MOST_OUTPUTS]
     shown = slice(_legible_rows(scored))
     figure = Figure(figsize=(12, 1.2 + 1.5 * len(names)), layout="constrained")
@@ -44,14 +46,14 @@ def draw(result: Result, path: Path) -> None:
             errors.yaxis.set_minor_formatter(NullFormatter())
             if (limits := errors.get_ylim())[1] < 100 * limits[0]:
                 errors.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    unit = "row" if samples.time is None else "time (s)"
+    unit = "row" if time is None else "time (s)"
     grid[-1, 0].set_xlabel(unit + (", the start of the scored rows" if shown.stop < len(scored) else ""))
     grid[-1, 1].set_xlabel(unit)
     handles = {line.get_label(): line for axes in grid[0] for line in axes.lines}
     figure.legend(handles=list(handles.values()), loc="outside upper right", ncols=5, frameon=False)
     part = "" if len(names) == len(samples.outputs) else f" (the first {len(names)} outputs)"
     figure.suptitle(
-        ("The held-out last fifth" if online else "The model on this log") + part, x=0.01, ha="left"
+        ("The held-out rows" if result.holdout.first else "The model on this log") + part, x=0.01, ha="left"
     )
     figure.savefig(path, dpi=110)
 

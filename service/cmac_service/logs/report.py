@@ -8,13 +8,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cmac_service.logs.arm_form import joint_names
+from cmac_service.logs.coverage import excitation
 from cmac_service.logs.fitting import Result
+from cmac_service.logs.identified import describe, describe_payload
+from cmac_service.logs.matching import joints_of
 from cmac_service.logs.scoring import mse, spread
 from cmac_service.logs.source import listing
 
 Json = dict[str, Any]
 
 _HEADINGS = {
+    "servo_rmse": "servo\nalone",
     "holdout_rmse": "frozen\nRMSE",
     "holdout_nmse": "frozen\nnMSE",
     "rmse": "RMSE",
@@ -27,22 +32,36 @@ _HEADINGS = {
 
 def summarise(result: Result) -> Json:
     """Each score is the mean over the outputs that vary. Row ranges count from 0 and exclude their end."""
-    samples, online = result.samples, result.online
-    scored = samples.y[result.first :]
+    samples, online, (first, stop, rows_scored, is_new) = result.samples, result.online, result.holdout
+    scored, stride = samples.measured(rows_scored), samples.stride
     error, variance = mse(result.frozen, scored), spread(scored, samples.y)
-    prefix = "holdout_" if online else ""
+    prefix = "holdout_" if first else ""
     scores = {f"{prefix}nmse": error / variance, "linear_nmse": mse(result.linear, scored) / variance}
-    rows: Json = {"rows": len(samples.y), "incomplete_rows": samples.incomplete}
+    rows: Json = {"rows": len(samples.y) * stride, "incomplete_rows": samples.incomplete}
     if online:
         measured = samples.y[online.rows]
         variance = spread(measured, samples.y)
         scores["online_nmse"] = mse(online.predicted, measured) / variance
         scores["previous_nmse"] = mse(samples.y[online.rows - 1], measured) / variance
-        rows["holdout_rows"] = [result.first, len(samples.y)]
-        rows["online_rows"] = [[window.start, window.stop] for window in online.windows]
-    each = {f"{prefix}rmse": np.sqrt(error)} | scores
+        rows["online_rows"] = [[window.start * stride, window.stop * stride] for window in online.windows]
+    if first:
+        spec = result.model.spec
+        rows |= {"holdout_rows": [first * stride, stop * stride], "holdout_is_new": is_new}
+        rows["excitation"] = (
+            excitation(samples, joints_of(spec) or joint_names(samples.inputs[: samples.joints]))
+            if samples.joints
+            else []
+        )
+        rows |= {"identified": result.model.identified(), "failures": result.failures}
+    else:
+        rows["payload"] = result.payload
+    each = {} if samples.counted is None else {"servo_rmse": np.sqrt(mse(0 * scored, scored))}
+    each |= {f"{prefix}rmse": np.sqrt(error)} | scores
     return {
-        **{key: float(np.nanmean(values)) for key, values in scores.items()},
+        **{
+            key: float(np.nanmean(values)) if np.isfinite(values).any() else None
+            for key, values in scores.items()
+        },
         **rows,
         "inputs": samples.inputs,
         "outputs": [
@@ -50,12 +69,15 @@ def summarise(result: Result) -> Json:
             for n, name in enumerate(samples.outputs)
         ],
         "arm_joints": samples.joints,
+        "command": result.model.spec.arm.command if result.model.spec.arm else None,
         "cutoff_hz": samples.cutoff,
         "weights": result.model.status()["weights"],
     }
 
 
 def show(summary: Json, console: Console) -> None:
+    """Print what `summarise` gives."""
+
     def say(text: str) -> None:
         console.print(Text(text), soft_wrap=True)  # Names are never read as markup.
 
@@ -76,7 +98,9 @@ def show(summary: Json, console: Console) -> None:
         cells = ("constant" if output[key] is None else f"{output[key]:.3g}" for key in keys)
         table.add_row(Text(output["name"]), *cells)
     table.add_section()
-    table.add_row("mean", *(f"{summary[key]:.3g}" if key in summary else "" for key in keys), style="bold")
+    table.add_row(
+        "mean", *(f"{summary[key]:.3g}" if summary.get(key) is not None else "" for key in keys), style="bold"
+    )
     console.print(table)
     for line in _legend(summary):
         say(line)
@@ -84,20 +108,31 @@ def show(summary: Json, console: Console) -> None:
 
 def _legend(summary: Json) -> list[str]:
     lines = ["nMSE is the mean squared error over the variance: 0 is exact, 1 is no better than the mean."]
-    if "online_rows" not in summary:
-        return [*lines, "The model learned nothing from this log; the linear model was fitted to it."]
-    first, end = summary["holdout_rows"]
-    count = sum(stop - start for start, stop in summary["online_rows"])
-    which = (
-        "those rows"
-        if count == end - first
-        else f"{count:,} of those, in {len(summary['online_rows'])} windows"
-    )
-    lines.append(f"Frozen and linear: learned the first {first:,} rows, scored on the last {end - first:,}.")
-    lines.append(f"Online (predict a row, then learn it) and repeat previous: scored on {which}.")
-    if summary["holdout_nmse"] > min(1, summary["linear_nmse"]):
-        rival = "the mean" if summary["linear_nmse"] > 1 else "a linear model"
+    if "holdout_rows" not in summary:
+        lines.append("The model learned nothing from this log; the linear model was fitted to it.")
+        return lines + describe_payload(summary["payload"])
+    first, stop = summary["holdout_rows"]
+    lines.append(f"Frozen and linear: learned the first {first:,} rows, scored on the next {stop - first:,}.")
+    if windows := summary.get("online_rows"):
+        which = "those rows" if len(windows) == 1 else f"{len(windows)} windows of those"
+        lines.append(f"Online (predict a row, then learn it) and repeat previous: scored on {which}.")
+    if not summary["holdout_is_new"]:
+        lines.append("The scored rows repeat learned motion. Expect larger errors on any other.")
+    if (summary["linear_nmse"] or 0) < (summary["holdout_nmse"] or 0) and not summary["failures"]:
         lines.append(
-            f"Frozen, the model does worse than {rival}: the last fifth is unlike the rest, or mostly noise."
+            "Frozen, a linear model does better: the scored rows are unlike the rest, or mostly noise."
+        )
+    sections = [lines, describe(summary["identified"]), _excitation(summary["excitation"])]
+    sections.append([f"FAILED: {why}. The model is in shadow mode." for why in summary["failures"]])
+    return [line for section in sections if section for line in ["", *section]][1:]
+
+
+def _excitation(joints: list[Json]) -> list[str]:
+    lines = ["Excitation: each joint's travel, top speed and top acceleration."] if joints else []
+    for each in joints:
+        sizes = "{travel:.3g} {unit}, {speed:.3g} {unit}/s, {acceleration:.3g} {unit}/s²".format_map(each)
+        lines.append(
+            f"  {each['joint']}: {sizes}; "
+            + (f"needs {', '.join(each['needs'])}" if each["needs"] else "enough")
         )
     return lines

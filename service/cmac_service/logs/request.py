@@ -22,3 +22,13 @@ class Request:
     """Of the derivatives' low-pass filter, in Hz. By default it follows the motion's spectrum."""
     decimal: str | None = None
     variable: str | None = None
+    position_unit: str | None = None
+    """Of the logged positions, where the header does not state it."""
+    torque_constant: Sequence[float] = ()
+    """Nm per ampere, or per unit of the logged efforts: one for all joints, or one for each."""
+    scale: Sequence[tuple[str, float]] = ()
+    """Patterns of columns, and what to multiply them by."""
+    commands: str | None = None
+    """What the outputs command, "torque" or "position". By default the spec or the log tells."""
+    force: bool = False
+    """Go on although the log disagrees with the robot's limits or dynamics."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,18 +30,18 @@ class Motion(NamedTuple):
 
     @property
     def names(self) -> list[str]:
+        """All of them, in the order of a model's inputs."""
         return self.positions + self.velocities + self.accelerations
 
 
+@cache
 def role_of(name: str) -> tuple[int | None, str]:
     """What a name measures, and the rest of it, which tells the joint."""
     if derived := re.fullmatch(r"d(2?)\((.*)\)/dt2?", name):
         role, joint = role_of(derived[2])
         return None if role is None else role + (2 if derived[1] else 1), joint
-    name = re.sub(r"\s*[\[(][^\d\])][^\])]*[\])]\s*$", "", name)  # A unit.
-    name = re.sub(r"([a-z]{2})([A-Z])", r"\1 \2", name).lower()
-    words = " ".join(re.findall(r"[^\W\d_]+|\d+", name))
-    words = re.sub(r"\b(rad|deg|mm?)( ?s( ?2)?)?$|\bnm$", "", words).strip() or words
+    words = words_of(name)
+    words = re.sub(r"\b(rad|deg|mm?)( ?s( ?2)?)?$|\b(m?nm|rpm|ma)$", "", words).strip() or words
     words = " ".join(re.sub(r"\bjoints?", "", words).split())
     words = re.sub(r"(\d+) (d?dot|dot ?dot)\b", r"\2 \1", words)  # q1_dot is q_dot1.
     for role, pattern in _WORDS.items():
@@ -49,6 +50,13 @@ def role_of(name: str) -> tuple[int | None, str]:
             return role, " ".join(rest.split())
     letter, _, rest = words.partition(" ")
     return (_LETTERS[letter], rest) if letter in _LETTERS and rest.isdigit() else (None, words)
+
+
+@cache
+def words_of(name: str) -> str:
+    """In lower case, without a unit in brackets, and with a space between words and numbers."""
+    name = re.sub(r"\s*[\[(][^\d\])][^\])]*[\])]\s*$", "", name)
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"([a-z]{2})([A-Z])", r"\1 \2", name).lower()))
 
 
 def by_name(names: Sequence[str]) -> Motion | None:
@@ -85,14 +93,6 @@ def by_motion(columns: Mapping[str, Floats]) -> Motion | None:
         if best:
             break
     return best
-
-
-def seconds_per_row(columns: Mapping[str, Floats], motion: Motion) -> float | None:
-    """The step of a log with no clock, from how far positions move for their velocities."""
-    if _agreement(columns, motion.positions, motion.velocities) < 0.9:
-        return None
-    pairs = [_change_and_rate(columns[a], columns[b]) for a, b in zip(*motion[:2], strict=True)]
-    return float(np.median([change @ rate / (rate @ rate) for change, rate in pairs if rate.any()]))
 
 
 def _agreement(columns: Mapping[str, Floats], levels: list[str], rates: list[str]) -> float:

@@ -1,22 +1,26 @@
-"""The rows to learn from: inputs in the model's order, with any missing derivatives."""
+"""The rows to learn from: checked, in the model's order and units, with any missing derivatives."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from cmac_client.errors import BadFile, BadInput
 from cmac_service.logs import roles
-from cmac_service.logs.clock import UNITS, usual_step
-from cmac_service.logs.joining import Table
-from cmac_service.logs.loading import Log, load
-from cmac_service.logs.matching import in_spec_order, motion_of
+from cmac_service.logs.checks import continuity, dynamics, kinematics, limits, timing
+from cmac_service.logs.checks.motion_units import convert
+from cmac_service.logs.clock import GAP, usual_step
+from cmac_service.logs.loading import Log
+from cmac_service.logs.matching import in_spec_order
+from cmac_service.logs.recognising import find_motion, must_derive
 from cmac_service.logs.request import Request
 from cmac_service.logs.roles import Motion
-from cmac_service.logs.source import Floats, Observer, listing
+from cmac_service.logs.source import Floats, Indices, Mask, Observer, listing
+from cmac_service.logs.table import Table
+from cmac_service.model import Model
 from cmac_service.spec import Spec
 
 MIN_ROWS = 10
-_GLANCE = 20_000  # Rows in which to recognise an arm by its motion.
 
 
 @dataclass
@@ -25,129 +29,163 @@ class Samples:
     outputs: list[str]
     x: Floats
     y: Floats
-    time: Floats | None
-    """In seconds."""
-    split: int
-    """Rows before the held-out ones. No later row has any effect on them."""
-    joints: int
-    """For an arm, the inputs start with so many positions, then velocities, then accelerations; else 0."""
+    table: Table
+    """The rows' times and origins."""
     incomplete: int
-    cutoff: float | None
+    step: float | None = None
+    """Seconds from row to row, if they are known."""
+    units: list[str] = field(default_factory=list)
+    """Of each joint's position. An arm's inputs start with positions, then velocities, then accelerations."""
+    effort_unit: str = "Nm"
+    cutoff: float | None = None
+    stride: int = 1
+    """Rows of the log that each of these stands for."""
+    counted: Mask | None = None
+    """The entries of `y` that are scored, if not all."""
+
+    @property
+    def joints(self) -> int:
+        """Zero unless the inputs are an arm's."""
+        return len(self.units)
+
+    def measured(self, rows: Indices | slice) -> Floats:
+        """The outputs of these rows, NaN where they are not scored."""
+        return self.y[rows] if self.counted is None else np.where(self.counted[rows], self.y[rows], np.nan)
+
+    def learn(self, model: Model, start: int, stop: int) -> None:
+        """Learn these rows as consecutive ones. Friction's memory starts again where the position jumps."""
+        model.update(self.x[start:stop], self.y[start:stop], dt=self.step)
+
+    def keep(self, rows: Mask) -> None:
+        """Drop the other rows."""
+        self.x, self.y = self.x[rows], self.y[rows]
+        self.table.keep(rows)
 
 
-def read_samples(request: Request, spec: Spec | None, observer: Observer, *, hold_out: bool) -> Samples:
-    log = load(request, spec, observer)
-    table = log.table
-    _check_length(table)
-    split = len(table) * 4 // 5 if hold_out else len(table)
-    inputs, joints, cutoff = log.inputs, 0, None
-    if motion := _recognise(log, split, request, spec, observer):
+@dataclass(frozen=True)
+class Target:
+    """The model that the rows are for."""
+
+    spec: Spec | None
+    is_learned: bool = True
+    """Otherwise they are only scored."""
+    guessed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each joint, the limits that its robot's file does not state."""
+
+
+def to_samples(log: Log, request: Request, target: Target, observer: Observer) -> Samples:
+    """Check a log of efforts, or of anything but commanded positions, and arrange it for the model."""
+    spec, table = target.spec, log.table
+    arm = spec.arm if spec else None
+    motion = find_motion(log, request, spec, observer)
+    inputs, cutoff, units = log.inputs, None, list[str]()
+    effort_unit = limits.effort_unit(log, log.outputs, arm, request, observer)
+    if motion and (all(motion) or must_derive(log, motion, request, spec)):
         others = [name for name in inputs if name not in motion.names]
-        if _must_derive(log, motion, request, spec) and _has_clock(
-            log, motion, split, request, spec, observer
-        ):
-            motion, cutoff, split = _derive(table, motion, split, request.cutoff, observer)
-        if all(motion):
-            inputs, joints = motion.names + others, len(motion.positions)
+        if not spec and len(log.outputs) == len(motion.positions):
+            log.outputs = roles.in_joint_order(log.outputs, motion.positions)
+        motion, units = check_motion(log, motion, request, target, observer)
+        if not all(motion) and has_clock(log, request, bool(spec or request.derive), observer):
+            motion, cutoff = _derive(table, motion, request.cutoff, observer)
+        inputs, units = motion.names + others, units if all(motion) else []
     outputs = log.outputs
     if spec is not None:
-        inputs = in_spec_order(spec, "inputs", inputs, observer)
-        outputs = in_spec_order(spec, "outputs", outputs, observer)
-    elif joints == len(outputs):
-        outputs = roles.in_joint_order(outputs, inputs[:joints])
-    x, y = _stack(table, inputs), _stack(table, outputs)
-    time = table.time if log.in_seconds else None
-    return Samples(inputs, outputs, x, y, time, split, joints, log.incomplete, cutoff)
-
-
-def _check_length(table: Table) -> None:
-    if len(table) < MIN_ROWS:
-        raise BadFile(f"only {len(table)} rows have a value in every chosen column; at least {MIN_ROWS} must")
-
-
-def _recognise(
-    log: Log, split: int, request: Request, spec: Spec | None, observer: Observer
-) -> Motion | None:
-    arm = spec and motion_of(spec)
-    if spec and not arm and not request.derive:
-        return None
-    motion = roles.by_name(log.inputs)
-    if motion and (all(motion) or len(motion.names) == len(log.inputs)):
-        return motion
-    middle = slice(max(0, (split - _GLANCE) // 2), min(split, (split + _GLANCE) // 2))
-    if moving := roles.by_motion({name: log.table.columns[name][middle] for name in log.inputs}):
-        rates = "velocities and accelerations" if moving.accelerations else "velocities"
-        observer.note(
-            f"by how they move, {listing(moving.positions, 3)} are positions, and the rest their {rates}"
+        inputs = (
+            inputs
+            if arm and len(inputs) == 3 * len(units)
+            else in_spec_order(spec, "inputs", inputs, observer)
         )
-        return moving
-    if motion is None and (arm or request.derive):  # The columns are taken to be in the spec's order.
-        joints = len(arm.positions) if arm else len(log.inputs)
-        if len(log.inputs) in (joints, 2 * joints):
-            return Motion(log.inputs[:joints], log.inputs[joints:], [])
-    return motion
+        outputs = outputs if arm and units else in_spec_order(spec, "outputs", outputs, observer)
+    check_length(table)
+    x, y = _stack(table, inputs), _stack(table, outputs)
+    table.columns.clear()
+    if arm and units and not request.force:
+        dynamics.check_dynamics(x, y, outputs, arm)
+    step = (
+        note_gaps(table, observer)
+        if log.in_seconds or (table.time is not None and not units and usual_step(table.time) < 0.9)
+        else None
+    )
+    return Samples(inputs, outputs, x, y, table, log.incomplete, step, units, effort_unit, cutoff)
 
 
-def _must_derive(log: Log, motion: Motion, request: Request, spec: Spec | None) -> bool:
-    if all(motion) or request.derive is not None:
-        return bool(request.derive) and not all(motion)
-    if spec is not None:
-        return len(log.inputs) - len(motion.names) + 3 * len(motion.positions) == len(spec.inputs)
-    measured = {roles.role_of(name)[0] for name in log.outputs}
-    if motion.velocities or motion.accelerations:
-        return measured <= {roles.EFFORT, None}
-    return measured == {roles.EFFORT} and motion.positions == log.inputs
+def check_motion(
+    log: Log, motion: Motion, request: Request, target: Target, observer: Observer, is_servo: bool = False
+) -> tuple[Motion, list[str]]:
+    """Repair an arm's log in place. Return its usable columns, and the unit of each joint's position."""
+    observer.progress("Checking", 0)
+    table, spec = log.table, target.spec
+    efforts = [] if is_servo else log.outputs
+    continuity.drop_stale(table, motion, efforts, observer)
+    continuity.drop_glitches(
+        table, motion.positions + motion.velocities + log.outputs, motion.positions, observer
+    )
+    check_length(table)
+    timing.even_out(table, motion.positions, observer)
+    wanted = spec.arm.units if spec and spec.arm else None
+    motion, logged, units = kinematics.check_kinematics(log, motion, wanted, request, observer)
+    if is_servo:
+        convert(log, log.outputs, logged, units, "", observer)
+    if request.position_unit or logged != units:
+        log.units |= dict(zip(motion.positions, units, strict=True))
+    if spec and not request.force:
+        limits.check_limits(log, motion, efforts, spec, target.guessed, target.is_learned, observer)
+    if log.in_seconds:
+        continuity.cut_at_jumps(table, motion.positions, observer)
+    return motion, units
 
 
-def _has_clock(
-    log: Log, motion: Motion, split: int, request: Request, spec: Spec | None, observer: Observer
-) -> bool:
-    """Give the table a time in seconds if it can have one. Logged velocities tell a step or a unit."""
-    table = log.table
-    learned = {name: table.columns[name][:split] for name in motion.names}
-    doubtful = motion.velocities and (table.time is None or not log.unit_stated)
-    if doubtful and (step := roles.seconds_per_row(learned, motion)):
-        if table.time is None:
-            observer.note(
-                f"positions and velocities put the rows {step * 1e3:.3g} ms apart; --rate overrides"
-            )
-            table.time, log.unit_stated = np.arange(len(table), dtype=np.float64) * step, True
-        elif logged := usual_step(table.time[:split]):
-            for unit in (unit for unit, size in UNITS.items() if 0.7 < logged * size / step < 1.4):
-                if unit != "s":
-                    observer.note(f"positions and velocities show that the time is in {unit}")
-                table.time, log.unit_stated = table.time * UNITS[unit], True
+def check_length(table: Table) -> None:
+    """Refuse a log too short to split."""
+    if len(table) < MIN_ROWS:
+        raise BadFile(
+            f"only {len(table)} usable rows have a value in every chosen column; at least {MIN_ROWS} must"
+        )
+
+
+def has_clock(log: Log, request: Request, is_needed: bool, observer: Observer) -> bool:
+    """Whether derivatives can be taken. A log with a clock of no known unit is refused."""
+    if request.derive is False:
+        raise BadInput("the logged derivatives are wrong, and --no-derive forbids new ones; leave it out")
     if log.in_seconds:
         return True
-    lack = "the time's unit: give --time-unit" if table.time is not None else "a time: give --time or --rate"
-    if request.derive or spec is not None or table.time is not None:
+    lack = "a time: give --time or --rate"
+    if log.table.time is not None:
+        rate = 1 / (usual_step(log.table.time) or np.inf)
+        lack = f"the time's unit ({rate:.3g} rows a second, if it is seconds): give --time-unit"
+    if is_needed or log.table.time is not None:
         raise BadInput(f"deriving velocities and accelerations needs {lack}, or else --no-derive")
     observer.note(f"the model gets no accelerations, since deriving them needs {lack}")
     return False
 
 
-def _derive(
-    table: Table, motion: Motion, split: int, cutoff: float | None, observer: Observer
-) -> tuple[Motion, float, int]:
-    """Add the missing columns. The filter takes the split for a gap, so held-out rows stay out."""
-    # SciPy's filters take half a second to import, and many logs need none.
-    from cmac_service.logs.derivatives import choose_cutoff, derivative, unwrapped
+def note_gaps(table: Table, observer: Observer) -> float | None:
+    """Say where rows are missing. Return the usual step in seconds, without a clock's rounding."""
+    assert table.time is not None
+    steps, usual = np.diff(table.time, prepend=table.time[0]), usual_step(table.time)
+    if usual and (count := int((gaps := steps > GAP * usual).sum())):
+        observer.note(
+            f"rows are {usual * 1e3:.3g} ms apart, with {count} {'gap' if count == 1 else 'gaps'} "
+            f"of up to {steps.max():.3g} s, before {table.where(gaps)}"
+        )
+    return float(f"{usual:.4g}") or None
 
-    time = table.time
+
+def _derive(table: Table, motion: Motion, cutoff: float | None, observer: Observer) -> tuple[Motion, float]:
+    """Add the missing columns."""
+    # SciPy's filters take half a second to import, and many logs need none.
+    from cmac_service.logs.derivatives import choose_cutoff, derivative
+
+    time, added = table.time, list[str]()
     assert time is not None
     if cutoff is None:
-        cutoff = choose_cutoff(time[:split], [unwrapped(table.columns[n][:split]) for n in motion.positions])
-    added: list[str] = []
+        cutoff = choose_cutoff(time, [continuity.unwrapped(table.columns[name]) for name in motion.positions])
 
     def add(name: str, order: int) -> str:
         observer.progress("Deriving", len(added), 3 * len(motion.positions) - len(motion.names))
-        values = table.columns[name]
-        sides = [rows for rows in (slice(split), slice(split, None)) if len(time[rows])]
-        clean = unwrapped if name in motion.positions else np.asarray
+        clean = continuity.unwrapped if name in motion.positions else np.asarray
         added.append(f"d({name})/dt" if order == 1 else f"d2({name})/dt2")
-        table.columns[added[-1]] = np.concatenate(
-            [derivative(time[s], clean(values[s]), order, cutoff) for s in sides]
-        )
+        table.columns[added[-1]] = derivative(time, clean(table.columns[name]), order, cutoff)
         return added[-1]
 
     velocities = motion.velocities or [add(name, 1) for name in motion.positions]
@@ -160,12 +198,17 @@ def _derive(
         f"derived {listing(added, 3)} with a zero-phase filter at {cutoff:.3g} Hz; --cutoff overrides"
     )
     kept = np.isfinite(table.columns[added[0]])
-    if not kept[:split].any() or not (kept[split:].any() or split == len(kept)):
-        raise BadFile("too few rows follow one another without a gap to derive from; give --no-derive")
+    if kept.sum() < max(MIN_ROWS, len(kept) / 10):
+        cause = (
+            f"{len(kept)} rows are too few"
+            if len(kept) < 2 * MIN_ROWS
+            else "too few rows follow one another without a gap"
+        )
+        raise BadFile(f"{cause} to derive from; give --no-derive")
     if not kept.all():
-        observer.note(f"left out {(~kept).sum()} rows in stretches too short to filter")
+        observer.note(f"left out {(~kept).sum()} rows in stretches too short to filter: {table.where(~kept)}")
         table.keep(kept)
-    return Motion(motion.positions, velocities, accelerations), cutoff, int(kept[:split].sum())
+    return Motion(motion.positions, velocities, accelerations), cutoff
 
 
 def _stack(table: Table, names: list[str]) -> Floats:

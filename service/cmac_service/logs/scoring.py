@@ -5,37 +5,42 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cmac_service.logs.source import Floats, Observer
+from cmac_service.logs.samples import Samples
+from cmac_service.logs.source import Floats, Indices, Observer
+from cmac_service.logs.table import is_constant
 from cmac_service.model import Model
 
 BATCH = 200_000  # Rows learned at once: enough to spread the cost of one factorisation.
 ONLINE_ROWS = 5000  # The most rows learned one at a time.
 WINDOWS = 4
+MOST_ARM_ROWS = 100_000  # An arm's few hundred weights gain nothing from more.
+_AVERAGED_S = 0.01  # An arm's torque is as good as linear in its motion for so long.
 
 
 @dataclass
 class Online:
-    rows: NDArray[np.intp]
+    rows: Indices
     predicted: Floats
     windows: list[range]
 
 
-def is_constant(values: Floats) -> NDArray[np.bool_]:
-    """For each column, whether it changes by rounding at most."""
-    low, high = values.min(axis=0), values.max(axis=0)
-    return np.asarray(high - low <= 1e-12 * (1 + abs(high)))
-
-
 def spread(scored: Floats, whole: Floats) -> Floats:
     """nMSE's divisor: the scored rows' variance, or the whole log's where those are constant, or NaN."""
-    variance = np.where(is_constant(scored), [column.var() for column in whole.T], scored.var(axis=0))
-    return np.where(is_constant(whole), np.nan, variance)
+    variance = mse(_mean(scored), scored)
+    if (resting := is_constant(scored)).any():
+        variance = np.where(resting, [column.var() for column in whole.T], variance)
+    return np.where(is_constant(whole) | (variance == 0), np.nan, variance)
 
 
 def mse(predicted: Floats, measured: Floats) -> Floats:
-    return np.asarray(np.mean((predicted - measured) ** 2, axis=0))
+    """The mean squared error of each output, over the rows in which it is not NaN."""
+    return _mean((predicted - measured) ** 2)
+
+
+def _mean(values: Floats) -> Floats:
+    counts = np.isfinite(values).sum(axis=0)
+    return np.asarray(np.nansum(values, axis=0) / np.where(counts, counts, np.nan))
 
 
 def batches(start: int, stop: int) -> Iterator[slice]:
@@ -44,14 +49,39 @@ def batches(start: int, stop: int) -> Iterator[slice]:
     return (slice(*pair) for pair in pairwise(edges))
 
 
-def learn(model: Model, x: Floats, y: Floats, observer: Observer, stage: str) -> None:
-    for rows in batches(0, len(x)):
-        observer.progress(stage, rows.start, len(x))
-        model.update(x[rows], y[rows])
+def thin(samples: Samples, observer: Observer) -> None:
+    """Keep every few rows of a long log, each the mean of its next 10 ms."""
+    stride, time = -(-len(samples.x) // MOST_ARM_ROWS), samples.table.time
+    if stride == 1:
+        return
+    width = int(np.clip(round(_AVERAGED_S / (samples.step or np.inf)), 1, stride))
+    rows = np.arange(0, len(samples.x) - width + 1, stride)
+    if time is not None and samples.step:  # Neither across a gap, nor across the seam of a turn.
+        rows = rows[time[rows + width - 1] - time[rows] < (width + 1) * samples.step]
+    positions = samples.x[rows, : samples.joints]
+    seams = abs(samples.x[rows + width - 1, : samples.joints] - positions) > np.ptp(positions, axis=0) / 2
+    rows = rows[~(seams & (np.ptp(positions, axis=0) > np.pi)).any(axis=1)]
+    samples.x, samples.y = (
+        np.column_stack([sum(column[rows + n] for n in range(width)) / width for column in values.T])
+        for values in (samples.x, samples.y)
+    )
+    samples.table.keep(rows)
+    samples.stride, samples.step = stride, samples.step and samples.step * stride
+    observer.note(
+        f"of this long log one row in {stride} is learned" + f", as the mean of {width}" * (width > 1)
+    )
 
 
-def predict(model: Model, x: Floats) -> Floats:
-    return np.concatenate([model.predict(x[rows]) for rows in batches(0, len(x))])
+def learn(model: Model, samples: Samples, start: int, stop: int, observer: Observer) -> None:
+    """Learn these rows in batches."""
+    for rows in batches(start, stop):
+        observer.progress("Learning", rows.start, len(samples.x))
+        samples.learn(model, rows.start, rows.stop)
+
+
+def predict(model: Model, samples: Samples, start: int, stop: int) -> Floats:
+    """The outputs for these rows, as consecutive ones."""
+    return np.concatenate([model.predict(samples.x[rows], dt=samples.step) for rows in batches(start, stop)])
 
 
 def linear_prediction(x: Floats, y: Floats, at: Floats) -> Floats:
@@ -67,21 +97,18 @@ def linear_prediction(x: Floats, y: Floats, at: Floats) -> Floats:
     return np.concatenate([level + (at[rows] - centre) @ slopes for rows in batches(0, len(at))])
 
 
-def learn_online(model: Model, x: Floats, y: Floats, start: int, observer: Observer) -> Online:
-    """Learn the rows from `start` on, predicting each scored row from all rows before it and no other.
+def learn_online(model: Model, samples: Samples, start: int, stop: int, observer: Observer) -> Online:
+    """Learn these rows, predicting each scored row from all rows before it and no other.
 
     Of a long log only evenly spread windows are scored, and the rows between them are learned in batches.
     """
-    parts = WINDOWS if len(x) - start > ONLINE_ROWS else 1
-    edges = list(pairwise(np.linspace(start, len(x), parts + 1).astype(int).tolist()))
+    parts = WINDOWS if stop - start > ONLINE_ROWS else 1
+    edges = list(pairwise(np.linspace(start, stop, parts + 1).astype(int).tolist()))
     windows = [range(first, min(last, first + ONLINE_ROWS // parts)) for first, last in edges]
     predicted = []
     for window, (_, last) in zip(windows, edges, strict=True):
         for row in window:
-            if row % 100 == 0:
-                observer.progress("Learning online", row - start, len(x) - start)
-            predicted.append(model.predict(x[row]))
-            model.update(x[row], y[row])
-        for rows in batches(window.stop, last):
-            model.update(x[rows], y[rows])
+            predicted.append(model.predict(samples.x[row], dt=samples.step))
+            model.update(samples.x[row], samples.y[row], dt=samples.step)
+        learn(model, samples, window.stop, last, observer)
     return Online(np.concatenate([np.arange(w.start, w.stop) for w in windows]), np.array(predicted), windows)

@@ -1,21 +1,19 @@
-"""Choose a spec by validation inside the learned rows. The held-out rows take no part."""
+"""Choose a spec by validation inside the learned rows, on motion that each trial has not seen."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from cmac_service.logs.arm_spec import arm_spec
-from cmac_service.logs.general_spec import general_specs
+from cmac_service.logs.arm_form import as_arm, from_log
+from cmac_service.logs.coverage import moving_rows, new_motion
+from cmac_service.logs.general_spec import Json, general_specs
 from cmac_service.logs.samples import Samples
-from cmac_service.logs.scoring import is_constant, mse
+from cmac_service.logs.scoring import mse
 from cmac_service.logs.source import Observer
+from cmac_service.logs.table import is_constant
 from cmac_service.model import Model
-from cmac_service.spec import parse_spec
 from cmac_service.spec.arm import MAX_JOINTS
-
-Json = dict[str, Any]
 
 _ROWS = 6000  # The most that a trial uses, spread evenly over the log.
 _DELTAS = (3.0, 50.0)  # For noisy data and for clean data.
@@ -27,75 +25,89 @@ _GAIN = 0.92  # A trial must cut the error at least so far to replace a simpler 
 class _Trial(NamedTuple):
     error: float
     spec: Json
-    delta: float
 
 
-def derive_spec(samples: Samples, observer: Observer) -> Json:
-    """The arm preset or the best of the general candidates, with `learner.delta` suited to the noise."""
-    trials = _Trials(samples, observer)
+def derive_spec(samples: Samples, learned: int, observer: Observer) -> Json:
+    """The arm preset, or the general candidate that does best within the first `learned` rows."""
     if not 0 < samples.joints <= MAX_JOINTS:
-        best = trials.best_of(_candidates(samples))
-    else:
-        preset = arm_spec(samples)
-        best = trials.refine(trials.run(preset, parse_spec(preset).learner.delta))
-        if best.error > _POOR and (other := trials.best_of(general_specs(samples))).error < best.error / 2:
-            observer.note("general terms made less than half the arm preset's error in trials, and are used")
-            best = other
-    return _with_delta(best.spec, best.delta)
+        return _Trials(samples, learned, observer).best_of(_candidates(samples, learned)).spec
+    preset = from_log(samples)
+    trials = _Trials(samples, learned, observer)
+    if not trials.is_new or "arm" in preset:
+        return preset
+    best = trials.refine(trials.run(preset))
+    if (
+        "arm" not in preset  # Only the arm form can go on to `step`.
+        and best.error > _POOR
+        and (other := trials.best_of(general_specs(samples, learned))).error < best.error / 2
+    ):
+        observer.note("general terms made less than half the arm preset's error in trials, and are used")
+        best = other
+    return best.spec
 
 
-def _candidates(samples: Samples) -> Iterator[Json]:
+def _candidates(samples: Samples, learned: int) -> Iterator[Json]:
     """Rows that are unnamed and out of order may still be an arm's, so the preset gets a trial too."""
-    yield from general_specs(samples)
+    yield from general_specs(samples, learned)
     joints = len(samples.outputs)
     if len(samples.inputs) == 3 * joints and 2 <= joints <= MAX_JOINTS:
-        yield arm_spec(replace(samples, joints=joints))
+        yield from_log(as_arm(samples))
+
+
+def _delta(spec: Json) -> float:
+    """What scales all of a spec's priors."""
+    return float(spec["arm"].get("prior", 1.0) if "arm" in spec else spec["learner"]["delta"])
 
 
 def _with_delta(spec: Json, delta: float) -> Json:
-    return spec | {"learner": spec.get("learner", {}) | {"delta": float(f"{delta:.3g}")}}
+    part, key = ("arm", "prior") if "arm" in spec else ("learner", "delta")
+    return spec | {part: {key: 0} | spec[part] | {key: float(f"{delta:.3g}")}}
 
 
 class _Trials:
-    """Two checks: on the last quarter, as new motion, and on three twelfths within, as more of the same.
+    """Two checks: on the last quarter, and on three twelfths within.
 
     Whole spans are checked, since in a fast log a row's neighbours give it away.
     """
 
-    def __init__(self, samples: Samples, observer: Observer) -> None:
-        rows = np.linspace(0, samples.split - 1, min(_ROWS, samples.split)).astype(int)
+    def __init__(self, samples: Samples, learned: int, observer: Observer) -> None:
+        rows = np.flatnonzero(moving_rows(samples)[:learned])
+        self.step = samples.step and samples.step * max(1.0, len(rows) / _ROWS)
+        rows = rows[np.linspace(0, len(rows) - 1, min(_ROWS, len(rows))).astype(int)]
         twelfth = np.arange(len(rows)) * 12 // len(rows)
-        self.checks = twelfth >= 9, np.isin(twelfth, (1, 4, 7))
-        self.x, self.y = samples.x[rows], samples.y[rows]
-        self.variance = np.where(is_constant(self.y), np.inf, self.y.var(axis=0))
+        spans = [(rows[~span], rows[span]) for span in (twelfth >= 9, np.isin(twelfth, (1, 4, 7)))]
+        novel = [(known, new_motion(samples, checked, known)) for known, checked in spans]
+        self.is_new = all(len(checked) for _, checked in novel)
+        self.checks, self.x, self.y = novel if self.is_new else spans, samples.x, samples.y
+        self.variance = np.where(is_constant(self.y[rows]), np.inf, self.y[rows].var(axis=0))
         self.observer, self.count = observer, 0
 
-    def run(self, spec: Json, delta: float) -> _Trial:
+    def run(self, spec: Json) -> _Trial:
         """Its error is the geometric mean of the checks' nMSE."""
         self.observer.progress("Trying specs", self.count)
         self.count += 1
-        model, product = Model(_with_delta(spec, delta)), 1.0
-        for checked in self.checks:
+        model, product = Model(spec), 1.0
+        for known, checked in self.checks:
             model.reset()
-            model.update(self.x[~checked], self.y[~checked])
-            product *= np.mean(mse(model.predict(self.x[checked]), self.y[checked]) / self.variance)
-        return _Trial(float(np.sqrt(product)), spec, delta)
+            model.update(self.x[known], self.y[known], dt=self.step)
+            product *= np.mean(
+                mse(model.predict(self.x[checked], dt=self.step), self.y[checked]) / self.variance
+            )
+        return _Trial(float(np.sqrt(product)), spec)
 
     def best_of(self, candidates: Iterator[Json]) -> _Trial:
-        best = self.run(next(candidates), _DELTAS[-1])
+        best = self.run(_with_delta(next(candidates), _DELTAS[-1]))
         for candidate in candidates:
-            for delta in _DELTAS:
-                other = self.run(candidate, delta)
-                if other.error < (1 if best.spec is candidate else _GAIN) * best.error:
-                    best = other
+            other = min((self.run(_with_delta(candidate, d)) for d in _DELTAS), key=lambda trial: trial.error)
+            best = other if other.error < _GAIN * best.error else best
         return self.refine(best)
 
     def refine(self, start: _Trial) -> _Trial:
         """Move delta down, or else up, while the error falls."""
         best = start
         for factor in (1 / _STEP, _STEP):
-            while 1e-3 < best.delta * factor < 2e4:
-                other = self.run(best.spec, best.delta * factor)
+            while 1e-3 < (delta := _delta(best.spec) * factor) < (300 if "arm" in best.spec else 2e4):
+                other = self.run(_with_delta(best.spec, delta))
                 if other.error >= _GAIN * best.error:
                     break
                 best = other

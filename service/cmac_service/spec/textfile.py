@@ -15,6 +15,7 @@ def open_text(path: Path) -> TextIO:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rb") as file:
         sample = file.read(_SAMPLE_BYTES)
+    sample = sample.split(bytes(8))[0] or sample  # A power cut leaves zero bytes, which look like UTF-16.
     if len(sample) == _SAMPLE_BYTES:  # End the sample after a whole character.
         sample = sample.rstrip(bytes(range(128, 256)))
     match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10).best()

@@ -1,0 +1,74 @@
+"""Checks that need a model: efforts that no motion explains, and whether the result may be used."""
+
+import numpy as np
+
+from cmac_service.logs.samples import Samples
+from cmac_service.logs.scoring import mse, spread
+from cmac_service.logs.source import Floats, Indices, Mask, Observer, listing
+from cmac_service.logs.table import extent, glance
+from cmac_service.model import Model
+
+_ROWS = 3000  # The most that the trial model learns.
+_WILD = 18.0  # Times the median error: twelve standard deviations of a normal noise,
+_LARGE = 0.25  # and this share of the range of the effort that is explained.
+_FEW = 0.05  # Of the rows.
+# The most of the outputs' variance that a usable model leaves, on average: where it has been, and elsewhere.
+_ON_ITS_LOG, _HELD_OUT = 0.5, 0.9
+_ONE_OUTPUT = 3.0  # Times that, for any one output: past 1, the model adds to the error.
+
+
+def drop_wild_efforts(trial: Model, samples: Samples, observer: Observer) -> None:
+    """Drop a few rows if they hold most of a fresh model's squared error, as a knock or a glitch does.
+
+    Least squares follows such rows, so the trial is learned again without them before they are judged.
+    """
+    x, y = glance(samples.x, _ROWS), glance(samples.y, _ROWS)
+    wild = np.zeros(len(x), np.bool_)
+    for is_final in (False, False, True):
+        trial.reset()
+        trial.update(x[~wild], y[~wild])
+        predicted = trial.predict(x)
+        errors = abs(predicted - y)
+        least = np.maximum(
+            _WILD * np.median(errors, axis=0), [_LARGE * extent(p, 0.005) for p in predicted.T]
+        )
+        least = least if is_final else least / 2
+        beyond = errors > least
+        matters = ((errors * beyond) ** 2).sum(axis=0) > (errors**2).sum(axis=0) / (2 if is_final else 4)
+        matters &= (beyond.mean(axis=0) <= (1 if is_final else 3) * _FEW) & [
+            extent(each, 2 * _FEW) > 0 for each in y.T
+        ]
+        wild = beyond[:, matters].any(axis=1)
+        if not wild.any():
+            return
+    rows: Mask = (abs(trial.predict(samples.x) - samples.y) > least)[:, matters].any(axis=1)
+    names = listing([name for name, bad in zip(samples.outputs, matters, strict=True) if bad], 4)
+    observer.note(
+        f"{samples.table.where(rows)}: left out as glitches or knocks, since no motion explains {names} there"
+    )
+    samples.keep(~rows)
+
+
+def judge(model: Model, samples: Samples, scored: Indices, frozen: Floats) -> list[str]:
+    """Why the model must not drive a robot: from the held-out rows, and from those it has learned."""
+    own = glance(np.arange(len(samples.x)))
+    whole, held_out = samples.measured(own), samples.measured(scored)
+    # Against the larger variance, so that an output that is quiet in the held-out rows condemns nothing.
+    variance = np.fmax(spread(whole, samples.y), spread(held_out, samples.y))
+    failures = []
+    for rows, most, errors in (
+        ("held-out motion", _HELD_OUT, mse(frozen, held_out)),
+        ("its own log", _ON_ITS_LOG, mse(model.predict(samples.x[own]), whole)),
+    ):
+        shares = {
+            name: share for name, share in zip(samples.outputs, errors / variance, strict=True) if share >= 0
+        }
+        worst, mean = max(shares, key=shares.__getitem__, default=""), np.mean(list(shares.values()) or [0])
+        if shares.get(worst, 0) > _ONE_OUTPUT * most:
+            failures.append(
+                f"on {rows}, its squared error in {worst!r} is {shares[worst]:.3g} times that output's "
+                "variance"
+            )
+        elif mean > most:
+            failures.append(f"on {rows}, it leaves {mean:.0%} of the outputs' variance unexplained")
+    return failures
