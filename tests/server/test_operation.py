@@ -21,7 +21,7 @@ from cmac_service import Model
 from cmac_service.storage.folder import Folder
 from support.oracle import paper_spec
 from support.servers import Server
-from support.traffic import Plant, arm_spec
+from support.traffic import Plant, arm_spec, everywhere
 
 
 def problems(server):
@@ -128,3 +128,26 @@ def test_an_arbitrary_user_needs_no_home_and_writes_only_to_the_data_folder():
                 Plant(1).run(stream.step, 100)
             assert client.save("arm")["samples"] > 0
         assert not list(install.rglob("__pycache__"))
+
+
+def test_it_serves_without_what_only_posix_has(start_server, tmp_path):
+    (tmp_path / "launcher.py").write_text(
+        "import asyncio, os, sys\n"
+        "sys.modules.update(uvloop=None, resource=None)\n"
+        "import scipy.linalg, cmac_service.api.server, cmac_service.dashboard.telemetry\n"
+        "from cmac_service.cli.main import main\n"
+        "for name in dir(os):\n"
+        "    if name.startswith(('sched_', 'sysconf', 'getpriority', 'setpriority', 'getuid', 'fork')):\n"
+        "        delattr(os, name)\n"
+        "sys.platform, asyncio.ProactorEventLoop = 'win32', asyncio.SelectorEventLoop\n"
+        "sys.exit(main(sys.argv[sys.argv.index('serve') :]))\n"
+    )
+    server = start_server(launcher=[sys.executable, tmp_path / "launcher.py"])
+    with Client(server.url, "") as client:
+        client.create("arm", arm_spec(1))
+        client.update("arm", *everywhere(1, 5000))
+        with client.stream("arm") as stream:
+            assert stream.predict(everywhere(1, 20_000)[0]).shape == (20_000, 1)
+            Plant(1).run(stream.step, 100)
+        assert client.save("arm")["samples"] > 5000
+    assert server.stop() == 0

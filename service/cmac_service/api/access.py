@@ -10,7 +10,7 @@ from cmac_client.errors import CmacError, Forbidden, LimitExceeded, NotReady, Un
 from cmac_client.messages import offered_token
 from cmac_service.api.listener import Connections
 from cmac_service.api.replies import refusal
-from cmac_service.api.roles import Role, is_urgent, require, role_needed
+from cmac_service.api.roles import Role, can_wait, is_urgent, require, role_needed
 from cmac_service.api.settings import Settings
 from cmac_service.api.tokens import Tokens
 from cmac_service.hosting.host import Host
@@ -54,6 +54,8 @@ class Access:
             await response(scope, receive, send)
             return
         try:
+            if can_wait(method, scope["path"]):
+                await self._host.idle_time.wait()
             with Lease(self._host.memory) as scope["lease"]:
                 await self._app(scope, receive, send)
         finally:

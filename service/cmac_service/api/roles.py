@@ -37,6 +37,12 @@ _URGENT = re.compile(
     f"POST {_MODEL}/(shadow|freeze|reset|snapshots/[^/]+/restore)"
     f"|GET (/v1/models|{_MODEL}/(status|snapshots))"
 )
+_LIVE = re.compile(f"POST {_MODEL}/(step|predict|update)|WEBSOCKET .*")
+
+
+def can_wait(method: str, path: str) -> bool:
+    """Whether a request may be put off for a moment, to let a tick go first."""
+    return not (_LIVE.fullmatch(f"{method} {path}") or is_urgent(method, path))
 
 
 def is_urgent(method: str, path: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import struct
 import sys
 import threading
 from contextlib import suppress
@@ -14,11 +15,15 @@ OPEN_FILES = 65536  # Far above any limit on connections, so that these never le
 # A thread that wants the interpreter lock waits for the switch interval, and then makes its holder hand it
 # over. Linux adds each thread's timer slack to that wait. So the thread that answers takes the lock almost at
 # once, and the others cannot take it back in the middle of a tick.
-SWITCH_INTERVAL_S = 5e-6
+SWITCH_INTERVAL_S = 30e-6  # A much shorter wait never sleeps, so a holder on the same core cannot run.
 WORKER_SLACK_NS = 1_000_000
 PLAIN_SWITCH_INTERVAL_S = 50e-6  # Where all threads wait alike. Python's own is 5 ms.
 
+# From Linux 6.12 on, a thread that wakes with a shorter time slice takes the core at once. This is the least.
+SLICE_NS = 100_000
+
 _PR_SET_TIMERSLACK = 29
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274, "riscv64": 274}  # Most C libraries have no function for it.
 
 
 def favour_this_thread() -> None:
@@ -26,16 +31,29 @@ def favour_this_thread() -> None:
     sys.setswitchinterval(PLAIN_SWITCH_INTERVAL_S)
     if sys.platform != "linux":
         return
-    niceness, prctl = os.getpriority(os.PRIO_PROCESS, 0) + WORKER_NICENESS, ctypes.CDLL(None).prctl
+    niceness, libc = os.getpriority(os.PRIO_PROCESS, 0), ctypes.CDLL(None)
 
     def give_way(*_: object) -> None:
         sys.setprofile(None)
-        os.setpriority(os.PRIO_PROCESS, 0, niceness)
-        prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(WORKER_SLACK_NS))
+        _ask_for_slice(libc, 0)
+        libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(WORKER_SLACK_NS))
+        with suppress(PermissionError):  # With --priority, threads start at niceness 0 and may not go below.
+            os.setpriority(os.PRIO_PROCESS, 0, niceness + WORKER_NICENESS)
 
     threading.setprofile(give_way)  # The one hook that reaches the threads of every pool as they start.
-    if prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1)) == 0:
+    _ask_for_slice(libc, SLICE_NS)
+    if libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1)) == 0:
         sys.setswitchinterval(SWITCH_INTERVAL_S)
+
+
+def _ask_for_slice(libc: ctypes.CDLL, nanoseconds: int) -> None:
+    """For this thread; 0 is the usual slice. It needs no privilege, and older kernels ignore it."""
+    if sys.platform != "linux" or sys.maxsize < 2**32 or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        return
+    if number := _SCHED_SETATTR.get(os.uname().machine):
+        niceness = os.getpriority(os.PRIO_PROCESS, 0)
+        sched_attr = struct.pack("=IIQiIQQQ", 48, os.SCHED_OTHER, 0, niceness, 0, nanoseconds, 0, 0)
+        libc.syscall(number, 0, sched_attr, 0)
 
 
 def pin(cpus: list[int], priority: int | None) -> None:

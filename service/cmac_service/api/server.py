@@ -15,6 +15,7 @@ from contextlib import closing
 
 import uvicorn
 from fastapi import APIRouter
+from starlette.concurrency import run_in_threadpool
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 from uvicorn.server import HANDLED_SIGNALS, ServerState
@@ -107,6 +108,7 @@ class _Server:
         accepting = asyncio.create_task(self._connections.accept(listener, self._protocol, self._config.ssl))
         print(f"listening on {self._url(listener)}", flush=True)
         log.info("loading; the first start after an install also compiles, which can take a minute")
+        await run_in_threadpool(int)  # Starlette imports its backend at first use, which takes many ticks.
         await self._host.start(declared)
         log.info("ready, with %d models in %s", len(self._host.models), self._host.folder.path)
         expiry = asyncio.create_task(self._host.expire_deleted())

@@ -56,7 +56,7 @@ class Slice:
         while done < len(table):
             if not self.viewers or hosted.backlog.lag > hosted.backlog.max_age // 2:
                 return
-            await hosted.lull.wait()
+            await hosted.idle_time.wait()
             points = self._points[done : done + self._piece_rows]
             rows, spent_s = await hosted.writer.call(_survey, hosted.model, points)
             table[done : done + len(rows)] = rows

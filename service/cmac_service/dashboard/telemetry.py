@@ -86,7 +86,7 @@ class Viewer:
         await asyncio.sleep(beat * BEAT_S - now)
         self._follow_wish()
         if self._feed:
-            await self._feed.hosted.lull.wait()
+            await self._feed.hosted.idle_time.wait()
         await self._send_once("models", self._hub.listing())
         if self._feed:
             await self._send_once("about", self._feed.about)
@@ -103,7 +103,7 @@ class Viewer:
             await self._socket.send_bytes(news)
             if self._place == feed.end:
                 return
-            await feed.hosted.lull.wait()
+            await feed.hosted.idle_time.wait()
 
     def _follow_wish(self) -> None:
         """The model is looked up each time: it may be created, deleted or replaced while it is watched."""

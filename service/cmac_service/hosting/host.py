@@ -44,7 +44,6 @@ class Host:
     async def start(self, declared: Mapping[str, Spec]) -> None:
         """Compile, load what is stored, and make what is declared. One bad model does not stop the others."""
         await asyncio.to_thread(compile_all)
-        gc.freeze()  # A full collection would otherwise walk all of numba's objects, for tens of ticks.
         for name in await asyncio.to_thread(self.folder.names):
             try:
                 store = await asyncio.to_thread(self.folder.open, name)
@@ -53,13 +52,14 @@ class Host:
                 log.error("model %r cannot be loaded: %s", name, error)
             else:
                 self.memory.models[name] = await asyncio.to_thread(_footprint, store.model.spec)
-                self._serve(store)
+                await self._serve(store)
         for name, spec in declared.items():
             try:
                 await self.create(name, spec)
             except CmacError as error:
                 self._not_as_declared[name] = f"not as declared: {error}"
                 log.error("model %r is %s", name, self._not_as_declared[name])
+        gc.freeze()  # A full collection would walk numba's objects and the models', for tens of ticks.
         self.ready.set()
 
     async def expire_deleted(self) -> None:
@@ -119,7 +119,7 @@ class Host:
             del self.memory.models[name]
             raise
         log.info("model %r created", name)
-        return self._serve(store)
+        return await self._serve(store)
 
     async def remove(self, name: str) -> None:
         """Within `hold`: save the model and move it to where `recover` finds it."""
@@ -151,7 +151,7 @@ class Host:
                 await asyncio.to_thread(self.folder.delete, name)
                 raise
             log.info("model %r recovered", name)
-            return self._serve(store)
+            return await self._serve(store)
 
     def problems(self) -> list[tuple[str, str, str]]:
         """What an operator should look at: each with its model, its kind and a message."""
@@ -193,8 +193,9 @@ class Host:
             )
         self.memory.reserve(name, footprint)
 
-    def _serve(self, store: Store) -> Hosted:
-        self.models[store.name] = Hosted(store, self.limits.max_rows, self.memory, self.idle_time)
+    async def _serve(self, store: Store) -> Hosted:
+        shared = self.memory, self.idle_time, asyncio.get_running_loop()
+        self.models[store.name] = await asyncio.to_thread(Hosted, store, self.limits.max_rows, *shared)
         return self.models[store.name]
 
 

@@ -48,26 +48,33 @@ class Stepped(NamedTuple):
 
 
 class Hosted:
-    """Every method but `status` belongs to the event loop."""
+    """Any thread may make one, and call `status`. Every other method belongs to the event loop `events`."""
 
-    def __init__(self, store: Store, max_rows: int, memory: Memory, idle_time: IdleTime) -> None:
+    def __init__(
+        self,
+        store: Store,
+        max_rows: int,
+        memory: Memory,
+        idle_time: IdleTime,
+        events: asyncio.AbstractEventLoop,
+    ) -> None:
         self.name, self.store, self.spec = store.name, store, store.model.spec
         self.model = store.model  # Another object after each rollback, so do not keep it.
         self.max_rows = max_rows
         rate_hz = self.spec.control.rate_hz if self.spec.control else 1.0
         self.lacking = lacking_for_step(self.spec.control, self.spec.outputs)
         self.backlog = Backlog(rate_hz)
-        self.writer = Writer(store, self.backlog)
+        self.writer = Writer(store, self.backlog, events)
         self.ownership = Ownership(self.name, rate_hz)
         self.streams: set[Stream] = set()  # They are ended when the model is deleted.
         self.recorder = Recorder(store.model, self.backlog)
-        self.lull = idle_time
+        self.idle_time = idle_time
         self._period_s = 1 / rate_hz
         # Nothing here refers back to this object, so a deleted model's memory waits for no collection.
         self.latency = {verb: Latency(partial(self.recorder.note, verb)) for verb in VERBS}
         self.refused = 0
-        self.pacer = Pacer(rate_hz, self.backlog, self.writer)
-        self.updates = Updates(store, self.writer, memory)
+        self.pacer = Pacer(rate_hz, self.backlog, self.writer, events)
+        self.updates = Updates(store, self.writer, memory, events)
         self._predictions = Predictions(self.spec, self.writer, memory)
         self._noted_mode = self.model.mode
         self._replacing = False
@@ -118,7 +125,7 @@ class Hosted:
             self._note_mode()
         if step.used is None:  # A caller that reports what it used does not block, and cannot be slowed.
             self.pacer.count()
-        self.lull.note_tick(self.name, self._period_s)
+        self.idle_time.note_tick(self.name, self._period_s)
         return Stepped(y, flags, lag, outside_torque)
 
     def recent_steps(self) -> tuple[Array, dict[str, Array]]:

@@ -20,9 +20,11 @@ class Pacer:
     that it falls behind the clock. A caller that runs by the clock has no lead, and never waits.
     """
 
-    def __init__(self, rate_hz: float, backlog: Backlog, writer: Writer) -> None:
+    def __init__(
+        self, rate_hz: float, backlog: Backlog, writer: Writer, events: asyncio.AbstractEventLoop
+    ) -> None:
         self._backlog, self._writer = backlog, writer
-        self._events = asyncio.get_running_loop()
+        self._events = events
         self._period = 1 / rate_hz
         self._gather = max(1, round(GATHER_S * rate_hz))
         self._fresh = max(2, round(FRESH_S * rate_hz))

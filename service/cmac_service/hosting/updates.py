@@ -28,12 +28,14 @@ SHORT_S = 0.1  # The longest that an update holds the writer. Well within the ag
 class Updates:
     """Belongs to the event loop."""
 
-    def __init__(self, store: Store, writer: Writer, memory: Memory) -> None:
+    def __init__(
+        self, store: Store, writer: Writer, memory: Memory, events: asyncio.AbstractEventLoop
+    ) -> None:
         self._store, self._writer, self._memory = store, writer, memory
         self._short_rows = max(1, int(SHORT_S / store.model.most_row_s))
         self._copy_bytes = memory.models[store.name].copied
         self._turn = asyncio.Lock()  # The writer's queue holds one update at most, so a rollback is next.
-        self._dropped: asyncio.Future[Callable[[], CmacError]] = asyncio.get_running_loop().create_future()
+        self._dropped: asyncio.Future[Callable[[], CmacError]] = events.create_future()
         self._closed = False
 
     async def learn(self, x: Array, y: Array, rows: int, check: Callable[[], None], **options: Any) -> int:

@@ -25,10 +25,10 @@ class Writer:
     job before it can ask for another, which is the back-pressure on `update`.
     """
 
-    def __init__(self, store: Store, backlog: Backlog) -> None:
+    def __init__(self, store: Store, backlog: Backlog, events: asyncio.AbstractEventLoop) -> None:
         self.failure: str | None = None  # An error that no request was there to receive.
         self._store, self._backlog = store, backlog
-        self._events = asyncio.get_running_loop()
+        self._events = events
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._woken = False
         self._paused = False

@@ -45,7 +45,7 @@ async def create(request: Request) -> Response:
     except UnicodeDecodeError as error:
         raise BadSpec(f"a spec is UTF-8 text, but byte {error.start} is not") from None
     created = await host.create(name, spec, mode)
-    return reply(host.get(name).status(), 201 if created else 200)
+    return reply(await asyncio.to_thread(host.get(name).status), 201 if created else 200)
 
 
 @router.get("/{name}", openapi_extra=described(Spec))
