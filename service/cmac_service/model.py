@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, Self, get_args, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from cmac_client.errors import BadFile, BadInput, BadSpec, Frozen
 from cmac_client.prediction import Prediction
 from cmac_client.wire import Step
-from cmac_service.control.loop import Loop, Mode, Tick
+from cmac_service.control.controller import Controller, Tick
+from cmac_service.control.modes import Mode, restored
 from cmac_service.kernels.jit import compile_all
 from cmac_service.network.choice import build_network, memory_needed
 from cmac_service.network.network import Network
@@ -36,19 +37,24 @@ class Model:
         self.spec = load_spec(spec)
         compile_all()  # Now, so that no tick of a control loop waits for it.
         self.network = build_network(self.spec, threads)
-        self.loop = Loop(self.spec, self.network)
+        self._controller = Controller(self.spec, self.network)
         if mode == "shadow":
             self.shadow()
 
     @property
     def mode(self) -> Mode:
         """`learning`, `frozen`, `shadow` or `tripped`."""
-        return self.loop.mode
+        return self._controller.modes.state.mode
+
+    @property
+    def output_on(self) -> bool:
+        """Whether the mode lets `step` return anything but zero."""
+        return self._controller.modes.state.output_on
 
     @property
     def reason(self) -> str | None:
         """Why the output is off, and what to do about it."""
-        return self.loop.reason
+        return self._controller.modes.reason
 
     @property
     def samples(self) -> int:
@@ -121,18 +127,22 @@ class Model:
     ) -> Floats:
         """One tick of feedback-error learning: return the feedforward to add to `feedback`, and learn.
 
-        `velocity` and `position` are measured. `payload` is the mass now carried, in kg. `applied` is the
-        total torque that was really applied on the tick before. `learn=False` keeps this tick out of
-        learning. `elapsed` counts the ticks since the last call.
+        `velocity` and `position` are measured, in the spec's units. `payload` is the mass now carried, in kg;
+        it holds until another is given, or the run restarts. `applied` is the total torque that really acted
+        on the tick before. `learn=False` keeps this tick out of learning. `elapsed` counts the ticks since
+        the last call, and a pause of over 0.25 s is a `restart`.
+
+        With position commands, give `position` alone, and add the result to the desired position.
         """
-        tick = self.loop.tick(desired, feedback, velocity, applied=applied, learn=learn, elapsed=elapsed)
-        if (samples := self.take_samples()) is not None:
-            self.learn(samples)
-        return tick.output
+        controller = self._controller
+        controller.tick(desired, (feedback, velocity, position, applied, None), payload, learn, elapsed)
+        if (samples := controller.take_samples()) is not None:
+            self.network.learn(samples)
+        return controller.output()
 
     def restart(self) -> None:
         """Begin a new run, as after a pause: the output starts from zero. What was learned stays."""
-        self.loop.begin()
+        self._controller.restart()
 
     # A server splits the verbs over threads. One thread ticks, one learns, and any may recall and check.
 
@@ -187,76 +197,78 @@ class Model:
 
     def tick(self, step: Step) -> Tick:
         """The answering half of `step`. It only reads the weights, and a refusal leaves no trace."""
-        return _tick(self.loop, step)
+        flags = self._tick(step, check_only=False)
+        return Tick(self._controller.output(), flags, self._controller.outside_torque())
 
     def check_step(self, step: Step) -> None:
         """Raise what `tick` would raise, and change nothing."""
-        _tick(Loop(self.spec, self.network), step)
+        self._tick(step, check_only=True)
 
     def take_samples(self) -> Floats | None:
         """The rows for `learn` that ticks have made since the last call. For the thread that ticks."""
-        return self.loop.take_lessons()
+        return self._controller.take_samples()
 
     @property
     def sample_width(self) -> int:
         """The numbers in a row of `take_samples`."""
-        return len(self.spec.inputs) + len(self.spec.outputs) + 3
+        return self.network.sample_width
 
     def learn(self, samples: Floats) -> None:
         """The learning half of `step`. The same rows in the same batches give the same weights."""
-        if isinstance(self.network, Network):
+        format_1_width = len(self.spec.inputs) + len(self.spec.outputs) + 3
+        if isinstance(self.network, Network) and samples.shape[-1] == format_1_width:
             self.network.absorb(samples)
-            return
-        x, y, weight, cap, decay = np.hsplit(
-            samples, np.cumsum([len(self.spec.inputs), len(self.spec.outputs), 1, 1])
-        )
-        weights = np.repeat(weight, y.shape[1], axis=1) * 100
-        self.network.learn(np.hstack([self.network.full_rows(x), y, weights, cap, decay / 100, 0 * decay]))
+        else:
+            self.network.learn(samples)
 
-    def recent(self) -> tuple[Floats, Floats, Floats, Floats]:
-        """The last tick's desired state, feedforward, feedback, and the torque that the model misses."""
-        return self.loop.recent()
+    def recent(self) -> Floats:
+        """The last tick as one vector, which the next tick overwrites. What was not given is NaN."""
+        return self._controller.recent()
 
-    def mode_state(self) -> Any:
-        """The mode and its reason as JSON data, for `restore_mode`."""
-        return [self.mode, self.reason]
+    @property
+    def recent_fields(self) -> dict[str, slice]:
+        """Where `recent` has the desired state, each signal of all joints, the flags and the tick's count."""
+        return self._controller.fields
+
+    def mode_state(self) -> dict[str, Any]:
+        """The mode and a trip's message as JSON data, for `restore_mode`."""
+        return self._controller.modes.stored()
 
     def restore_mode(self, state: Any) -> None:
         """Go back to a `mode_state` of this or an earlier format. Anything else raises `BadFile`."""
-        if not isinstance(state, list) or len(state) != 2:
-            raise BadFile("a record holds no mode")
-        if state[0] not in get_args(Mode) or not isinstance(state[1], str | None):
-            raise BadFile("a record holds an unknown mode")
-        self.loop.mode, self.loop.reason = state
+        self._controller.modes = restored(state)
 
     def take_over(self, running: "Model") -> None:
         """Replace a model of the same spec in its loop, as in a rollback. It may be called again.
 
         The weights and the adapted state are this model's. The mode, the counts and the output go on.
         """
-        self.loop.take_over(running.loop)
+        self._controller.take_over(running._controller)
 
     def freeze(self) -> None:
         """Stop learning. The output stays on if it was on, and off if it was off."""
-        self.loop.freeze()
+        self._controller.switch("freeze")
 
     def shadow(self) -> None:
         """Learn, and let `step` output nothing."""
-        self.loop.shadow()
+        self._controller.switch("shadow")
 
     def resume(self) -> None:
-        """Learn and output again, after `freeze`, `shadow` or the guard."""
-        self.loop.resume()
+        """Learn and output again, after `freeze`, `shadow` or a trip."""
+        self._controller.switch("resume")
 
     def reset(self) -> None:
         """Forget all that was learned."""
         self.network.reset()
-        self.loop.disturb()
+        running, self._controller = self._controller, Controller(self.spec, self.network)
+        self._controller.take_over(running)
 
     def status(self) -> dict[str, Any]:
-        return self.network.status() | self.loop.status()
+        """Counts, errors, the mode and contact, as JSON data. Any thread may call it."""
+        return self.network.status() | self._controller.status()
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, all or nothing."""
         modelfile.write(path, *self.state())
 
     @classmethod
@@ -265,7 +277,7 @@ class Model:
 
     def state(self) -> tuple[modelfile.Arrays, modelfile.Meta]:
         """Copies of all that the model needs to go on."""
-        arrays, loop = self.loop.state()
+        arrays, loop = self._controller.state(), self.mode_state()
         meta = {"spec": self.spec.model_dump(mode="json"), "samples": self.network.samples, "loop": loop}
         return self.network.state() | arrays, meta
 
@@ -280,20 +292,11 @@ class Model:
         except BadSpec as error:
             raise BadFile(f"the stored spec is not valid: {error}") from None
         model.network.load(arrays)
-        model.loop.load(arrays, meta["loop"])
+        model._controller.load(arrays)
+        model.restore_mode(meta["loop"])
         return model
 
-
-def _tick(loop: Loop, step: Step) -> Tick:
-    return loop.tick(
-        step.desired,
-        step.feedback,
-        step.velocity,
-        number=step.tick,
-        applied=step.applied,
-        used=step.used,
-        ahead=step.ahead,
-        lead=step.lead,
-        learn=step.learn,
-        elapsed=step.elapsed,
-    )
+    def _tick(self, step: Step, check_only: bool) -> int:
+        signals = step.feedback, step.velocity, step.position, step.applied, step.used
+        timing = step.elapsed, step.tick, step.ahead, step.lead
+        return self._controller.tick(step.desired, signals, step.payload, step.learn, *timing, check_only)

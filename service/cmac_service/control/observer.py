@@ -1,79 +1,68 @@
-"""The observer: a fast estimate of the torque that the model misses, added to the output.
+"""The observer: an estimate d of the torque that the model misses, added to the output.
 
-    τ · residual′ = applied − predicted − residual + τ · damping · slip′
+    T·d′ = r − d,   r = applied + M̂·ë − predicted,   |d| ≤ clip
 
-It covers what is not learned yet. Whatever the weights then take over, it gives up in the same tick. So their
-changes neither jolt the output nor add a second integrator to the loop, however late they come.
+Whatever the weights take over, d gives up in the same tick, so the two never integrate the same error.
+Within its clip it turns PD into PID, with the gains kp + kd/T, kd + M̂/T and kp/T. Its structure is fixed, and
+`design` takes T and M̂ from the spec alone.
 """
 
-import math
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from cmac_service.control.records import Joints, Record, milder, smoothed, within
-from cmac_service.control.signals import SLIP_RATE_S, SMOOTH_S
-from cmac_service.kernels.jit import inlined
+from cmac_service.control.records import Table, new_table, smoothed, table_of, within
+from cmac_service.control.settings import Joints
+from cmac_service.kernels.jit import Vector, inlined
 
-SHORTEST_S = 0.015  # Of τ. Less leaves too little phase for the delay of a real drive.
-MOST_JITTER = 0.6  # The share of the rate limit that sensor noise may use up.
-TELLING_PUSH = 0.15
-OVERSHOOT_S = 0.25  # After a push that worked, the guard takes saturation for overshoot so long.
-QUIET = 0.03  # Feedback that counts as zero.
-
-
-def tune(joints: Joints, rate_hz: float) -> None:
-    """Set τ, M̂ and the damping from the gains alone."""
-    pace_s = joints["kd"] / joints["kp"]  # A position error under PD fades in about this time.
-    time_s = np.clip(pace_s / 6, SHORTEST_S, np.maximum(0.025, pace_s / 16))
-    joints["time_s"] = np.maximum(time_s, 2 / rate_hz)
-    # kd² / 4kp is the inertia that the gains would damp critically. An overdamped joint is far lighter.
-    joints["inertia"] = joints["kd"] * np.minimum(pace_s / 4, 1.5 * joints["time_s"])
-    joints["damping"] = joints["kd"]
+# For each kind of contact: T over kd/kp, its least value in s, M̂/T over kd, and the clip over the scale.
+TUNINGS = {"yield": (1 / 3, 0.025, 0.5, 0.01), "resist": (1 / 8, 0.012, 1.0, 0.4)}
+LONGEST_S = 0.05  # Of T for overdamped gains, whose kd/kp says nothing of the loop's speed.
+SLOWEST_LOOP = 10.0  # rad/s. With the torque over the acceleration, it bounds the mass that a joint may have.
+DAMPING_MARGIN = 1.5  # The heaviest joint could be so many times heavier before the PID swings.
 
 
-@inlined
-def hand_over(arm: Record, joint: Record, learned: float) -> None:
-    """Give up what the weights have `learned` here since the last tick. A large rest came from `update`."""
-    learned = within(learned, abs(joint.residual) + 0.01 * joint.scale)
-    covered = milder(learned, joint.residual)
-    # What it had not covered yet it holds back, and lets in at its own pace, unless that is too slow to bear.
-    joint.residual -= covered + (learned - covered) / arm.slowdown
+class Observer:
+    time_s: float  # T.
+    mass: float  # M̂.
+    clip: float
+    disturbance: float  # d.
 
 
-@inlined
-def correction(arm: Record, joint: Record, missing: float, lead: int, dt: float) -> float:
-    """How far the residual should move, when the applied torque exceeds the prediction by `missing`."""
-    mass = joint.damping * joint.time_s
-    excess = missing - joint.residual + mass * joint.slip_rate
-    joint.excess = smoothed(joint.excess, excess, dt, SMOOTH_S)
-    jitter = joint.feedback_noise.deviation + joint.velocity_noise.deviation * mass / (SLIP_RATE_S + arm.dt)
-    joint.doubt = abs(joint.excess) - 0.7 * jitter * math.sqrt(dt / (dt + 2 * SMOOTH_S))
-    quiet_s = arm.dt * jitter / (MOST_JITTER * joint.max_step)
-    time_s = max(joint.time_s * arm.slowdown, quiet_s) + 2 * lead * arm.dt  # A lead delays the observer.
-    # What the rate limit holds back is already on its way: it must not be asked for again, nor taken back.
-    return float(milder(excess, excess + joint.withheld) * min(0.5, dt / time_s))
+Observers: TypeAlias = Annotated[Table[Observer], table_of(Observer)]
 
 
-@inlined
-def correct(joint: Record, change: float, jolted: bool) -> None:
-    joint.residual += change
-    joint.push += change
-    size = abs(joint.smooth_feedback)
-    quiet = size < QUIET * joint.scale or joint.smooth_feedback * joint.feedback < 0
-    if abs(joint.push) > TELLING_PUSH * joint.scale and (quiet or size < joint.first_feedback):
-        joint.excused_s = max(joint.excused_s, OVERSHOOT_S)  # The push has worked, so its sign is right.
-    if quiet or jolted:
-        _end_push(joint)
+def design(joints: Joints, heaviest: Vector, contact: str, tick_s: float) -> Observers:
+    """The observers for these gains. `heaviest` bounds each joint's mass, in torque per acceleration."""
+    share, least_s, damping, clip = TUNINGS[contact]
+    kp, kd, observers = joints["kp"], joints["kd"], new_table(Observer, len(joints))
+    # By Routh's criterion, the PID is stable on a mass below (kd + M̂/T)·(T + kd/kp).
+    heaviest = np.minimum(heaviest, kp / SLOWEST_LOOP**2)
+    stable_s = DAMPING_MARGIN * heaviest / ((1 + damping) * kd) - kd / kp
+    observers["time_s"] = np.maximum(np.clip(share * kd / kp, least_s, LONGEST_S), np.maximum(stable_s, 3 * tick_s))
+    observers["mass"] = damping * kd * observers["time_s"]
+    observers["clip"] = clip * joints["scale"]
+    return observers
+
+
+def delay_margins(joints: Joints, observers: Observers, masses: Vector) -> Vector:
+    """For each joint as a rigid mass, the delay in s at which PD with the unclipped observer is unstable."""
+    margins = []
+    for kp, kd, time_s, own, mass in zip(
+        joints["kp"], joints["kd"], observers["time_s"], observers["mass"], masses, strict=True
+    ):
+        d, p, i = kd + own / time_s, kp + kd / time_s, kp / time_s
+        # At the crossover, |d·s² + p·s + i| = mass·ω³. That is a cubic in ω².
+        speed = np.sqrt(np.roots([mass**2, -(d**2), 2 * d * i - p**2, -(i**2)]).real.max())
+        margins.append(np.arctan2(d * speed**2 - i, p * speed) / speed)
+    return np.array(margins)
 
 
 @inlined
-def _end_push(joint: Record) -> None:
-    joint.push, joint.onset, joint.first_feedback = 0.0, joint.output, abs(joint.smooth_feedback)
+def observe(observer: Observer, residual: float, learned: float, clip: float, lead_s: float, dt: float) -> None:
+    """Follow `residual`, less what the weights have `learned` here since the last tick.
 
-
-@inlined
-def stand_down(joint: Record, step: float) -> None:
-    """Without learning, the output returns to the model's prediction alone."""
-    joint.residual -= within(joint.residual, step)
-    joint.excess = joint.strain = joint.runaway_s = joint.pinned_s = joint.held_s = 0.0
-    _end_push(joint)
+    A reply that acts `lead_s` later adds that much delay to the loop, and T grows by twice as much.
+    """
+    estimate = smoothed(observer.disturbance - learned, residual, dt, observer.time_s + 2 * lead_s - dt / 2)
+    observer.disturbance = within(estimate, clip)

@@ -6,15 +6,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from cmac_service.spec.arm_terms import JointRange
-from cmac_service.spec.control import Rate
+from cmac_service.spec.control import USUAL_TORQUE_RATE, Rate, SupervisorSettings
 from cmac_service.spec.geometry import EARTH, Link, Triple
 from cmac_service.spec.parts import Name, Number, Part, Positive
 
 MAX_JOINTS = 32
 MAX_CELLS = 512
 FAR_PAST_LIMIT = 3.0  # A target past so many times the limit is a glitch or in another unit, and is refused.
-MAX_TORQUE_RATE = 1000.0  # Nm/s: a Franka faults above 1 Nm a tick at 1 kHz.
-FULL_TORQUE_S = 0.05  # No joint's feedforward goes from zero to its limit sooner.
+FULL_TORQUE_S = 0.05  # No joint's feedforward goes from zero to its limit sooner,
+SLOWEST_TORQUE_S = 0.1  # and a heavy joint's need take no longer.
 LONGEST_LAG_S = 0.25  # A default offset makes up for a servo that lags so much at full speed,
 LARGEST_OFFSET = 0.25  # but for no more than this share of the joint's range.
 
@@ -38,7 +38,9 @@ class Joint(Part):
     kd: Positive | None = None
     """Its velocity gain."""
     torque_rate: Positive | None = None
-    """How fast the feedforward may change, per second. By default 20 times `torque`, and at most 1,000."""
+    """How fast the feedforward may change, per second. By default 20 times `torque`; at most 1,000, or 10 times."""
+    total_torque_rate: Positive | None = None
+    """How fast feedback plus feedforward may change. By default 1,000, unless the feedback alone needs more."""
     offset: Positive | None = None
     """The largest offset to a position command. By default 0.25 s of `velocity`, at most ¼ of the range."""
     offset_rate: Positive | None = None
@@ -49,6 +51,12 @@ class Joint(Part):
     """The joint moves along a line."""
     link: Link | None = None
     """Its geometry, as `arm_spec` reads it from a robot's file. Give it for all joints, or for none."""
+
+    @property
+    def default_torque_rate(self) -> float:
+        """`torque_rate`, if that is not given."""
+        torque = self.torque or 0.0
+        return min(torque / FULL_TORQUE_S, max(USUAL_TORQUE_RATE, torque / SLOWEST_TORQUE_S))
 
 
 class Arm(Part):
@@ -61,6 +69,8 @@ class Arm(Part):
     """What the robot takes. For `position`, the model's output is an offset to the commanded position."""
     contact: Literal["yield", "resist"] = "yield"
     """Whether `step` gives way to a torque that the model cannot explain, or fights it."""
+    supervisor: SupervisorSettings = SupervisorSettings()
+    """When a loop with torque commands trips."""
     angle_unit: Literal["rad", "deg"] = "rad"
     """Of turning joints: in `joints`, in every row and in every tick."""
     length_unit: Literal["m", "mm"] = "m"
@@ -104,10 +114,13 @@ class Arm(Part):
             *(_input(j, "acceleration", -j.acceleration, j.acceleration, f"{unit}/s²") for j, unit in pairs),
         ]
         names = [column["name"] for column in inputs]
+        totals = [joint.total_torque_rate for joint in joints]
         control = {
             "rate_hz": self.rate_hz,
             "command": self.command,
             "contact": self.contact,
+            "supervisor": self.supervisor,
+            "total_rate_limit": totals if any(totals) else None,
             "kp": [j.kp for j in joints] if all(j.kp for j in joints) else None,
             "kd": [j.kd for j in joints] if all(j.kd for j in joints) else None,
             "positions": names[:count],
@@ -147,7 +160,7 @@ def _input(joint: Joint, role: str, low: float, high: float, unit: str) -> dict[
 
 
 def _torque(joint: Joint, effort_unit: str) -> dict[str, Any]:
-    rate = joint.torque_rate or min(MAX_TORQUE_RATE, (joint.torque or 0) / FULL_TORQUE_S)
+    rate = joint.torque_rate or joint.default_torque_rate
     unit = {"Nm": "N" if joint.sliding else "Nm", "other": None}.get(effort_unit, effort_unit)
     return {"name": joint.name, "limit": joint.torque, "rate_limit": rate, "unit": unit}
 

@@ -8,10 +8,24 @@ from pydantic import Field
 from cmac_service.spec.parts import MAX_COLUMNS, Input, Name, Output, Part, Positive
 
 MAX_RATE_HZ = 20_000
+USUAL_TORQUE_RATE = 1000.0  # Nm/s: a Franka faults above 1 Nm a tick at 1 kHz.
 
 Rate = Annotated[float, Field(ge=1, le=MAX_RATE_HZ)]
 Gains = Annotated[list[Positive], Field(max_length=MAX_COLUMNS)]
 Names = Annotated[list[Name], Field(max_length=MAX_COLUMNS)]
+
+
+class SupervisorSettings(Part):
+    """When the supervisor trips. Larger values trip later."""
+
+    proof_s: Annotated[float, Field(ge=0.02, le=5)] = 0.3
+    """How long a plain fault must show. The others take a fixed multiple of it."""
+    least_error: Annotated[float, Field(ge=1e-5, le=0.1)] = 0.001
+    """The RMS tracking error, over the joint's range, below which the output is not blamed."""
+    runaway: Annotated[float, Field(ge=0.05, le=1)] = 0.25
+    """The RMS feedback, over the joint's scale, at which one that grows with the output is a runaway."""
+    oscillation: Annotated[float, Field(ge=0.02, le=0.45)] = 0.2
+    """The RMS swing of the feedback, over the joint's scale, that is an oscillation."""
 
 
 class ControlSettings(Part):
@@ -36,6 +50,11 @@ class ControlSettings(Part):
     memory_s: Annotated[float, Field(ge=0.1, le=1e12)] = 30.0
     """How long a sample counts. Shorter follows slow changes sooner, and forgets other tasks sooner."""
 
+    total_rate_limit: Annotated[list[Positive | None], Field(max_length=MAX_COLUMNS)] | None = None
+    """How fast feedback plus output may change, per second. By default `rate_limit`, and at least 1,000."""
+    supervisor: SupervisorSettings = SupervisorSettings()
+    """When a loop with torque commands trips."""
+
     def check(self, inputs: Sequence[Input], outputs: Sequence[Output]) -> None:
         """Raise `ValueError` unless the lists suit a model with these inputs and outputs."""
         roles = {
@@ -43,7 +62,7 @@ class ControlSettings(Part):
             "velocities": self.velocities,
             "accelerations": self.accelerations,
         }
-        for key, entries in {"kp": self.kp, "kd": self.kd, **roles}.items():
+        for key, entries in {"kp": self.kp, "kd": self.kd, "total_rate_limit": self.total_rate_limit, **roles}.items():
             if entries is not None and len(entries) != len(outputs):
                 raise ValueError(
                     f"control.{key} needs one entry for each of {len(outputs)} outputs, got {len(entries)}"
@@ -57,6 +76,13 @@ class ControlSettings(Part):
                         f"the inputs left are {', '.join(map(repr, unused)) or 'none'}"
                     )
                 unused.remove(name)
+
+
+def total_rate_limits(control: ControlSettings, outputs: Sequence[Output]) -> list[float]:
+    """For each output, the rate per second past which it never takes the total command."""
+    stated = control.total_rate_limit or [None] * len(outputs)
+    pairs = zip(stated, outputs, strict=True)
+    return [limit or max(USUAL_TORQUE_RATE, output.rate_limit or 0) for limit, output in pairs]
 
 
 def lacking_for_step(control: ControlSettings | None, outputs: Sequence[Output]) -> list[str]:

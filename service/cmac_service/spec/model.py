@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from cmac_service.spec.arm import Arm
 from cmac_service.spec.arm_terms import arm_terms
-from cmac_service.spec.control import ControlSettings
+from cmac_service.spec.control import USUAL_TORQUE_RATE, ControlSettings
 from cmac_service.spec.default_terms import default_terms
 from cmac_service.spec.learner import LearnerSettings
 from cmac_service.spec.parts import MAX_COLUMNS, MAX_PRODUCTS, MAX_SIGNALS, Input, Output, Part, Signal, Term
@@ -62,7 +62,14 @@ class Spec(Part):
         preset, released = _as_terms(arm, arm.scales), _as_terms(arm, None)
         kept = [key for key in ("signals", "terms", "learner") if getattr(other, key) == getattr(preset, key)]
         keys = ("signals", "terms", "learner") if other.has_arm_network else kept
-        expected = other.model_copy(update={"arm": None} | {key: getattr(released, key) for key in keys})
+        outputs = [  # Format 1's default rate limit is the same for all heavy joints.
+            output.model_copy(update={"rate_limit": USUAL_TORQUE_RATE})
+            if output.rate_limit == joint.default_torque_rate > USUAL_TORQUE_RATE and not joint.torque_rate
+            else output
+            for output, joint in zip(other.outputs, arm.joints, strict=False)
+        ]
+        changes = {"arm": None, "outputs": outputs} | {key: getattr(released, key) for key in keys}
+        expected = other.model_copy(update=changes)
         without_units = {key: {"__all__": {"unit"}} for key in ("inputs", "outputs")}
         return self.model_dump(exclude=without_units) == expected.model_dump(exclude=without_units)
 

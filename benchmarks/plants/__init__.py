@@ -1,1 +1,0 @@
-"""Closed loops on plants that share nothing with the demo's simulator."""

@@ -1,0 +1,72 @@
+"""What the controller and its control law exchange at every tick."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from cmac_client.wire import Flag
+from cmac_service.control.limiter import Limiters
+from cmac_service.control.tracking import Meters
+from cmac_service.kernels.jit import Matrix, Vector
+
+BEFORE, DESIRED, AHEAD, EARLIER = range(4)  # Of `rows`: the last tick, this one, the reply's, the last but one.
+
+# Of `signals`. The caller gives the first five, which are NaN if it does not. The law fills the rest.
+SIGNALS = (
+    *("feedback", "velocity", "position", "applied", "used"),
+    *("output", "predicted", "error", "outside_torque", "disturbance"),
+)
+FEEDBACK, VELOCITY, POSITION, APPLIED, USED, OUTPUT, PREDICTED, ERROR, OUTSIDE, DISTURBANCE = range(10)
+
+# Bits of a request. The lowest say which signals the caller gave.
+HAS_FEEDBACK, HAS_VELOCITY, HAS_POSITION, HAS_APPLIED, HAS_USED = (1 << row for row in range(OUTPUT))
+HAS_AHEAD = 32
+LEARN = 64  # The time since the last tick may make a sample.
+OUTPUT_ON = 128
+ADAPT = 256  # The observer runs.
+RELEARNED = 512  # The weights have changed, and the predictions begin with a new one for the last tick.
+
+# Bits of a result: the reply's flags, and above them what the controller has to act on.
+LIMITED, NOT_LEARNED, CONTACT = int(Flag.LIMITED), int(Flag.NOT_LEARNED), int(Flag.CONTACT)
+SAMPLE, TRIP = 256, 512
+
+
+class Exchange(NamedTuple):
+    rows: Matrix  # The network's full rows.
+    signals: Matrix  # A column for each joint.
+    before: Matrix  # The signals of the last tick.
+    sample: Vector  # A row for the network to learn.
+    limiters: Limiters
+    meters: Meters
+
+
+class Law(Protocol):
+    """What turns predictions and measurements into an output and samples, for one kind of command."""
+
+    needs: tuple[str, ...]  # The signals that every step must have,
+    refuses: tuple[str, ...]  # and those that none may.
+
+    def prepare(self, gap: int, lead: int) -> None:
+        """Finish the rows, before the network reads them. `gap` ticks have passed, or 0 in a new run."""
+
+    def advance(self, predicted: Matrix, gap: int, lead: int, request: int) -> int:
+        """Fill the signals, and perhaps the sample. The last prediction is for the reply's tick."""
+
+    def fault(self) -> str:
+        """What is wrong and what to check, after a result with `TRIP`."""
+
+    def restart(self) -> None:
+        """Forget all but the adapted state."""
+
+    def rearm(self) -> None:
+        """Forget the evidence of faults, as the output is turned on."""
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of the adapted state, which outlives a run."""
+
+    def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Take over a `state`."""
+
+    def status(self) -> dict[str, Any]:
+        """Its own keys of a model's status."""

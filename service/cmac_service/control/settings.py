@@ -1,0 +1,52 @@
+"""All that the torque law takes from the spec. Nothing here changes while the loop runs."""
+
+from typing import Annotated, TypeAlias
+
+import numpy as np
+
+from cmac_service.control.intake import find_places
+from cmac_service.control.records import Table, new_table, table_of
+from cmac_service.network.base import BaseNetwork
+from cmac_service.spec import Spec
+from cmac_service.spec.control import USUAL_TORQUE_RATE, ControlSettings, total_rate_limits
+
+CROSSING_S = 1.0  # Without a range of positions, a joint is taken to cross its own in this time.
+BRISK_S = 0.025  # To reach top speed from rest.
+ASTRAY = 0.05  # The share of its range at which a joint is far off its path.
+RATE_MARGIN = 0.99  # Of a limit on the total's rate, so that rounding cannot pass it.
+
+
+class Joint:
+    """A joint is an output of the model, and a torque is in that output's unit."""
+
+    kp: float
+    kd: float
+    limit: float
+    scale: float  # The limit, or less if that is far above any torque in use. Thresholds are shares of it.
+    span: float  # Of its positions.
+    top_speed: float
+    usual_step: float  # How far the total command may change in a tick,
+    largest_step: float  # and how far if the feedback alone would need more.
+    noise: float  # Of a sample of weight 1, or 0 if the network's variances have no unit.
+
+
+Joints: TypeAlias = Annotated[Table[Joint], table_of(Joint)]
+
+
+def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Joints:
+    """Each joint's settings."""
+    joints, places = new_table(Joint, len(spec.outputs)), find_places(spec, control)
+    spans = np.array([column.max - column.min for column in spec.inputs])
+    joints["kp"], joints["kd"] = kp, kd = np.array([control.kp, control.kd])
+    joints["limit"] = [output.limit for output in spec.outputs]
+    joints["top_speed"] = top_speed = spans[places["velocity"]] / 2
+    joints["span"] = spans[places["position"]] if control.positions else top_speed * CROSSING_S
+    # Twice the feedback of a joint that is stopped at top speed, or far off. Soft gains make it no lighter.
+    stopping = np.maximum(kd, kd**2 / (4 * kp) / BRISK_S) * top_speed
+    joints["scale"] = np.minimum(joints["limit"], 2 * np.maximum(stopping, kp * joints["span"] * ASTRAY))
+    largest = np.array(total_rate_limits(control, spec.outputs))
+    is_default = [not (j.torque_rate or j.total_torque_rate) for j in spec.arm.joints] if spec.arm else False
+    usual = np.where(is_default, np.minimum(largest, USUAL_TORQUE_RATE), largest)
+    joints["usual_step"], joints["largest_step"] = RATE_MARGIN / control.rate_hz * np.array([usual, largest])
+    joints["noise"] = network.noise * spec.has_arm_network
+    return joints
