@@ -29,7 +29,9 @@ def links_of(joints):
         xx, yy, zz, xy, xz, yz = link.get("inertia", [0] * 6)
         axis = np.array(link.get("axis", [0, 0, 1]), float)
         record["origin"], record["center"] = link.get("origin", 0), link.get("center", 0)
-        record["rotation"] = Rotation.from_quat(link.get("rotation", [1, 0, 0, 0]), scalar_first=True).as_matrix()
+        record["rotation"] = Rotation.from_quat(
+            link.get("rotation", [1, 0, 0, 0]), scalar_first=True
+        ).as_matrix()
         record["axis"], record["mass"] = axis / np.linalg.norm(axis), link.get("mass", 0)
         record["inertia"] = [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]
     return links
@@ -113,7 +115,10 @@ def dynamics(links, v, gravity, tool, load, load_gravity, mass, bias):
             linear = plus(plus(linear, cross(spin_rate, reach)), cross(spin, cross(spin, reach)))
             spin_rate = plus(spin_rate, cross(spin, triple(link.direction)), v[i])
             spin = plus(spin, triple(link.direction), v[i])
-        kg, arm = link.mass if real else load, times(link.attitude, triple(link.center) if real else triple(tool))
+        kg, arm = (
+            link.mass if real else load,
+            times(link.attitude, triple(link.center) if real else triple(tool)),
+        )
         force = plus(plus(linear, cross(spin_rate, arm)), cross(spin, cross(spin, arm)))
         force, center = plus(force, (0.0, 0.0, gravity if real else load_gravity)), plus(place, arm)
         moment = plus(_momentum(link, spin_rate), cross(spin, _momentum(link, spin))) if real else zero
@@ -122,7 +127,9 @@ def dynamics(links, v, gravity, tool, load, load_gravity, mass, bias):
             bias[j] += kg * dot(shift, force) + dot(turn, moment)
             swing = _momentum(link, turn) if real else zero
             for k in range(j + 1):
-                mass[j, k] += kg * dot(shift, lever(links[k], center)) + dot(swing, triple(links[k].direction))
+                mass[j, k] += kg * dot(shift, lever(links[k], center)) + dot(
+                    swing, triple(links[k].direction)
+                )
                 mass[k, j] = mass[j, k]
 
 

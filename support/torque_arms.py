@@ -18,7 +18,9 @@ def arm_from(source):
     model, joints = robot.arm.compile(), arm_spec(BUILT_IN.get(source, source), robot.joints)["arm"]["joints"]
     drives = model.dof_armature.copy(), model.dof_damping.copy(), model.dof_frictionloss.copy()
     told = robot.torque, robot.kp, robot.kd
-    return Arm(robot.name, joints, *robot.space, *told, *drives, robot.payload_kg, not model.opt.gravity.any())
+    return Arm(
+        robot.name, joints, *robot.space, *told, *drives, robot.payload_kg, not model.opt.gravity.any()
+    )
 
 
 def rods(count=1, mass=4.0, length=0.8, friction=0.06, speed=14.0, damping=0.6, headroom=3.0, **changes):
@@ -33,11 +35,18 @@ def rods(count=1, mass=4.0, length=0.8, friction=0.06, speed=14.0, damping=0.6, 
         joints.append({"name": f"j{j}", "link": link})
     inertia, ones = mass * length**2 * shares, np.ones(count)
     drives = 0.3 * inertia, 0.7 * inertia, friction * 9.81 * mass * length * shares
-    arm = Arm("rods", joints, 0.6 * ones, 0.8 * ones, ones, ones, ones, *drives, mass / 4, tool=(length, 0, 0))
+    arm = Arm(
+        "rods", joints, 0.6 * ones, 0.8 * ones, ones, ones, ones, *drives, mass / 4, tool=(length, 0, 0)
+    )
     arm = replace(arm, **changes)
-    inertia, rows = arm.terms(arm.home)[0].diagonal(), np.vstack([harmonics(arm, 5, seed) for seed in range(3)])
+    inertia, rows = (
+        arm.terms(arm.home)[0].diagonal(),
+        np.vstack([harmonics(arm, 5, seed) for seed in range(3)]),
+    )
     limit = headroom * np.abs(arm.needed(rows)).max(axis=0)
-    return replace(arm, **{"limit": limit, "kp": inertia * speed**2, "kd": 2 * damping * speed * inertia} | changes)
+    return replace(
+        arm, **{"limit": limit, "kp": inertia * speed**2, "kd": 2 * damping * speed * inertia} | changes
+    )
 
 
 def harmonics(arm, rate_hz, seed=0):
@@ -54,7 +63,9 @@ def moves(targets, rate_hz, trapezoid=False):
         speeding = 1.0 * ((s > 0) & (s < 0.25)) - ((s >= 0.75) & (s < 1))
         shape = 16 / 3 * np.array([early * (s - early / 2) - late**2 / 2, early - late, speeding])
     pairs = zip(targets[:-1], targets[1:], strict=True)
-    return np.vstack([np.hstack([a + (b - a) * shape[0], (b - a) * shape[1], (b - a) * shape[2]]) for a, b in pairs])
+    return np.vstack(
+        [np.hstack([a + (b - a) * shape[0], (b - a) * shape[1], (b - a) * shape[2]]) for a, b in pairs]
+    )
 
 
 def targets(arm, count, seed=0):
@@ -86,7 +97,9 @@ def random_loop(seed):
     arm = rods(*body, *gains, any_of(1.3, 2.0, 4.0, 10.0, 100.0), compensated=any_of(False, True))
     if any_of(True, False, False, False):
         arm = replace(arm, kp=np.full_like(arm.kp, arm.kp[-1]), kd=np.full_like(arm.kd, arm.kd[-1]))
-    sensor = any_of({"noise": 0}, {}, {"noise": 4}, {"differenced": True}, {"differenced": True, "resolution": 1e-4})
+    sensor = any_of(
+        {"noise": 0}, {}, {"noise": 4}, {"differenced": True}, {"differenced": True, "resolution": 1e-4}
+    )
     stale = any_of(1, 1, 1, 0.5, 2)
     law = any_of({}, {}, {}, {}, {"integral_s": 0.7}, {"velocity_share": 0.0})
     drive = any_of({}, {}, {"torque_lag_s": 0.005, "velocity_lag_s": 0.008}, HARSH)

@@ -49,7 +49,9 @@ class Arm:
     def heights(self, positions):
         """Of the tool, in m, for each row of positions."""
         links = links_of(self.joints)
-        return np.array([move(links, np.array(q)) or tip_of(links, np.array(self.tool))[2] for q in positions])
+        return np.array(
+            [move(links, np.array(q)) or tip_of(links, np.array(self.tool))[2] for q in positions]
+        )
 
     def spec(self, rate_hz, geometry=False, seed=0, **keys):
         """What a user would write. With geometry, each link's mass is 20 to 30% off."""
@@ -163,7 +165,9 @@ class Plant:
         physics.run_ticks(*world, -1, 0 if step else ticks)
         for k in range(ticks if step else 0):
             row = log[k]
-            row[physics.OUTPUT], trace.flags[k], trace.reported[k] = step(k, desired[k], row[0], row[1], row[2])
+            row[physics.OUTPUT], trace.flags[k], trace.reported[k] = step(
+                k, desired[k], row[0], row[1], row[2]
+            )
             physics.run_ticks(*world, k, k + 1)
         return trace
 

@@ -2,6 +2,7 @@
 
 from cmac_client.messages import Description
 from cmac_service.hosting.hosted import Hosted
+from cmac_service.spec.control import total_rate_limits
 
 
 def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
@@ -22,7 +23,9 @@ def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
         max_rows=hosted.max_rows,
         max_frame_bytes=max_frame_bytes,
         command=command,
-        total_rate_limit=rate_limit if command == "torque" else None,
+        total_rate_limit=[*total_rate_limits(control, spec.outputs)]
+        if control and command == "torque"
+        else None,
         position_range=None
         if command == "torque"
         else [None if joint.periodic else (joint.min, joint.max) for joint in joints],

@@ -46,7 +46,9 @@ class Controller:
         self._outputs = [column.name for column in spec.outputs]
         inputs, joints = len(self._inputs), len(self._outputs)
         ends = np.cumsum([0, inputs, *[joints] * len(SIGNALS), 1, 1]).tolist()
-        self.fields = dict(zip(("desired", *SIGNALS, "flags", "tick"), map(slice, ends, ends[1:]), strict=True))
+        self.fields = dict(
+            zip(("desired", *SIGNALS, "flags", "tick"), map(slice, ends, ends[1:]), strict=True)
+        )
         self._recent = np.zeros(ends[-1])
         signals, rows = self._recent[inputs:-2].reshape(-1, joints), np.zeros((4, network.row_width))
         limiters, sample = new_table(Limiter, joints), np.zeros(network.sample_width)
@@ -61,7 +63,9 @@ class Controller:
             for last in (DESIRED, AHEAD)
         }
         self._samples: list[Vector] = []
-        self._ticks = self._trips = self._contacts = self._clock = self._flags = self._request = self._version = 0
+        self._ticks = self._trips = self._contacts = self._clock = self._flags = self._request = (
+            self._version
+        ) = 0
         self._number: int | None = None  # Of the last tick, if it belongs to this run.
         self._payload: float | None = None
         self._lacking = lacking_for_step(spec.control, spec.outputs)
@@ -74,7 +78,12 @@ class Controller:
             self._tick_s, self._pause = 1 / rate_hz, pause_ticks(rate_hz)
             self._longest_gap = max(1, round(LONGEST_GAP_S * rate_hz))
             buffers = self._states, self._given, rows, signals, self._exchange.before
-            self._buffers = find_places(spec, spec.control), *buffers, network.memory_lengths, np.zeros(joints)
+            self._buffers = (
+                find_places(spec, spec.control),
+                *buffers,
+                network.memory_lengths,
+                np.zeros(joints),
+            )
             self._law = law = _build_law(spec, spec.control, network, self._exchange)
             self._needed = sum(1 << SIGNALS.index(name) for name in law.needs)
             self._ruled = self._needed + sum(1 << SIGNALS.index(name) for name in law.refuses)
@@ -113,13 +122,21 @@ class Controller:
             payload = self._payload
         # A tick whose number repeats is limited and supervised like any other, but is not learned again.
         is_learnable, gap = 0 < gap <= self._longest_gap, 0 if is_new_run else max(gap, 1)
-        if not take_in(*self._buffers, payload or 0.0, self._tick_s, CHECK_ONLY if check_only else gap, lead, request):
+        if not take_in(
+            *self._buffers, payload or 0.0, self._tick_s, CHECK_ONLY if check_only else gap, lead, request
+        ):
             self._refuse(request)
         if check_only:
             return 0
         if is_new_run:
             self.restart()
-        self._number = (last or 0) + gap if number is None else number if last is None or is_new_run else max(number, last)
+        self._number = (
+            (last or 0) + gap
+            if number is None
+            else number
+            if last is None or is_new_run
+            else max(number, last)
+        )
         self._payload, state = payload, self.modes.state
         if state.learns and learn:
             request |= bits.ADAPT | bits.LEARN * is_learnable
@@ -129,7 +146,9 @@ class Controller:
         furthest = AHEAD if lead or ahead is not None else DESIRED
         rows, predicted = self._asked[DESIRED, furthest]
         clamped, version = self._network.read(rows, predicted)
-        if version != self._version:  # New weights are asked about the last tick too, to tell learning from motion.
+        if (
+            version != self._version
+        ):  # New weights are asked about the last tick too, to tell learning from motion.
             rows, predicted = self._asked[BEFORE, furthest]
             self._version, request = self._network.read(rows, predicted)[1], request | bits.RELEARNED
         result = law.advance(predicted, gap, lead, request)
@@ -141,7 +160,11 @@ class Controller:
         if clamped and (furthest == DESIRED or self._network.predict(self._states[0])[1]):
             result |= _CLAMPED
         self._contacts += result & ~self._flags & bits.CONTACT > 0
-        self._ticks, self._clock, self._request = self._ticks + 1, self._clock + (gap or self._pause + 1), request
+        self._ticks, self._clock, self._request = (
+            self._ticks + 1,
+            self._clock + (gap or self._pause + 1),
+            request,
+        )
         self._flags = result & _REPLY_FLAGS | self.modes.state.flags
         return self._flags
 
@@ -169,7 +192,9 @@ class Controller:
     def restart(self) -> None:
         """Begin a new run: count ticks anew, and start the output from zero."""
         self._number, self._payload, self._flags = None, None, 0
-        self._exchange.limiters["output"] = self._exchange.signals[OUTPUT:] = self._exchange.before[OUTPUT:] = 0
+        self._exchange.limiters["output"] = self._exchange.signals[OUTPUT:] = self._exchange.before[
+            OUTPUT:
+        ] = 0
         if self._law:
             self._law.restart()
 
@@ -184,7 +209,17 @@ class Controller:
         self.restart()
         for own, theirs in zip(self._exchange, running._exchange, strict=True):
             own[:] = theirs
-        for name in ("modes", "_ticks", "_trips", "_contacts", "_clock", "_flags", "_request", "_number", "_payload"):
+        for name in (
+            "modes",
+            "_ticks",
+            "_trips",
+            "_contacts",
+            "_clock",
+            "_flags",
+            "_request",
+            "_number",
+            "_payload",
+        ):
             setattr(self, name, getattr(running, name))
         self._version = -1  # The last prediction was the other's.
 
@@ -238,8 +273,14 @@ class Controller:
 
     def _refuse(self, request: int) -> NoReturn:
         """Name the value that the kernel would not take."""
-        given = [(self._given[row, None], SIGNALS[row], self._outputs) for row in range(OUTPUT) if request >> row & 1]
-        refuse_values((self._states[:1], "desired", self._inputs), *given, (self._states[1:], "ahead", self._inputs))
+        given = [
+            (self._given[row, None], SIGNALS[row], self._outputs)
+            for row in range(OUTPUT)
+            if request >> row & 1
+        ]
+        refuse_values(
+            (self._states[:1], "desired", self._inputs), *given, (self._states[1:], "ahead", self._inputs)
+        )
 
     def _why_not_learning(self) -> str | None:
         if self._number is None or not self.modes.state.learns:

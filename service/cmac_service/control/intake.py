@@ -31,7 +31,11 @@ Places: TypeAlias = Annotated[Table[Place], table_of(Place)]
 def find_places(spec: Spec, control: ControlSettings) -> Places:
     """The place of each output's joint."""
     places, index = new_table(Place, len(spec.outputs)), {c.name: k for k, c in enumerate(spec.inputs)}
-    roles = {"position": control.positions, "velocity": control.velocities, "acceleration": control.accelerations}
+    roles = {
+        "position": control.positions,
+        "velocity": control.velocities,
+        "acceleration": control.accelerations,
+    }
     for role, names in roles.items():
         places[role] = [index[name] for name in names] if names else -1
     turns = np.array([(column.max - column.min) * column.periodic for column in spec.inputs] + [0.0])

@@ -10,7 +10,9 @@ from cmac_service.control.limiter import Limiters
 from cmac_service.control.tracking import Meters
 from cmac_service.kernels.jit import Matrix, Vector
 
-BEFORE, DESIRED, AHEAD, EARLIER = range(4)  # Of `rows`: the last tick, this one, the reply's, the last but one.
+BEFORE, DESIRED, AHEAD, EARLIER = range(
+    4
+)  # Of `rows`: the last tick, this one, the reply's, the last but one.
 
 # Of `signals`. The caller gives the first five, which are NaN if it does not. The law fills the rest.
 SIGNALS = (

@@ -11,7 +11,9 @@ from cmac_service.network.base import BaseNetwork
 
 # For each kind of contact, the seconds of motion until a payload is weighed, and until all is learned anew.
 PATIENCE_S = {"yield": (1.2, 2.5), "resist": (0.0, 0.5)}
-WITH_GEOMETRY = 2.0  # A rigid-body model is seldom wrong about anything but the load, so it waits so much longer.
+WITH_GEOMETRY = (
+    2.0  # A rigid-body model is seldom wrong about anything but the load, so it waits so much longer.
+)
 EXPLAINED = 0.9  # The share of the squared error that a payload must account for.
 ROWS = 64  # The most that are weighed.
 DECAY = 7.0  # On a general network, what was known then counts e⁻⁷ as much.
@@ -55,7 +57,10 @@ class LoadWatch:
         """The payload's change in kg that explains the residuals, or 0 if none does."""
         regressor = self._network.load_regressor(rows)
         assert regressor is not None
-        columns, missed = (regressor / self._scales[:, None]).reshape(-1, 4), (residuals / self._scales).ravel()
+        columns, missed = (
+            (regressor / self._scales[:, None]).reshape(-1, 4),
+            (residuals / self._scales).ravel(),
+        )
         if not self._weigh_s:
             return float(np.linalg.norm(missed) / max(np.linalg.norm(columns[:, 0]), 1e-3))
         load = np.linalg.lstsq(columns, missed, rcond=1e-3)[0]

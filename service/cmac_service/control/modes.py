@@ -66,5 +66,7 @@ def restored(stored: Any) -> Modes:
         for state in TRANSITIONS:
             if (state.mode, state.output_on) == (stored.get("mode"), output_on):
                 has_trip = reason and not output_on and reason != _STILL_OFF
-                return Modes(state, reason.replace(_FORMAT_1_PROMISE, WAY_OUT) if reason and has_trip else None)
+                return Modes(
+                    state, reason.replace(_FORMAT_1_PROMISE, WAY_OUT) if reason and has_trip else None
+                )
     raise BadFile(f"the stored mode is {stored!r:.120}; the modes are learning, frozen, shadow and tripped")

@@ -39,7 +39,9 @@ def design(joints: Joints, heaviest: Vector, contact: str, tick_s: float) -> Obs
     # By Routh's criterion, the PID is stable on a mass below (kd + M̂/T)·(T + kd/kp).
     heaviest = np.minimum(heaviest, kp / SLOWEST_LOOP**2)
     stable_s = DAMPING_MARGIN * heaviest / ((1 + damping) * kd) - kd / kp
-    observers["time_s"] = np.maximum(np.clip(share * kd / kp, least_s, LONGEST_S), np.maximum(stable_s, 3 * tick_s))
+    observers["time_s"] = np.maximum(
+        np.clip(share * kd / kp, least_s, LONGEST_S), np.maximum(stable_s, 3 * tick_s)
+    )
     observers["mass"] = damping * kd * observers["time_s"]
     observers["clip"] = clip * joints["scale"]
     return observers
@@ -59,7 +61,9 @@ def delay_margins(joints: Joints, observers: Observers, masses: Vector) -> Vecto
 
 
 @inlined
-def observe(observer: Observer, residual: float, learned: float, clip: float, lead_s: float, dt: float) -> None:
+def observe(
+    observer: Observer, residual: float, learned: float, clip: float, lead_s: float, dt: float
+) -> None:
     """Follow `residual`, less what the weights have `learned` here since the last tick.
 
     A reply that acts `lead_s` later adds that much delay to the loop, and T grows by twice as much.

@@ -35,7 +35,9 @@ TREND_S = 1.0  # A change is a signal less its low-pass over this time,
 SWING_S = 0.05  # and a swing less its low-pass over this one.
 WORSE = 2.0  # f² over (f + o)², which is about what the feedback alone would be.
 ALIKE = 0.35  # (f − o)² over f². It is 1/4 for a good model with the wrong sign, and 0 in a runaway.
-NOTABLE = 0.1  # The share of the whole arm's squared error under feedback alone, below which a joint's is no fault.
+NOTABLE = (
+    0.1  # The share of the whole arm's squared error under feedback alone, below which a joint's is no fault.
+)
 MOVING = 0.05  # The share of its top speed at which a joint must be seen to move.
 ADRIFT = 0.8  # A sensor's squared error over the squared desired speed. It is 1 for a dead one.
 UNSEEN = 0.2  # The share of that error's square that the feedback shows, at most.
@@ -80,7 +82,10 @@ def gather(seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: 
     seen.level_oo = smoothed(seen.level_oo, o * o, dt, MEAN_S)
     seen.center = smoothed(seen.center, f, dt, SWING_S)
     seen.swing = smoothed(seen.swing, within(f - seen.center, joint.scale / 2) ** 2, dt, MEAN_S)
-    seen.trend_f, seen.trend_o = smoothed(seen.trend_f, f, dt, TREND_S), smoothed(seen.trend_o, o, dt, TREND_S)
+    seen.trend_f, seen.trend_o = (
+        smoothed(seen.trend_f, f, dt, TREND_S),
+        smoothed(seen.trend_o, o, dt, TREND_S),
+    )
     f, o = f - seen.trend_f, o - seen.trend_o
     seen.change_ff = smoothed(seen.change_ff, f * f, dt, MEAN_S)
     seen.change_fo = smoothed(seen.change_fo, f * o, dt, MEAN_S)
@@ -92,7 +97,9 @@ def gather(seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: 
 
 
 @inlined
-def suspicions(evidence: EvidenceTable, joints: Joints, limits: Limits, j: int, alone: float, shown: float) -> int:
+def suspicions(
+    evidence: EvidenceTable, joints: Joints, limits: Limits, j: int, alone: float, shown: float
+) -> int:
     """A bit for each fault that joint `j` shows now. `alone` and `shown` come from `whole_arm`."""
     seen, joint = evidence[j], joints[j]
     f, fo, o = seen.level_ff, seen.level_fo, seen.level_oo

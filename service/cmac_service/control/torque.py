@@ -34,17 +34,25 @@ class TorqueLaw:
 
     needs: tuple[str, ...] = ("feedback", "velocity")
 
-    def __init__(self, spec: Spec, control: ControlSettings, network: BaseNetwork, exchange: Exchange) -> None:
+    def __init__(
+        self, spec: Spec, control: ControlSettings, network: BaseNetwork, exchange: Exchange
+    ) -> None:
         self.refuses: tuple[str, ...] = () if control.positions else ("position",)
         self._spec, self._network, self._exchange = spec, network, exchange
-        count, places, joints = len(spec.outputs), find_places(spec, control), read_joints(spec, control, network)
+        count, places, joints = (
+            len(spec.outputs),
+            find_places(spec, control),
+            read_joints(spec, control, network),
+        )
         loop, limits = new_table(Loop), new_table(Limits)
         loop["tick_s"], loop["yields"] = 1 / control.rate_hz, control.contact == "yield"
         loop["memory_s"] = DRIFT_S * control.memory_s / 30 if spec.has_arm_network else control.memory_s
         for name, value in control.supervisor:
             limits[name] = value
         tops = np.array([max(column.max, -column.min) for column in spec.inputs] + [1e-9])
-        observers = design(joints, joints["limit"] / tops[places["acceleration"]], control.contact, 1 / control.rate_hz)
+        observers = design(
+            joints, joints["limit"] / tops[places["acceleration"]], control.contact, 1 / control.rate_hz
+        )
         self._margins = delay_margins(joints, observers, joints["kd"] ** 2 / (4 * joints["kp"])).tolist()
         self._parts = Parts(
             loop=loop,

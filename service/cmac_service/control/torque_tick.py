@@ -110,7 +110,12 @@ def _estimate(
         note_rates(parts.fits[j], parts.rates[j], dt)
         misfit = max(misfit, solve(parts.fits[j], parts.joints[j])[2])
     for j in range(len(parts.joints)):
-        joint, fit, observer, at = parts.joints[j], parts.fits[j], parts.observers[j], parts.places[j].velocity
+        joint, fit, observer, at = (
+            parts.joints[j],
+            parts.fits[j],
+            parts.observers[j],
+            parts.places[j].velocity,
+        )
         desired, lagged, biased = exchange.rows[DESIRED, at], fit.lagging, fit.bias
         speeding = desired - exchange.rows[BEFORE, at]
         estimate_bias(fit, joint, misfit, request & law.HAS_POSITION > 0, desired, speeding, dt)
@@ -169,7 +174,14 @@ def _supervise(parts: Parts, exchange: Exchange, dt: float) -> bool:
     joints, limits, is_tripped = parts.joints, parts.limits[0], False
     for j in range(len(joints)):
         feedback, bias = exchange.signals[law.FEEDBACK, j], parts.fits[j].bias
-        gather(parts.evidence[j], joints[j], parts.rates[j], feedback - bias, _used(exchange.before, j) + bias, dt)
+        gather(
+            parts.evidence[j],
+            joints[j],
+            parts.rates[j],
+            feedback - bias,
+            _used(exchange.before, j) + bias,
+            dt,
+        )
     alone, shown = whole_arm(parts.evidence, joints)
     for j in range(len(joints)):
         gain, _, misfit = solve(parts.fits[j], joints[j])
@@ -201,5 +213,7 @@ def _answer(parts: Parts, exchange: Exchange, predicted: Vector, gap: int, reque
         else:
             shown = (now[law.FEEDBACK, j] - parts.fits[j].bias) / joint.kp
             now[law.ERROR, j] = smoothed(before[law.ERROR, j], shown, dt, joint.kd / joint.kp)
-        note_error(exchange.meters[j], now[law.ERROR, j], limiter.output != 0 or request & law.OUTPUT_ON > 0, dt)
+        note_error(
+            exchange.meters[j], now[law.ERROR, j], limiter.output != 0 or request & law.OUTPUT_ON > 0, dt
+        )
     return law.LIMITED * is_limited

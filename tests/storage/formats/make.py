@@ -25,7 +25,7 @@ STORED = SPEC | {
 
 def behaviour(model, probes):
     """What the model is, and what one more sample makes of it."""
-    found = {"samples": model.network.samples, "mode": model.loop.mode, "y": model.predict(probes).tolist()}
+    found = {"samples": model.network.samples, "mode": model.mode, "y": model.predict(probes).tolist()}
     model.network.update(probes[0], [1.0])
     return found | {"y_after_a_sample": model.predict(probes).tolist()}
 
