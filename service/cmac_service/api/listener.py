@@ -44,7 +44,7 @@ def listen(host: str, port: int) -> socket.socket:
         "TCP_USER_TIMEOUT": 1000 * DEAD_PEER_S,
     }
     for name, value in options.items():
-        if hasattr(socket, name):
+        with suppress(AttributeError, OSError):  # Each system has only some of them.
             listener.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
     return listener
 

@@ -2,9 +2,7 @@
 
 import hashlib
 import logging
-import os
 import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from pydantic import SecretStr
 from cmac_client.errors import BadFile
 from cmac_service.api.roles import Role
 from cmac_service.api.settings import Settings, check_token
-from cmac_service.storage import modelfile
+from cmac_service.storage.disk import draft_in, sync_file, sync_folder
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +54,10 @@ def _stored(path: Path) -> SecretStr:
 
 def _make(path: Path) -> None:
     """The file appears whole and private. If several servers share it, the first one's token holds."""
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=".token-") as draft:
-        print(secrets.token_hex(24), file=draft, flush=True)
-        os.fsync(draft.fileno())
+    with draft_in(path.parent) as draft:
+        draft.touch(0o600)
+        draft.write_text(f"{secrets.token_hex(24)}\n")
+        sync_file(draft)
         with suppress(FileExistsError):
-            path.hardlink_to(draft.name)
-    modelfile.sync_folder(path.parent)
+            path.hardlink_to(draft)
+    sync_folder(path.parent)
