@@ -74,7 +74,7 @@ def learn_rows(
     options: Matrix,
     variances: Vector,
 ) -> int:
-    """Learn rows in order, and return how many left the ranges. One row of `options` stands for all.
+    """Learn rows in order, and return how many left the ranges.
 
     `variances` gets each joint's xᵀPx at the last row that it learned.
     """
@@ -82,7 +82,7 @@ def learn_rows(
     covariance, sample, tally = estimate.covariance, estimate.sample, estimate.tally[0]
     errors = stack_floats(count)
     for i in range(len(rows)):
-        given = options[min(i, len(options) - 1)]
+        given = options[i]
         weights, load_variance = given[:count], given[count + LOAD_VARIANCE]
         if load_variance > 0 and len(priors.shared):
             for k in range(LOAD_PARAMETERS):
@@ -128,16 +128,13 @@ def _commit(plan: Plan, weights: Weights, sample: Sample) -> None:
 
 @inlined
 def _track_errors(priors: Priors, means: Matrix, errors: Vector, weights: Vector, variances: Vector) -> None:
-    """The usual error leaves out what the model knew that it did not know."""
+    """The usual error leaves out samples at which the model knew that it did not know."""
     for j in range(len(errors)):
         if weights[j] > 0:
-            square = errors[j] * errors[j]
-            _average(means, RECENT, j, square, min(weights[j], 1.0), _RECENT_WEIGHT)
-            known = priors.noise[j] / (priors.noise[j] + _UNKNOWN * variances[j])
-            _average(means, USUAL, j, square, min(weights[j], 1.0) * known, _USUAL_WEIGHT)
-
-
-_UNKNOWN = 10.0
+            square, weight = errors[j] * errors[j], min(weights[j], 1.0)
+            _average(means, RECENT, j, square, weight, _RECENT_WEIGHT)
+            known = priors.noise[j] / (priors.noise[j] + _USUAL_WEIGHT * variances[j] / _RECENT_WEIGHT)
+            _average(means, USUAL, j, square, weight * known * known, _USUAL_WEIGHT)
 
 
 @inlined

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadInput, BadSpec, WrongShape
-from cmac_service.features.arm.history import write_full_rows
+from cmac_service.features.arm.history import write_full_rows, write_weights
 from cmac_service.features.arm.plan import LOAD, LOAD_PARAMETERS, plan_arm
 from cmac_service.features.arm.recall import predict_row, predict_rows
 from cmac_service.features.arm.rows import write_load_regressors
@@ -25,8 +24,6 @@ from cmac_service.network.interrupts import uninterrupted
 from cmac_service.spec import Spec
 from cmac_service.spec.arm import Arm
 
-ROW_S = 0.01  # A row of weight 1 stands for so many seconds of motion,
-_MOST_WEIGHT = 10.0  # and rows that are further apart than this many of those are independent.
 _HEAVIEST = 3.0  # A payload past so many times what any joint can hold is in another unit.
 _SECONDS_PER_ENTRY = 1e-9  # Of the covariance, for a row: several times what a pass over memory takes.
 _CHUNK_S = 0.05  # A batch is learned in pieces that take at most so long.
@@ -48,7 +45,7 @@ class ArmNetwork(BaseNetwork):
         self._plain = np.array([[1.0] * self._count + [math.inf, 0.0, 0.0]])
         self._chunk = max(1, int(_CHUNK_S / self.most_row_s))
         self.estimate = prior_estimate(self.priors)
-        self._previous = np.empty(0)  # The last full row that `update` got with `dt`.
+        self._previous = np.empty(0)  # The last full row of `update`, which the next one goes on from.
 
     @staticmethod
     def memory_needed(spec: Spec) -> int:
@@ -111,23 +108,16 @@ class ArmNetwork(BaseNetwork):
         self, x: ArrayLike, y: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None
     ) -> int:
         inputs, targets = self.check_samples(x, y)
-        seconds, kilograms, options = check_dt(dt), self.check_payload(payload, len(inputs)), self._plain
-        if seconds:
-            options = options.copy()
-            options[0, : self._count] = min(seconds / ROW_S, _MOST_WEIGHT)
+        seconds, kilograms = check_dt(dt), self.check_payload(payload, len(inputs))
+        if len(inputs) <= 1:
+            return self._update(inputs, targets, seconds, kilograms)
         clamped = 0
-        with uninterrupted() if len(inputs) > 1 else nullcontext():
+        with uninterrupted():
             for first in range(0, len(inputs), self._chunk):
                 self._stop_if_abandoned()
                 part = slice(first, first + self._chunk)
-                rows = self._with_memory(
-                    inputs[part], seconds, kilograms[part] if len(kilograms) > 1 else kilograms
-                )
-                if seconds:
-                    self._previous = rows[-1].copy()
-                clamped += learn_rows(
-                    self.plan, self.priors, self.estimate, rows, targets[part], options, self.variance
-                )
+                own = kilograms[part] if len(kilograms) > 1 else kilograms
+                clamped += self._update(inputs[part], targets[part], seconds, own)
         return clamped
 
     def learn(self, samples: Matrix) -> None:
@@ -172,10 +162,11 @@ class ArmNetwork(BaseNetwork):
         inputs, targets = self.check_samples(x, y)
         if not self.sizes.body or not len(self.priors.shared):
             return None
-        rows, weight = self.full_rows(inputs, dt), min((dt or ROW_S) / ROW_S, _MOST_WEIGHT)
+        rows = self.full_rows(inputs, dt)
         missed = targets - self._predict(2, rows, alone=False)[0]
+        noise = self.priors.noise / self._weights(rows, dt or 0.0)
         return identified.weigh(
-            self.sizes.body, self.load_regressor(rows), missed, self.priors.noise / weight
+            self.sizes.body, self.load_regressor(rows), missed, noise
         )
 
     def status(self) -> dict[str, Any]:
@@ -207,6 +198,18 @@ class ArmNetwork(BaseNetwork):
     def _install(self, estimate: Estimate, previous: Vector) -> None:
         estimate.weights.version[0] = self.estimate.weights.version[0] // 2 * 2 + 2
         self.estimate, self._previous = estimate, previous
+
+    def _update(self, inputs: Matrix, targets: Matrix, dt: float, kilograms: Vector) -> int:
+        rows, options = self._with_memory(inputs, dt, kilograms), self._plain.repeat(len(inputs), axis=0)
+        write_weights(self.plan, rows, dt, self._previous, options)
+        if len(rows) and (dt or not self.sizes.body):
+            self._previous = rows[-1].copy()
+        return learn_rows(self.plan, self.priors, self.estimate, rows, targets, options, self.variance)
+
+    def _weights(self, rows: Matrix, dt: float) -> Matrix:
+        weights = np.empty((len(rows), self._count))
+        write_weights(self.plan, rows, dt, np.empty(0), weights)
+        return weights
 
     def _with_memory(self, inputs: Matrix, dt: float, kilograms: Vector) -> Matrix:
         rows = np.empty((len(inputs), self.row_width))

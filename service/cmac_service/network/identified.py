@@ -40,9 +40,9 @@ def parameters(arm: Arm, sizes: Sizes, plan: Plan, priors: Priors, estimate: Est
     return found
 
 
-def weigh(body: Body, regressors: Any, missed: Matrix, noise: Vector) -> dict[str, Any]:
+def weigh(body: Body, regressors: Any, missed: Matrix, noise: Matrix) -> dict[str, Any]:
     """The mass in kg and the center in m that best explain `missed`, whose noise has these variances."""
-    rows = (regressors / np.sqrt(noise)[:, None]).reshape(-1, LOAD_PARAMETERS)
+    rows = (regressors / np.sqrt(noise)[..., None]).reshape(-1, LOAD_PARAMETERS)
     prior = body.capacities.max() * np.array([1.0, *[payload_reach(body)] * 3])
     covariance = np.linalg.inv(rows.T @ rows + np.diag(prior**-2.0))
     load = covariance @ (rows.T @ (missed / np.sqrt(noise)).ravel())

@@ -1,4 +1,4 @@
-"""Giving rows their memory columns, from the rows before them."""
+"""What `update` adds to its rows: their memory columns, from the rows before them, and their weights."""
 
 import math
 
@@ -7,9 +7,13 @@ from cmac_service.features.friction import STATES, advance_memory, guess_memory
 from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
 from cmac_service.kernels.simd import stack_floats
 
+ROW_S = 0.01  # A row of weight 1 stands for so many seconds of motion,
+MOST_WEIGHT = 10.0  # and rows that are further apart than this many of those are independent.
 _JUMP = 0.02  # rad or m. A row that is further from where its speed leads belongs to another run.
 _DERIVATIVE_S = 0.01  # Jerk and snap are filtered, so that a step in the acceleration gives no impulse.
 _STEEPEST = 1e5  # rad/s³ or rad/s⁴: far past any motion, and far below an overflow.
+# A joint at rest holds any torque within its dry friction, and holds that same error for the whole rest.
+_WEIGHT_AT_REST = 0.1
 
 
 @kernel
@@ -37,11 +41,8 @@ def write_full_rows(
 def _follows(plan: Plan, before: Vector, row: Vector, dt: float) -> bool:
     count, follows = len(plan.joints), True
     for j in range(count):
-        joint = plan.joints[j]
-        moved = (row[j] - before[j]) * joint["scale"]
-        if joint["periodic"]:
-            moved = abs((moved + math.pi) % math.tau - math.pi)
-        follows &= abs(moved) <= _JUMP + dt * joint["scale"] * (abs(row[count + j]) + abs(before[count + j]))
+        speeds = plan.joints[j]["scale"] * (abs(row[count + j]) + abs(before[count + j]))
+        follows &= _way(plan, before, row, j) <= _JUMP + dt * speeds
     return follows
 
 
@@ -71,3 +72,36 @@ def advance_derivatives(before: Vector, row: Vector, count: int, j: int, scale: 
         slope = min(max(change / dt, -_STEEPEST), _STEEPEST)
         change = share * (slope - before[k])
         row[k] = before[k] + change
+
+
+@kernel
+def write_weights(plan: Plan, rows: Matrix, dt: float, previous: Vector, weights: Matrix) -> None:
+    """Fill the first columns of `weights` with each joint's: the row's time over ROW_S, and less at rest.
+
+    Without `dt` a row counts 1. Only without geometry, where the balance of prior and data decides between
+    too stiff and overfitted, is its time then estimated from the row before.
+    """
+    for i in range(len(rows)):
+        before, weight = rows[i - 1] if i else previous, dt / ROW_S if dt else 1.0
+        if not dt and not len(plan.file) and len(before):
+            weight = max(_spacing(plan, before, rows[i]) / ROW_S, 1 / MOST_WEIGHT)
+        for j in range(len(plan.joints)):
+            speed = (rows[i, len(plan.joints) + j] * plan.joints[j]["scale"] / plan.joints[j]["sharp"]) ** 2
+            weights[i, j] = min(weight, MOST_WEIGHT) * (_WEIGHT_AT_REST + speed) / (1 + speed)
+
+
+@inlined
+def _spacing(plan: Plan, before: Vector, row: Vector) -> float:
+    """The way between two rows over their speed, in seconds. It tends to ROW_S at rest."""
+    count, way, speed = len(plan.joints), 0.0, 0.0
+    for j in range(count):
+        joint = plan.joints[j]
+        way += _way(plan, before, row, j) + ROW_S * joint["sharp"]
+        speed += joint["scale"] * (abs(row[count + j]) + abs(before[count + j])) / 2 + joint["sharp"]
+    return way / speed
+
+
+@inlined
+def _way(plan: Plan, before: Vector, row: Vector, j: int) -> float:
+    moved = (row[j] - before[j]) * plan.joints[j]["scale"]
+    return float(abs((moved + math.pi) % math.tau - math.pi if plan.joints[j]["periodic"] else moved))

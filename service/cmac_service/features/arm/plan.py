@@ -110,8 +110,10 @@ def _padded(size: int) -> int:
 
 
 def _own_priors(preset: JointPreset, fine: int) -> Vector:
-    cells = [preset.fine_cells, preset.coarse_cells, preset.speed_cells]
-    return np.concatenate([np.repeat(cells, [fine, COARSE_CELLS, SPEED_CELLS] if fine else 0), preset.priors])
+    speed = np.full(SPEED_CELLS, preset.speed_cells)
+    speed[SPEED_CELLS // 2] = 0.0  # What a joint holds at rest depends on its past, which a cell cannot know.
+    cells = [*[preset.fine_cells] * fine, *[preset.coarse_cells] * COARSE_CELLS, *speed] if fine else []
+    return np.concatenate([cells, preset.priors])
 
 
 def _joints(arm: Arm, sizes: Sizes) -> NDArray[Any]:

@@ -11,17 +11,17 @@ from cmac_service.kernels.jit import Matrix, Vector
 # Deviations, as shares of the joint's torque limit.
 # A real model's errors last for many rows, so 10 ms of them are worth far less than the sensor's noise says.
 NOISE = 0.03
-OFFSET = 0.02
+OFFSET = 0.01
 SPRING = 0.005  # For a radian, or the whole range of a sliding joint.
-VISCOUS = 0.1  # At a brisk speed.
+VISCOUS = 0.2  # At a brisk speed.
 ROTOR = 0.15  # At a brisk acceleration.
-DRY = 0.02  # For each of the five shapes of dry friction.
+DRY, HELD = 0.012, 0.025  # For each smooth sign of the speed, and for each state of friction's memory.
 FINE_CELLS, COARSE_CELLS, SPEED_CELLS = 0.002, 0.002, 0.004
 
 # Deviations of the link parameters.
 MASS_ERROR = 0.3  # Of the link's mass.
 LEAST_MASS = 0.1  # Of what its joints can hold: a link whose file says less, or nothing, may weigh this.
-TOOL_MASS = 0.1  # Of the same: a file seldom holds the tool.
+TOOL_MASS = 0.05  # Of the same: a file seldom holds the tool.
 CENTER_ERROR = 0.5  # Of the link's length.
 TOLD_MASS_ERROR = 0.2  # Of a payload's told mass.
 PAYLOAD_REACH = 1.5  # How far a payload's center may be from its link's origin, in lengths of that link.
@@ -73,14 +73,14 @@ def _body(mass: float, radius: float) -> Vector:
 def _joint(sizes: Sizes, joint: int) -> JointPreset:
     torque = sizes.torques[joint]
     rotor = sizes.body.rotors[joint] if sizes.body else 0.0
-    dry = (s.DRY_SOFT, s.DRY_SHARP, s.MEMORY_0, s.MEMORY_1, s.MEMORY_2)
     products, priors = listed(
         [
             ([], OFFSET * torque),
             ([signal(joint, s.ANGLE)], SPRING * torque / (sizes.spans[joint] if sizes.sliding[joint] else 1)),
             ([signal(joint, s.SPEED)], VISCOUS * torque / sizes.speeds[joint]),
             ([signal(joint, s.ACCELERATION)], max(rotor, ROTOR * torque / sizes.accelerations[joint])),
-            *(([signal(joint, kind)], DRY * torque) for kind in dry),
+            *(([signal(joint, kind)], DRY * torque) for kind in (s.DRY_SOFT, s.DRY_SHARP)),
+            *(([signal(joint, kind)], HELD * torque) for kind in (s.MEMORY_0, s.MEMORY_1, s.MEMORY_2)),
         ]
     )
     if not sizes.body:

@@ -18,18 +18,21 @@ from cmac_service.features.arm.signals import FACTORS, ONE, SIGNALS, signal
 from cmac_service.features.arm.sizes import Sizes
 from cmac_service.kernels.jit import IntMatrix, Ints, Vector
 
-PRODUCTS = 215  # For each joint. With its friction, they fill 14 panels.
 NEIGHBOURS = 8  # A joint's torque is taken to depend on so many joints around it.
+# For gravity, inertia and Coriolis torque: how many products are kept for each joint,
+KEPT = (110, 80, 50)
+SHARES = (0.2, 0.2, 0.05)  # and the deviation of one without waves, as a share of the limit in a brisk motion.
+COUPLED_VISCOUS, COUPLED_DRY = 0.03, 0.01  # The same for another joint's friction, as a differential passes on.
 
-# Deviations, as shares of the torque limit, in a brisk motion.
-GRAVITY, INERTIA, CORIOLIS = 0.2, 0.2, 0.05
 # What one more wave does to a product's deviation,
 WAVE, DOUBLE_WAVE = 0.4, 0.2
 GAP = 0.8  # and each joint that is skipped between two waves: neighbours act together.
-TIP = 0.5  # A further factor for a wave of the last joint, which moves the least mass.
+TIP = 0.8  # A further factor for a wave of the last joint, which moves the least mass.
 OTHER_JOINT = 0.5  # For a motion of other joints than the one whose torque it is.
-RANKED_MOTION = 1.0
-_MOST_WAVES = 600  # Products of waves alone that are worth ranking.
+# Waves hardly bend within a narrow range, where hoses and cables still do. So in a range under WIDE radians
+# gravity's waves get wider priors, by at most a factor of MOST_STRETCH.
+WIDE, MOST_STRETCH = 4.5, 3.0
+_MOST_WAVES = 400  # Products of waves alone that are worth ranking.
 
 
 class _Waves(NamedTuple):
@@ -44,42 +47,49 @@ def wave_products(sizes: Sizes, joint: int) -> tuple[IntMatrix, Vector]:
     """The products for one joint's torque, and their weights' deviations."""
     count = min(NEIGHBOURS, len(sizes.torques))
     start = min(max(0, joint - count // 2), len(sizes.torques) - count)
-    waves, own = _waves(count), joint - start
-    torques = sizes.torques[start : start + count]
-    speeds, accelerations = sizes.speeds[start:], sizes.accelerations[start:]
-    # Each drive has its factors, their brisk product, its share of the torque, and the joints that move.
-    drives = [([], 1.0, GRAVITY, [])]
-    drives += [([signal(k, s.ACCELERATION)], accelerations[k], INERTIA, [k]) for k in range(count)]
-    drives += [
-        ([signal(k, s.SPEED), signal(m, s.SPEED)], speeds[k] * speeds[m], CORIOLIS, [k, m])
-        for k, m in combinations_with_replacement(range(count), 2)
+    near, own = slice(start, start + count), joint - start
+    parts = [
+        _gravity(sizes.spans[near]),
+        _motion(s.ACCELERATION, 1, own, sizes.torques[near], sizes.accelerations[near]),
+        _motion(s.SPEED, 2, own, sizes.torques[near], sizes.speeds[near]),
+        *(
+            s.listed([([signal(k, s.SPEED)], COUPLED_VISCOUS / speed), ([signal(k, s.DRY_SOFT)], COUPLED_DRY)])
+            for k, speed in enumerate(sizes.speeds[near])
+            if k != own
+        ),
     ]
-    expected = np.empty((len(drives), len(waves.sizes)))
-    for row, (factors, _, share, moving) in zip(expected, drives, strict=True):
-        row[:] = share * waves.sizes * (waves.counts + len(factors) <= FACTORS)
-        if moving:
-            # Two joints interact through the links beyond both, and through no angle up to the first.
-            first = min(own, *moving)
-            row *= min(torques[[own, *moving]]) / torques[own] * (1 if own in moving else OTHER_JOINT)
-            row *= (waves.first > first) & (waves.first_double > first)
-        else:
-            row *= waves.first_double == count
-    expected[1 + own, 0] = 0.0  # The joint's own acceleration is among its friction's products.
-    ranks = expected * np.array([RANKED_MOTION ** len(drive[0]) for drive in drives])[:, None]
-    best = np.argpartition(-ranks, min(PRODUCTS, ranks.size - 1), axis=None)[:PRODUCTS]
-    drive, wave = np.unravel_index(np.sort(best[expected.flat[best] > 0]), expected.shape)
+    products, shares = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return products + SIGNALS * start * (products != ONE), sizes.torques[joint] * shares
+
+
+def _gravity(spans: Vector) -> tuple[IntMatrix, Vector]:
+    waves = _waves(len(spans))
+    kept = np.flatnonzero(waves.first_double == len(spans))[: KEPT[0]]
+    stretch = np.concatenate([[1.0], np.repeat(np.clip(WIDE / spans, 1, MOST_STRETCH), SIGNALS)])
+    return waves.signals[kept], SHARES[0] * waves.sizes[kept] * stretch[waves.signals[kept]].prod(axis=1)
+
+
+def _motion(kind: int, order: int, own: int, torques: Vector, brisk: Vector) -> tuple[IntMatrix, Vector]:
+    """Waves times `order` joints' signals of one kind."""
+    waves = _waves(len(torques))
+    moving = np.array(list(combinations_with_replacement(range(len(torques)), order)))
+    # Joints interact through the links beyond all of them, and through no angle up to the first of them.
+    shares = SHARES[order] * np.minimum(torques[moving].min(axis=1) / torques[own], 1)
+    shares *= np.where((moving == own).any(axis=1), 1, OTHER_JOINT)
+    matters = (waves.first > np.minimum(moving[:, :1], own)) & (waves.counts + order <= FACTORS)
+    expected = np.outer(shares, waves.sizes) * matters
+    if kind == s.ACCELERATION:
+        expected[own, 0] = 0.0  # The rotor's inertia has that weight.
+    possible = np.flatnonzero(expected)
+    drive, wave = np.divmod(possible[np.argsort(-expected.flat[possible])[: KEPT[order]]], len(waves.sizes))
     products = waves.signals[wave]
-    for k, (factors, *_) in enumerate(drives):
-        products[drive == k, FACTORS - len(factors) :] = factors
-    products += SIGNALS * start * (products != ONE)
-    return products, torques[own] * expected[drive, wave] / np.array([brisk for _, brisk, *_ in drives])[
-        drive
-    ]
+    products[:, FACTORS - order :] = signal(0, kind) + SIGNALS * moving[drive]
+    return products, expected[drive, wave] / brisk[moving[drive]].prod(axis=1)
 
 
 @cache
 def _waves(count: int) -> _Waves:
-    """The largest products of waves of `count` joints, beginning with the empty one."""
+    """The largest products of waves of `count` joints, largest first."""
     found: list[tuple[float, tuple[int, ...], int, int, int]] = [(1.0, (), count, count, -1)]
     for joint in range(count):
         tip = TIP ** (joint / max(1, count - 1))
