@@ -45,11 +45,17 @@ class Estimate(NamedTuple):
     sample: Sample  # Scratch.
 
 
-def prior_estimate(priors: Priors) -> Estimate:
-    """Before any sample every output is zero, but a told payload's mass is believed."""
-    count, shared = len(priors.own), np.zeros(len(priors.shared))
+def prior_means(priors: Priors) -> Vector:
+    """The shared weights before any sample: every output is zero, but a told payload's mass is believed."""
+    shared = np.zeros(len(priors.shared))
     if len(shared):
-        shared[LINK_PARAMETERS * count + TOLD + np.array([0, MOTION_PARAMETERS])] = 1.0
+        shared[LINK_PARAMETERS * len(priors.own) + TOLD + np.array([0, MOTION_PARAMETERS])] = 1.0
+    return shared
+
+
+def prior_estimate(priors: Priors) -> Estimate:
+    """The estimate before any sample."""
+    count, shared = len(priors.own), prior_means(priors)
     links = np.zeros((count if len(shared) else 0, LINK_PARAMETERS))
     weights = Weights(np.zeros(1, np.int64), np.zeros(priors.own.shape), shared, links)
     return Estimate(

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadInput, BadSpec, WrongShape
-from cmac_service.features.arm.history import write_full_rows, write_weights
+from cmac_service.features.arm.history import ROW_S, write_full_rows, write_weights
 from cmac_service.features.arm.plan import LOAD, LOAD_PARAMETERS, plan_arm
 from cmac_service.features.arm.recall import predict_row, predict_rows
 from cmac_service.features.arm.rows import write_load_regressors
 from cmac_service.features.arm.sizes import measure_arm
 from cmac_service.features.rigid_body import LINK_PARAMETERS, MOTION_PARAMETERS, mass_matrix
 from cmac_service.kernels.jit import Matrix, Vector
-from cmac_service.learners.arm import Estimate, assess_rows, learn_rows, prior_estimate
+from cmac_service.learners.arm import RECENT, Estimate, assess_rows, learn_rows, prior_estimate
 from cmac_service.learners.inverse_qr.two_stage import count_covariance
 from cmac_service.network import arm_errors, arm_state, identified
 from cmac_service.network.base import BaseNetwork
@@ -134,8 +134,8 @@ class ArmNetwork(BaseNetwork):
         return variances.mean(axis=1), (self.samples > 0) / (1 + variances.max(axis=1, initial=0.0))
 
     def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
-        variances = self._assess(self.full_rows(x, dt, payload))[1]
-        return arm_errors.deviation(self.priors, self.estimate, variances)
+        rows = self.full_rows(x, dt, payload)
+        return arm_errors.deviation(self.priors, self.estimate, self._assess(rows)[1], self._weights(rows, ROW_S))
 
     def load_regressor(self, rows: Matrix) -> NDArray[np.float64] | None:
         if not self.sizes.body:
@@ -174,7 +174,7 @@ class ArmNetwork(BaseNetwork):
         weights = int(np.count_nonzero(priors.own) + np.count_nonzero(priors.shared))
         cells = int(np.count_nonzero(estimate.weights.own[:, : self.plan.shape["cells"][0]]))
         unvisited = int(self.plan.shape["cells"][0]) * self._count - cells
-        squares = arm_errors.recent_squares(estimate)
+        squares = estimate.errors[RECENT]
         return {
             "samples": self.samples,
             "cells": cells,

@@ -127,3 +127,21 @@ def add_variance(tiles: Vector, diagonal: Vector, index: int, amount: float) -> 
                 store(tiles, place, add_product(row, pull, rest))
         else:
             put(v, k, 0.0)
+
+
+@inner
+def weigh_evidence(tiles: Vector, diagonal: Vector, priors: Vector, weights: Vector) -> tuple[float, float]:
+    """Σ w²/prior, and the number of weights that samples have determined: Σ 1 − P_ii/prior."""
+    panels, variances = len(diagonal) // PANEL, stack_floats(PANEL)
+    size = determined = 0.0
+    for q in range(panels):
+        total = zeros16()
+        for k in range(PANEL * q, len(diagonal)):
+            row = load16(tiles, _tile(panels, k // PANEL, q) + PANEL * (k % PANEL))
+            total = add_product(total, diagonal[k], add_product(zeros16(), row, row))
+        store(variances, 0, total)
+        for i in range(PANEL * q, PANEL * (q + 1)):
+            if priors[i] > 0:
+                size += weights[i] * weights[i] / priors[i]
+                determined += max(0.0, 1 - variances[i % PANEL] / priors[i])
+    return size, determined
