@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from cmac_service import Model
-from cmac_service.learners.inverse_qr import bulk, crew, learner
+from cmac_service.learners.inverse_qr import bulk, learner, workers
 from support.oracle import ClosedForm, paper_spec, wave_samples
 
 RESOLUTIONS = {1: 300, 2: 48, 4: 8}
@@ -16,8 +16,8 @@ RESOLUTIONS = {1: 300, 2: 48, 4: 8}
 @pytest.fixture
 def eager_pool(monkeypatch):
     """Share even the smallest pass among threads."""
-    monkeypatch.setattr(crew, "_LEAST_PASS", 0)
-    monkeypatch.setattr(crew, "_LEAST_CALL", 0)
+    monkeypatch.setattr(workers, "_LEAST_PASS", 0)
+    monkeypatch.setattr(workers, "_LEAST_CALL", 0)
 
 
 @pytest.fixture

@@ -47,9 +47,9 @@ def test_weights_caps_forgetting_and_recycling_act_as_in_inverse_qr(kind, shape)
     """These shapes are not dissected, so all kinds order their weights, and top them up, alike."""
     ours, theirs = Model(spec_of(kind, shape)), Model(spec_of("iqr-rls", shape))
     x, y = wave_samples(spec_of(kind), 400)
-    manners = np.random.default_rng(1).choice([0, 0.02, 0.3, 2], (400, 3)) * [1, 10, 0.1]
+    options = np.random.default_rng(1).choice([0, 0.02, 0.3, 2], (400, 3)) * [1, 10, 0.1]
     for model in (ours, theirs):
-        model.network.absorb(np.hstack([x, y, manners]))
+        model.network.absorb(np.hstack([x, y, options]))
     for found, expected in zip(*(m.predict(x, confidence=True) for m in (ours, theirs)), strict=True):
         assert_allclose(found, expected, rtol=1e-6, atol=1e-8)
 

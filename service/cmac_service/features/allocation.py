@@ -3,19 +3,17 @@
 from cmac_service.features.activation import Activation, activate, level_of, scratch_activation
 from cmac_service.features.layout import PANEL
 from cmac_service.features.recall import find_cells, table_key, write_row
-from cmac_service.features.rows import WEIGHT, Rows, manner_of, row_error
-from cmac_service.features.table import Stock, Table, free_panel, locate
+from cmac_service.features.rows import RECENT_ROWS, WEIGHT, Rows, option_of, row_error
+from cmac_service.features.table import Allocator, Table, free_panel, locate
 from cmac_service.features.tiling import Tiling
 from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.seqlock import begin_write, end_write
 from cmac_service.kernels.simd import stack_floats, stack_ints
 
-_RECENT_ROWS = 32  # The running squared error is about that of so many rows.
-
 
 @kernel
 def encode_rows(
-    tiling: Tiling, table: Table, stock: Stock, x: Matrix, y: Matrix, manners: Matrix, rows: Rows
+    tiling: Tiling, table: Table, allocator: Allocator, x: Matrix, y: Matrix, options: Matrix, rows: Rows
 ) -> tuple[int, int, int, int]:
     """Write rows until `x` ends, `rows` is full or the table lacks room.
 
@@ -23,20 +21,20 @@ def encode_rows(
     lacks room for. A sample of weight zero gets an empty row.
     """
     active, heads = scratch_activation(tiling), stack_ints(tiling.cells)
-    tally = stock.tally[0]
+    tally = allocator.tally[0]
     done = clamped = lacking = 0
     while done < min(len(x), len(rows.starts) - 1):
-        if manner_of(manners, done, WEIGHT) > 0:
+        if option_of(options, done, WEIGHT) > 0:
             outside = activate(tiling, x[done], active)
             find_cells(tiling, table, active, heads)
             lacking = _mark_seen(tiling, table, active, heads, tally["samples"])
             # At worst each new cell opens a panel in a box of its own.
             opened = (
-                lacking // PANEL + 1 + min(lacking, tiling.cells) * (len(stock.cuts) > 0) if lacking else 0
+                lacking // PANEL + 1 + min(lacking, tiling.cells) * (len(allocator.cuts) > 0) if lacking else 0
             )
-            if tally["weights"] + lacking > stock.capacity or tally["panels"] + opened >= len(stock.boxes):
+            if tally["weights"] + lacking > allocator.capacity or tally["panels"] + opened >= len(allocator.boxes):
                 break
-            _visit(tiling, table, stock, active, heads)
+            _visit(tiling, table, allocator, active, heads)
             write_row(tiling, table, active, heads, rows, done)
             lacking = 0
             clamped += outside
@@ -45,21 +43,21 @@ def encode_rows(
             rows.starts[done + 1] = rows.starts[done]
         done += 1
     tally["clamped"] += clamped
-    _track_errors(table, stock, rows, y[:done])
+    _track_errors(table, allocator, rows, y[:done])
     return done, clamped, tally["panels"], lacking
 
 
 @inlined
-def _track_errors(table: Table, stock: Stock, rows: Rows, targets: Matrix) -> None:
+def _track_errors(table: Table, allocator: Allocator, rows: Rows, targets: Matrix) -> None:
     """Score the last rows on the weights from before them. A full set of rows replaces all older errors."""
-    count, error = min(len(targets), _RECENT_ROWS), stack_floats(targets.shape[1])
-    older = min(stock.tally[0]["samples"] - count, _RECENT_ROWS - count)
+    count, error = min(len(targets), RECENT_ROWS), stack_floats(targets.shape[1])
+    older = min(allocator.tally[0]["samples"] - count, RECENT_ROWS - count)
     for row in range(len(targets) - count, len(targets)):
         if rows.starts[row + 1] > rows.starts[row]:
             row_error(rows, row, table.weights, targets[row], error)
             older = max(older, 0) + 1
             for output in range(len(error)):
-                stock.squares[output] += (error[output] * error[output] - stock.squares[output]) / older
+                allocator.squares[output] += (error[output] * error[output] - allocator.squares[output]) / older
 
 
 @inlined
@@ -80,41 +78,41 @@ def _mark_seen(tiling: Tiling, table: Table, active: Activation, heads: Ints, no
 
 
 @inlined
-def _visit(tiling: Tiling, table: Table, stock: Stock, active: Activation, heads: Ints) -> None:
+def _visit(tiling: Tiling, table: Table, allocator: Allocator, active: Activation, heads: Ints) -> None:
     cell = 0
     for t in range(len(tiling.terms)):
         for layer in range(tiling.terms[t]["layers"]):
             if active.amounts[cell] > 0:
                 if heads[cell] < 0:
                     heads[cell] = _create_cell(
-                        tiling, table, stock, t, layer, active.keys[cell], active.units
+                        tiling, table, allocator, t, layer, active.keys[cell], active.units
                     )
                 head = table.slots[heads[cell]]
                 head["visits"] += active.amounts[cell]
                 if head["origin"] != active.keys[cell] and not head["shared"]:
                     head["shared"] = 1
-                    stock.tally[0]["collisions"] += 1
+                    allocator.tally[0]["collisions"] += 1
             cell += 1
 
 
 @inner
 def _create_cell(
-    tiling: Tiling, table: Table, stock: Stock, t: int, layer: int, key: int, units: Vector
+    tiling: Tiling, table: Table, allocator: Allocator, t: int, layer: int, key: int, units: Vector
 ) -> int:
-    term, tally = tiling.terms[t], stock.tally[0]
+    term, tally = tiling.terms[t], allocator.tally[0]
     place = locate(table, table_key(tiling, t, key))
     if table.lookup[place] >= 0:  # Another layer of this row hashed to the same bucket.
         return int(table.lookup[place])
-    box = 1 if term["buckets"] else _box_of(tiling, stock.cuts, t, layer, units)
+    box = 1 if term["buckets"] else _box_of(tiling, allocator.cuts, t, layer, units)
     begin_write(table.version)
     first = last = -1
     for entry in range(term["first_entry"], term["first_entry"] + term["width"]):
-        if stock.free[box] < 0:
-            stock.boxes[tally["panels"]] = box
-            free_panel(table, stock, tally["panels"])
+        if allocator.free[box] < 0:
+            allocator.boxes[tally["panels"]] = box
+            free_panel(table, allocator, tally["panels"])
             tally["panels"] += 1
-        slot = stock.free[box]
-        stock.free[box] = table.following[slot]
+        slot = allocator.free[box]
+        allocator.free[box] = table.following[slot]
         table.slots[slot]["prior"] = tiling.entry_priors[entry]
         table.following[slot] = slot
         if last >= 0:

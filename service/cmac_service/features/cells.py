@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from cmac_client.errors import BadFile
 from cmac_service.features.layout import MAX_DEPTH, PANEL, Layout
-from cmac_service.features.table import SLOT, TALLY, Stock, Table, rebuild
+from cmac_service.features.table import SLOT, TALLY, Allocator, Table, rebuild
 from cmac_service.features.tiling import build_tiling
 from cmac_service.kernels.jit import Indices, Matrix
 from cmac_service.kernels.stored import stored_array
@@ -38,7 +38,7 @@ class Cells:
 
     @property
     def panels(self) -> int:
-        return int(self.stock.tally["panels"][0])
+        return int(self.allocator.tally["panels"][0])
 
     @property
     def slots(self) -> int:
@@ -46,36 +46,36 @@ class Cells:
         return PANEL * self.panels
 
     def counts(self) -> dict[str, Any]:
-        return dict(zip(TALLY.names or (), self.stock.tally[0].item(), strict=True))
+        return dict(zip(TALLY.names or (), self.allocator.tally[0].item(), strict=True))
 
     def excess(self, lacking: int) -> int:
         """By how many weights `lacking` more would pass the capacity."""
-        return max(0, int(self.stock.tally["weights"][0]) + lacking - self.stock.capacity)
+        return max(0, int(self.allocator.tally["weights"][0]) + lacking - self.allocator.capacity)
 
     def make_room(self, lacking: int) -> Indices:
         """Recycle cells if `lacking` more weights would pass the capacity, else grow. Return freed slots."""
-        table, stock, used = self.table, self.stock, self.slots
-        tally, slots, weights = stock.tally.copy(), table.slots[:used], table.weights[:used]
+        table, allocator, used = self.table, self.allocator, self.slots
+        tally, slots, weights = allocator.tally.copy(), table.slots[:used], table.weights[:used]
         victims = np.empty(0, np.int32)
         if excess := self.excess(lacking):
-            heads = self._least_useful(max(excess, int(stock.capacity * _RECYCLED_SHARE)))
+            heads = self._least_useful(max(excess, int(allocator.capacity * _RECYCLED_SHARE)))
             victims = self._slots_of(heads, slots, table.following)
             slots, weights = slots.copy(), weights.copy()
             slots[victims], weights[victims] = _vacant(1), 0.0
             tally["recycled"] += len(heads)
         else:
             tally["room"] += tally["room"] // 2 + _FIRST_ROOM
-        self._install(tally, stock.boxes[: self.panels], slots, table.following[:used], weights)
+        self._install(tally, allocator.boxes[: self.panels], slots, table.following[:used], weights)
         return victims
 
     def state(self) -> dict[str, NDArray[Any]]:
         table, used = self.table, self.slots
         return {
             **{f"slots.{name}": table.slots[name][:used].copy() for name in SLOT.names or ()},
-            **{f"tally.{name}": self.stock.tally[name].copy() for name in TALLY.names or ()},
+            **{f"tally.{name}": self.allocator.tally[name].copy() for name in TALLY.names or ()},
             "squares": self._squares.copy(),
-            "cuts": self.stock.cuts.copy(),
-            "boxes": self.stock.boxes[: self.panels].copy(),
+            "cuts": self.allocator.cuts.copy(),
+            "boxes": self.allocator.boxes[: self.panels].copy(),
             "following": table.following[:used].copy(),
             "weights": table.weights[:used].copy(),
         }
@@ -116,7 +116,7 @@ class Cells:
     def _least_useful(self, wanted: int) -> NDArray[np.intp]:
         """Cells with `wanted` weights in all, by the root of their visits over the time since the last."""
         slots = self.table.slots[: self.slots]
-        idle = self.stock.tally["samples"][0] - slots["seen"]
+        idle = self.allocator.tally["samples"][0] - slots["seen"]
         heads = np.flatnonzero((slots["term"] >= 0) & (idle > 0))
         heads = heads[np.argsort(np.sqrt(slots["visits"][heads]) / idle[heads], kind="stable")]
         freed = np.cumsum(self.tiling.terms["width"][slots["term"][heads]])
@@ -153,10 +153,10 @@ class Cells:
         table.following[:used], table.weights[:used] = following, weights
         cuts = np.array(self.layout.cuts, np.int64)
         free = np.full(2 << len(cuts), -1, np.int32)
-        stock = Stock(tally, self._squares, np.zeros(room, np.int32), free, cuts, self.layout.capacity)
-        stock.boxes[: len(boxes)] = boxes
-        rebuild(table, stock)
-        self.table, self.stock = table, stock
+        allocator = Allocator(tally, self._squares, np.zeros(room, np.int32), free, cuts, self.layout.capacity)
+        allocator.boxes[: len(boxes)] = boxes
+        rebuild(table, allocator)
+        self.table, self.allocator = table, allocator
 
 
 def _most_room(panels: int, active_cells: int, active_weights: int) -> int:

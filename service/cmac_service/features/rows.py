@@ -7,8 +7,9 @@ import numpy as np
 from cmac_service.kernels.jit import Indices, Ints, Matrix, Vector, inlined, inner
 from cmac_service.kernels.simd import add_product, at, load8, stack_floats, store, zeros8
 
-# The columns of a sample's manner. It counts min(WEIGHT, GAIN_CAP / xᵀPx), after P grew by exp(DECAY).
+# The columns of a sample's options. It counts min(WEIGHT, GAIN_CAP / xᵀPx), after P grew by exp(DECAY).
 WEIGHT, GAIN_CAP, DECAY = range(3)
+RECENT_ROWS = 32  # The reported error is about that of so many samples, before they were learned.
 
 
 class Rows(NamedTuple):
@@ -27,9 +28,9 @@ def empty_rows(rows: int, entries: int) -> Rows:
 
 
 @inlined
-def manner_of(manners: Matrix, sample: int, column: int) -> float:
-    """A single manner stands for all samples."""
-    return float(manners[min(sample, len(manners) - 1), column])
+def option_of(options: Matrix, sample: int, column: int) -> float:
+    """A single row of options stands for all samples."""
+    return float(options[min(sample, len(options) - 1), column])
 
 
 @inner

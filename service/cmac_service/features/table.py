@@ -39,7 +39,7 @@ class Table(NamedTuple):
     weights: Matrix  # Slots × outputs. The last panel stays unused, so a vector load may overrun a row.
 
 
-class Stock(NamedTuple):
+class Allocator(NamedTuple):
     """What only the writer needs, to hand out slots."""
 
     tally: Annotated[NDArray[Any], array_of(TALLY)]
@@ -67,22 +67,22 @@ def locate(table: Table, key: int) -> int:
 
 
 @inlined
-def free_panel(table: Table, stock: Stock, panel: int) -> None:
+def free_panel(table: Table, allocator: Allocator, panel: int) -> None:
     """Put a panel's unused slots at the front of its box's free list, lowest first."""
-    box = stock.boxes[panel]
+    box = allocator.boxes[panel]
     for slot in range((panel + 1) * PANEL - 1, panel * PANEL - 1, -1):
         if table.slots[slot]["prior"] == 0:
-            table.following[slot] = stock.free[box]
-            stock.free[box] = slot
+            table.following[slot] = allocator.free[box]
+            allocator.free[box] = slot
 
 
 @kernel
-def rebuild(table: Table, stock: Stock) -> None:
+def rebuild(table: Table, allocator: Allocator) -> None:
     """Derive the index, the free lists and the counts from the slots of a table that no one reads yet."""
-    tally = stock.tally[0]
+    tally = allocator.tally[0]
     tally["cells"] = tally["weights"] = 0
     for panel in range(tally["panels"] - 1, -1, -1):
-        free_panel(table, stock, panel)
+        free_panel(table, allocator, panel)
     for slot in range(tally["panels"] * PANEL):
         tally["weights"] += table.slots[slot]["prior"] > 0
         if table.slots[slot]["term"] >= 0:

@@ -3,15 +3,20 @@
 A kernel takes arrays, scalars and named tuples of them, and writes into buffers that it is given. Its one
 signature comes from its annotations, and a call skips numba's type dispatch: the caller must pass exactly
 those types, C-contiguous. Kernels release the GIL, and neither allocate nor raise.
+
+With CMAC_CHECK_KERNELS=1 in the environment, kernels check their arguments' types and every index, and raise
+TypeError or IndexError. That is for tests: it makes them several times slower.
 """
 
 import hashlib
+import os
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args, get_origin
 
 import numba
@@ -34,6 +39,7 @@ Ints: TypeAlias = Annotated[NDArray[np.int64], array_of(np.int64)]
 IntMatrix: TypeAlias = Annotated[NDArray[np.int64], array_of(np.int64, 2)]
 Indices: TypeAlias = Annotated[NDArray[np.int32], array_of(np.int32)]
 
+CHECKED = os.environ.get("CMAC_CHECK_KERNELS") == "1"
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # Full fastmath would make NaN pass for finite, and reassociation would move the edges of cells.
 _OPTIONS = {
@@ -42,6 +48,7 @@ _OPTIONS = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "_nrt": False,
+    "boundscheck": CHECKED,
 }
 _loaders: list[Callable[[], object]] = []
 
@@ -78,6 +85,9 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
                 dispatcher.enable_caching()
             hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
             entry = dispatcher.compile(tuple(map(_numba_type, hints)))
+            if CHECKED:
+                dispatcher.disable_compile()
+                entry = dispatcher
         return entry
 
     def call(*args: P.args, **_: P.kwargs) -> R:
@@ -102,10 +112,18 @@ def _numba_type(hint: Any) -> Any:
 
 
 @cache
-def _digest(module: str) -> str:
-    """A hash of a module's source and of the kernel modules that it imports."""
-    source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+def _digest(name: str) -> str:
+    """A hash of a module's source, of the constants that it imports, and of the kernel modules that it uses."""
+    module = sys.modules[name]
+    source = Path(str(module.__file__)).read_text(encoding="utf-8")
     imported = re.findall(r"^from (cmac_service\S*) import", source, re.MULTILINE)
-    if __name__ not in [module, *imported]:
+    if __name__ not in [name, *imported]:
         return ""
-    return hashlib.sha256("".join([source, *map(_digest, imported)]).encode()).hexdigest()[:12]
+    values = vars(module)
+    imported += [v.__name__ for v in values.values() if isinstance(v, ModuleType) and "cmac_service" in v.__name__]
+    constants = [
+        f"{key}={value!r}"
+        for key, value in values.items()
+        if key.isupper() and isinstance(value, int | float | tuple | np.dtype)
+    ]
+    return hashlib.sha256("".join([source, *constants, *map(_digest, imported)]).encode()).hexdigest()[:12]

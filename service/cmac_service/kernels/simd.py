@@ -1,7 +1,7 @@
 """What kernels need and numba lacks: vector registers, stack arrays and atomic counters.
 
 Each is a line or two of portable LLVM; on a narrower processor a vector becomes several registers.
-Positions count elements from the start of an array, whatever its shape, and are not checked.
+Positions count elements from the start of an array, whatever its shape, and are checked only in `CHECKED` runs.
 """
 
 import sys
@@ -14,28 +14,33 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 from numba.np.arrayobj import populate_array
 
-from cmac_service.kernels.jit import array_of
+from cmac_service.kernels.jit import CHECKED, array_of
 
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(32)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Simd(types.Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(f"Lanes{width}")
 
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+@register_model(_Simd)
+class _SimdModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Simd) -> None:
         super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
 
 
-def _instruction(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[..., Any]:
-    """An intrinsic of up to three arguments. `emit(builder, *values)` gets each array as a pointer."""
+def _instruction(result: Callable[..., Any], emit: Callable[..., Any], touches: bool = True) -> Callable[..., Any]:
+    """An intrinsic of up to three arguments. `emit(builder, *values)` gets each array as a pointer.
+
+    If it `touches` memory, an array is its first argument and a position its second.
+    """
 
     def typed(*given: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            if CHECKED and touches and given and isinstance(given[0], types.Array):
+                _check_position(context, builder, signature, values)
             plain = [
                 context.make_array(kind)(context, builder, value).data
                 if isinstance(kind, types.Array)
@@ -57,6 +62,15 @@ def _instruction(result: Callable[..., Any], emit: Callable[..., Any]) -> Callab
     return made
 
 
+def _check_position(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    width = max(getattr(kind, "width", 1) for kind in (signature.return_type, *signature.args))
+    size = context.make_array(signature.args[0])(context, builder, values[0]).nitems
+    last = builder.sub(size, size.type(width))
+    outside = builder.or_(cgutils.is_neg_int(builder, values[1]), builder.icmp_signed(">", values[1], last))
+    with builder.if_then(outside, likely=False):
+        context.call_conv.return_user_exc(builder, IndexError, ("a kernel's position is out of bounds",))
+
+
 def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
     declared = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(result, [v.type for v in values]), name
@@ -71,12 +85,12 @@ def _address(builder: Any, data: Any, position: Any, element: Any) -> Any:
 def _load(width: int) -> Callable[..., Any]:
     vector = ir.VectorType(_DOUBLE, width)
     return _instruction(
-        lambda *_: _Lanes(width), lambda b, data, i: b.load(_address(b, data, i, vector), align=8)
+        lambda *_: _Simd(width), lambda b, data, i: b.load(_address(b, data, i, vector), align=8)
     )
 
 
 def _zeros(width: int) -> Callable[..., Any]:
-    return _instruction(lambda: _Lanes(width), lambda _: ir.Constant(ir.VectorType(_DOUBLE, width), None))
+    return _instruction(lambda: _Simd(width), lambda _: ir.Constant(ir.VectorType(_DOUBLE, width), None))
 
 
 def _add_product(builder: Any, total: Any, factor: Any, lanes: Any) -> Any:
@@ -144,7 +158,7 @@ lane_sum = _instruction(lambda _: types.float64, _sum)
 pair_sums = _instruction(
     lambda lanes, _: lanes, _pair_sums
 )  # Neighbours added: the first's, then the second's
-prefetch = _instruction(_nothing, _prefetch)
+prefetch = _instruction(_nothing, _prefetch, touches=False)
 
 # Uninitialised arrays that live until the calling function returns.
 stack_floats, stack_ints, stack_matrix = _stack(float), _stack(int), _stack(float, 2)

@@ -25,12 +25,17 @@ class Learner(ABC):
         self.settings = spec.learner
         self.cells = cells
         self.threads = threads
-        self.is_hurried = True  # Whether the present call is worth waking other threads for.
+        self.may_use_pool = True  # Whether the present call is worth waking other threads for.
 
     @property
     def last_variance(self) -> float:
         """xᵀPx of the last row that had a gain cap, if the learner keeps it, else zero."""
         return 0.0
+
+    @property
+    def inflation(self) -> float:
+        """The mean of 1 + xᵀPx over the last samples, before they were learned, if it keeps that, else 1."""
+        return 1.0
 
     @staticmethod
     @abstractmethod
@@ -42,7 +47,7 @@ class Learner(ABC):
         """Take note that `cells.slots` has risen. It rises a panel at a time, so keep room to spare."""
 
     @abstractmethod
-    def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
+    def learn(self, rows: Rows, targets: Matrix, options: Matrix, to_come: int) -> None:
         """Learn the first `len(targets)` rows, in order. `to_come` more follow in this batch."""
 
     def finish(self) -> None:  # noqa: B027

@@ -1,6 +1,6 @@
 """How large an arm's errors are expected to be.
 
-    deviation² = SURPRISE · usual / share + SPREAD · κ · xᵀPx
+    deviation² = usual / share + κ · xᵀPx
 
 `usual` is the joint's mean squared error on samples before they were learned, and `share` is below 1 at
 rest, where a joint holds an unknown part of its friction. κ rescales the priors to the weights that were
@@ -14,15 +14,12 @@ from cmac_service.kernels.jit import Matrix, Vector, kernel
 from cmac_service.learners.arm import USUAL, Estimate, prior_means
 from cmac_service.learners.inverse_qr.triangle import weigh_evidence
 
-SURPRISE = 1.2  # A sample follows the one before it, so its error is smaller than on another motion.
-SPREAD = 0.7  # The noise that P assumes is far above the real one.
-
 
 def deviation(priors: Priors, estimate: Estimate, variances: Matrix, shares: Matrix) -> Matrix:
     """The expected error at rows whose xᵀPx is `variances`, in the outputs' units."""
     scales = np.empty(len(priors.own))
     _find_prior_scales(priors, estimate, estimate.weights.shared - prior_means(priors), scales)
-    return np.sqrt(SURPRISE * estimate.errors[USUAL] / shares + SPREAD * scales * variances)
+    return np.sqrt(estimate.errors[USUAL] / shares + scales * variances)
 
 
 @kernel

@@ -123,6 +123,10 @@ class BaseNetwork(ABC):
         """The payload that best explains what the model misses on these samples. None without geometry."""
         return None
 
+    def update_bytes(self, rows: int) -> int:
+        """The most working memory that one `update` of so many rows takes, beside the rows and the model."""
+        return 0
+
     def copy(self) -> Self:
         """An exact, independent copy. For the writer alone."""
         twin = copy.copy(self)

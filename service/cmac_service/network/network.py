@@ -12,8 +12,9 @@ from cmac_service.features.allocation import encode_rows
 from cmac_service.features.cells import Cells
 from cmac_service.features.layout import PANEL, count_weights, plan_layout
 from cmac_service.features.recall import predict_rows, survey_rows
-from cmac_service.features.rows import empty_rows
+from cmac_service.features.rows import RECENT_ROWS, empty_rows
 from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.learners.inverse_qr.bulk import MOST_SLOTS
 from cmac_service.learners.registry import LEARNERS
 from cmac_service.network.base import BaseNetwork
 from cmac_service.network.checks import as_floats, as_rows, check_dt
@@ -21,7 +22,6 @@ from cmac_service.network.interrupts import uninterrupted
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 
 _CHUNK_ROWS, _CHUNK_ENTRIES = 1024, 2**18  # Samples are encoded, then learned, at most so many at a time.
-_HELD_BACK = 32  # The last rows of a batch, which show the error of a model that has learned the others.
 _PILE = 12  # Samples of a control loop, from which they are worth the other cores.
 _SECONDS_PER_ENTRY = 1e-9  # Of the factor, for a row: several times what a pass over memory takes.
 
@@ -48,7 +48,7 @@ class Network(BaseNetwork):
 
     @property
     def samples(self) -> int:
-        return int(self.cells.stock.tally["samples"][0])
+        return int(self.cells.allocator.tally["samples"][0])
 
     @property
     def most_row_s(self) -> float:
@@ -62,6 +62,11 @@ class Network(BaseNetwork):
         matrix = {"iqr-rls": layout.work * PANEL**2, "rls": layout.capacity**2, "qr-rls": layout.capacity**2}
         entries = rows * matrix.get(spec.learner.kind, 0) / 4 + 10 * spec.active_weights * len(spec.outputs)
         return 1e-6 + _SECONDS_PER_ENTRY * entries
+
+    def update_bytes(self, rows: int) -> int:
+        if self.spec.learner.kind != "iqr-rls" or rows <= _CHUNK_ROWS // 4:
+            return 0
+        return 4 * 8 * min(MOST_SLOTS, 2 * PANEL * self._layout.panels) ** 2  # The normal equations.
 
     def reset(self) -> None:
         self._start_afresh(self.cells.table.version[0] // 2 * 2 + 2)
@@ -92,8 +97,9 @@ class Network(BaseNetwork):
         return variance, familiarity
 
     def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
-        squares, variance = self.cells.stock.squares, self.confidence(x, dt=dt, payload=payload)[0]
-        return np.sqrt(np.outer(1 + variance, squares if self.samples else self.noise))
+        squares, variance = self.cells.allocator.squares, self.confidence(x, dt=dt, payload=payload)[0]
+        noise = squares / self.learner.inflation if self.samples else self.noise
+        return np.sqrt(np.outer(1 + variance, noise))
 
     def innovations(self, rows: Matrix, targets: Matrix) -> tuple[Matrix, Matrix]:
         has_variance = self.spec.learner.kind.endswith("rls")
@@ -114,9 +120,9 @@ class Network(BaseNetwork):
         if dt is not None or payload is not None:
             check_dt(dt)
             self.check_payload(payload)
-        self.learner.is_hurried = True
-        first = len(inputs) - _HELD_BACK
-        if first < _HELD_BACK or not scored:
+        self.learner.may_use_pool = True
+        first = len(inputs) - RECENT_ROWS  # The last rows show the error of a model that knows the others.
+        if first < RECENT_ROWS or not scored:
             return self._learn(inputs, targets, self._exact)
         with uninterrupted():
             clamped = self._learn(inputs[:first], targets[:first], self._exact)
@@ -136,18 +142,18 @@ class Network(BaseNetwork):
         """Learn rows of inputs, outputs, one weight, gain cap and decay, as format 1's journals hold them."""
         first, last = len(self._inputs), len(self._inputs) + len(self._outputs)
         inputs, targets = self._as_samples(samples[:, :first], samples[:, first:last])
-        manners = np.ascontiguousarray(samples[:, last:], np.float64)
-        if manners.shape[1] != 3 or not (manners >= 0).all() or not (manners[:, ::2] <= MAX_MAGNITUDE).all():
+        options = np.ascontiguousarray(samples[:, last:], np.float64)
+        if options.shape[1] != 3 or not (options >= 0).all() or not (options[:, ::2] <= MAX_MAGNITUDE).all():
             raise BadInput("a sample ends with its weight, gain cap and decay, none of them negative")
         # A control loop needs the other cores more than its samples do, until they pile up.
-        self.learner.is_hurried = len(samples) >= _PILE
-        self._learn(inputs, targets, manners)
+        self.learner.may_use_pool = len(samples) >= _PILE
+        self._learn(inputs, targets, options)
 
     def status(self) -> dict[str, Any]:
         cells = self.cells
         counts = cells.counts()
         del counts["room"], counts["panels"]
-        squares = cells.stock.squares
+        squares = cells.allocator.squares
         counts |= {"residual": math.sqrt(squares.mean()), "residuals": np.sqrt(squares).tolist()}
         used = sum(array.nbytes for array in cells.table) + self.learner.nbytes
         return {**counts, "capacity": cells.layout.capacity, "bytes": used}
@@ -172,27 +178,27 @@ class Network(BaseNetwork):
         cells = self.cells
         return predict_rows(cells.tiling, cells.table, rows, out)
 
-    def _learn(self, x: Matrix, y: Matrix, manners: Matrix) -> int:
+    def _learn(self, x: Matrix, y: Matrix, options: Matrix) -> int:
         cells, learner = self.cells, self.learner
         done, clamped, panels, lacking = encode_rows(
-            cells.tiling, cells.table, cells.stock, x, y, manners, self._rows
+            cells.tiling, cells.table, cells.allocator, x, y, options, self._rows
         )
         if done == len(x) and panels == self._panels:  # One call of a kernel, which nothing can interrupt.
-            learner.learn(self._rows, y, manners, 0)
+            learner.learn(self._rows, y, options, 0)
             return clamped
         with uninterrupted():
             while True:
                 self._stop_if_abandoned()
                 self._keep_up()
-                learner.learn(self._rows, y[:done], manners, len(x) - done)
+                learner.learn(self._rows, y[:done], options, len(x) - done)
                 if done == len(x):
                     learner.finish()
                     return clamped
-                x, y, manners = x[done:], y[done:], manners[min(done, len(manners) - 1) :]
+                x, y, options = x[done:], y[done:], options[min(done, len(options) - 1) :]
                 if lacking:
                     self._make_room(lacking)
                 done, more, _, lacking = encode_rows(
-                    cells.tiling, cells.table, cells.stock, x, y, manners, self._rows
+                    cells.tiling, cells.table, cells.allocator, x, y, options, self._rows
                 )
                 clamped += more
 

@@ -53,11 +53,11 @@ def microseconds(models: Sequence[Model], calls: int = 40, batch: int = 1) -> Fl
     x = np.random.default_rng(1).uniform(-4, 4, (ROUNDS, calls, batch, 2))
     times = np.empty((len(models), ROUNDS, calls))
     for turn, batches in enumerate(x):
-        lessons = [(rows, sinc(rows)) for rows in batches]
+        samples = [(rows, sinc(rows)) for rows in batches]
         for number, model in enumerate(models):
-            for call, lesson in enumerate(lessons):
+            for call, sample in enumerate(samples):
                 start = perf_counter()
-                model.update(*lesson)
+                model.update(*sample)
                 times[number, turn, call] = perf_counter() - start
     return np.asarray(np.median(times, axis=(1, 2)) * 1e6 / batch)
 

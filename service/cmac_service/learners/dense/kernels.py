@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from cmac_service.features.layout import PANEL
-from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
+from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, option_of, row_error, total_pull
 from cmac_service.features.table import Table
 from cmac_service.kernels.jit import Indices, Matrix, Vector, expanded, inlined, inner, kernel
 from cmac_service.kernels.seqlock import begin_write, end_write
@@ -32,13 +32,13 @@ class Dense(NamedTuple):
 
 
 @kernel
-def learn_rows(dense: Dense, table: Table, rows: Rows, targets: Matrix, manners: Matrix) -> None:
+def learn_rows(dense: Dense, table: Table, rows: Rows, targets: Matrix, options: Matrix) -> None:
     for row in range(len(targets)):
-        _decay(dense, min(manner_of(manners, row, DECAY), MOST_DECAY))
+        _decay(dense, min(option_of(options, row, DECAY), MOST_DECAY))
         if rows.starts[row + 1] > rows.starts[row]:
             for k in range(rows.starts[row], rows.starts[row + 1]):
-                _welcome(dense, table, rows.slots[k])
-            weight, cap = manner_of(manners, row, WEIGHT), manner_of(manners, row, GAIN_CAP)
+                _start_weights(dense, table, rows.slots[k])
+            weight, cap = option_of(options, row, WEIGHT), option_of(options, row, GAIN_CAP)
             _learn_sample(dense, table, rows, row, targets[row], weight, cap)
         while dense.progress[OWED] >= 1:
             _top_up(dense, table)
@@ -139,7 +139,7 @@ def _variance(dense: Dense) -> float:
 
 
 @inlined
-def _welcome(dense: Dense, table: Table, slot: int) -> None:
+def _start_weights(dense: Dense, table: Table, slot: int) -> None:
     if dense.topped_up[slot] < 0:
         prior = table.slots[slot]["prior"] / dense.progress[GROWTH]
         dense.triangle[row_start(slot) + slot] = prior**-0.5 if dense.is_qr else prior

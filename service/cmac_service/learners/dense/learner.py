@@ -66,8 +66,8 @@ class DenseLearner(Learner):
             change=np.zeros((len(dense.error), slots)),
         )
 
-    def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
-        learn_rows(self._dense, self.cells.table, rows, targets, manners)
+    def learn(self, rows: Rows, targets: Matrix, options: Matrix, to_come: int) -> None:
+        learn_rows(self._dense, self.cells.table, rows, targets, options)
 
     def release(self, slots: Indices) -> None:
         release_slots(self._dense, self.cells.table, slots)

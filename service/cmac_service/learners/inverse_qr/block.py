@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.features.layout import PANEL
-from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
+from cmac_service.features.rows import DECAY, GAIN_CAP, RECENT_ROWS, WEIGHT, Rows, option_of, row_error, total_pull
 from cmac_service.features.table import Table
 from cmac_service.kernels.jit import Ints, Matrix, Vector, array_of, inlined, inner
 from cmac_service.kernels.simd import at, put, store, zeros16
@@ -22,50 +22,51 @@ BLOCK = PANEL  # Rows in a block: their projections on a panel then fill one til
 SAMPLE, PULL, PIN = range(3)  # A pin observes a weight's own value: it adds certainty and moves nothing.
 
 PROGRESS = np.dtype(
-    [(name, "i8") for name in ("rows", "seats", "parts", "sample", "entry", "turn", "cursor", "alive")]
+    [(name, "i8") for name in ("rows", "active_panels", "parts", "sample", "entry", "turn", "cursor", "alive")]
     + [
         (name, "f8")
         for name in ("regularization", "threshold", "growth", "damping", "variance", "share", "decay", "owed")
     ]
+    + [("scored", "i8"), ("inflations", "f8", (RECENT_ROWS,))]  # A ring of the last samples' 1 + xᵀPx/noise.
 )
 # `noise` is a variance, in the scale that D has at the start of the block. `leaf` is the row's deepest panel.
 _ROW = np.dtype([("kind", "i8"), ("leaf", "i8"), ("noise", "f8"), ("gain_cap", "f8")])
-_SEAT = np.dtype(
+_ACTIVE_PANEL = np.dtype(
     [
         ("panel", "i8"),
-        ("holders", "i8"),  # A bit for each row that is not zero in the panel.
-        ("visitors", "i8"),  # How many rows' paths cross it,
-        ("movers", "i8"),  # how many of them rotate it,
+        ("nonzero_rows", "i8"),  # A bit for each row that is not zero in the panel.
+        ("crossing_rows", "i8"),  # How many rows' paths cross it,
+        ("rotating", "i8"),  # how many of them rotate it,
         ("rows", "i8", (BLOCK,)),  # and which.
     ]
 )
 
 
 class Block(NamedTuple):
-    """Scratch space. A panel gets a seat when the path of some row, from its leaf to the root, crosses it."""
+    """Scratch space. A panel is active once the path of some row, from its leaf to the root, crosses it."""
 
     progress: Annotated[NDArray[Any], array_of(PROGRESS)]
     rows: Annotated[NDArray[Any], array_of(_ROW)]
     errors: Matrix  # For each row and output the error, and after the rotations the error over α.
-    seats: Annotated[NDArray[Any], array_of(_SEAT)]
-    seat_of: Ints  # For each panel, or -1.
-    entrances: Ints  # For each panel, the deepest seated one among itself and its ancestors, or -1.
+    active_panels: Annotated[NDArray[Any], array_of(_ACTIVE_PANEL)]
+    active_index: Ints  # For each panel, or -1.
+    entrances: Ints  # For each panel, the deepest active one among itself and its ancestors, or -1.
     work: Ints  # The running sum of the columns' work, by which they are split among threads.
-    values: Vector  # For each seat and row, sixteen of x.
-    partial_sums: Matrix  # For each part, seat and row, sixteen of a = L x.
-    projections: Vector  # For each seat, a tile of a: weights down, rows across.
-    rotations: Vector  # For each seat and row, sixteen of −a/α, then sixteen of D·a.
+    values: Vector  # For each active panel and row, sixteen of x.
+    partial_sums: Matrix  # For each part, active panel and row, sixteen of a = L x.
+    projections: Vector  # For each active panel, a tile of a: weights down, rows across.
+    rotations: Vector  # For each active panel and row, sixteen of −a/α, then sixteen of D·a.
     changes: Vector  # For each panel and output, what to add to sixteen weights.
 
 
 def new_block(progress: NDArray[Any], panels: int, outputs: int, threads: int) -> Block:
-    """Seats are taken from the front, so those that a sparse factor never needs take no memory."""
-    progress["seats"] = 0
+    """Active panels fill it from the front, so what a sparse factor never needs takes no memory."""
+    progress["active_panels"] = 0
     return Block(
         progress,
         np.zeros(BLOCK, _ROW),
         np.empty((BLOCK, outputs)),
-        np.zeros(panels, _SEAT),
+        np.zeros(panels, _ACTIVE_PANEL),
         np.full(panels, -1),
         np.zeros(panels, np.int64),
         np.zeros(panels + 1, np.int64),
@@ -80,29 +81,29 @@ def new_block(progress: NDArray[Any], panels: int, outputs: int, threads: int) -
 @inner
 def clear_block(block: Block) -> None:
     progress = block.progress[0]
-    for seat in range(progress["seats"]):
-        block.seat_of[block.seats[seat]["panel"]] = -1
-    progress["rows"] = progress["seats"] = 0
+    for active in range(progress["active_panels"]):
+        block.active_index[block.active_panels[active]["panel"]] = -1
+    progress["rows"] = progress["active_panels"] = 0
     progress["growth"] = 1.0
 
 
 @inner
 def fill_block(
-    factor: Factor, block: Block, table: Table, rows: Rows, targets: Matrix, manners: Matrix
+    factor: Factor, block: Block, table: Table, rows: Rows, targets: Matrix, options: Matrix
 ) -> None:
     """Go on from `progress`, whose `entry` is -1 before a sample's own row, until the block is full."""
     progress = block.progress[0]
     while progress["rows"] < BLOCK and progress["sample"] < len(targets) and progress["growth"] < 1e6:
         sample, entry, j = progress["sample"], progress["entry"], progress["rows"]
-        weight = manner_of(manners, sample, WEIGHT)
+        weight = option_of(options, sample, WEIGHT)
         first, last = rows.starts[sample], rows.starts[sample + 1]
         if entry < 0:
-            _decay(block, manner_of(manners, sample, DECAY))
+            _decay(block, option_of(options, sample, DECAY))
             progress["entry"] = first if progress["regularization"] > 0 else last
             if last > first:
-                _welcome(factor, block, table, rows, first, last)
+                _start_weights(factor, block, table, rows, first, last)
                 add_row(factor, block, rows, first, last, SAMPLE, 1 / (weight * progress["growth"]))
-                block.rows[j]["gain_cap"] = manner_of(manners, sample, GAIN_CAP)
+                block.rows[j]["gain_cap"] = option_of(options, sample, GAIN_CAP)
                 row_error(rows, sample, table.weights, targets[sample], block.errors[j])
                 if progress["entry"] < last:
                     progress["share"] = 1 / total_pull(rows, sample)
@@ -145,7 +146,7 @@ def _top_up(factor: Factor, block: Block, table: Table) -> None:
 
 
 @inlined
-def _welcome(factor: Factor, block: Block, table: Table, rows: Rows, first: int, last: int) -> None:
+def _start_weights(factor: Factor, block: Block, table: Table, rows: Rows, first: int, last: int) -> None:
     """Start new weights at their prior."""
     progress = block.progress[0]
     for k in range(first, last):
@@ -187,17 +188,17 @@ def _open_row(block: Block, kind: int, noise: float) -> int:
 
 @inlined
 def _place_of(factor: Factor, block: Block, j: int, panel: int) -> int:
-    """Where row j keeps its values for a panel, which is seated with all its ancestors."""
+    """Where row j keeps its values for a panel, which becomes active with all its ancestors."""
     progress, row, above = block.progress[0], block.rows[j], panel
-    while above >= 0 and block.seat_of[above] < 0:
-        seat = block.seats[progress["seats"]]
-        seat["panel"], seat["holders"], seat["visitors"], seat["movers"] = above, 0, 0, 0
-        block.seat_of[above] = progress["seats"]
-        progress["seats"] += 1
+    while above >= 0 and block.active_index[above] < 0:
+        active = block.active_panels[progress["active_panels"]]
+        active["panel"], active["nonzero_rows"], active["crossing_rows"], active["rotating"] = above, 0, 0, 0
+        block.active_index[above] = progress["active_panels"]
+        progress["active_panels"] += 1
         above = factor.parent[above]
-    seat, place = block.seats[block.seat_of[panel]], TILE * block.seat_of[panel] + PANEL * j
-    if not seat["holders"] >> j & 1:
-        seat["holders"] |= 1 << j
+    active, place = block.active_panels[block.active_index[panel]], TILE * block.active_index[panel] + PANEL * j
+    if not active["nonzero_rows"] >> j & 1:
+        active["nonzero_rows"] |= 1 << j
         store(block.values, place, zeros16())
         if row["leaf"] < 0 or factor.depth[panel] > factor.depth[row["leaf"]]:
             row["leaf"] = panel
@@ -209,5 +210,5 @@ def _close_row(factor: Factor, block: Block, j: int) -> None:
     """L x is zero off the path from the row's leaf: the paper's "first active address", for a tree."""
     panel = block.rows[j]["leaf"]
     while panel >= 0:
-        block.seats[block.seat_of[panel]]["visitors"] += 1
+        block.active_panels[block.active_index[panel]]["crossing_rows"] += 1
         panel = factor.parent[panel]

@@ -22,7 +22,7 @@ from cmac_service.learners.inverse_qr.bulk import (
     NormalEquations,
     evidence_of,
 )
-from cmac_service.learners.inverse_qr.crew import Crew
+from cmac_service.learners.inverse_qr.workers import Workers
 from cmac_service.learners.inverse_qr.factor import TILE, as_tiles, count_tiles, detach, empty_factor, extend
 from cmac_service.learners.inverse_qr.passes import find_variances, run_rows
 from cmac_service.spec import Spec
@@ -62,21 +62,26 @@ class InverseQR(Learner):
     def last_variance(self) -> float:
         return float(self._progress["variance"][0])
 
+    @property
+    def inflation(self) -> float:
+        ring = self._progress["inflations"][0]
+        return float(ring[ring > 0].mean()) if ring.any() else 1.0
+
     def grow(self) -> None:
         layout, panels = self.cells.layout, self.cells.panels
         self._factor, self._owners = extend(
-            self._factor, self._owners, self.cells.stock.boxes[:panels], layout.tiles
+            self._factor, self._owners, self.cells.allocator.boxes[:panels], layout.tiles
         )
-        if panels > len(self._block.seat_of):
+        if panels > len(self._block.active_index):
             self._block = new_block(self._progress, 2 * panels, self._outputs, self.threads)
         pass_tiles = len(self._owners) * layout.work / layout.tiles
-        self._crew = Crew(self._factor, self._block, self.threads, pass_tiles)
+        self._workers = Workers(self._factor, self._block, self.threads, pass_tiles)
 
-    def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
-        if (to_come or self._bulk) and self._gather(rows, targets, manners, to_come):
+    def learn(self, rows: Rows, targets: Matrix, options: Matrix, to_come: int) -> None:
+        if (to_come or self._bulk) and self._gather(rows, targets, options, to_come):
             return
-        board = self._crew.board(len(targets) * self._rows_per_sample * self.is_hurried)
-        run_rows(self._factor, self._block, self.cells.table, rows, targets, manners, _NO_SLOTS, board)
+        sync = self._workers.sync(len(targets) * self._rows_per_sample * self.may_use_pool)
+        run_rows(self._factor, self._block, self.cells.table, rows, targets, options, _NO_SLOTS, sync)
 
     def finish(self) -> None:
         if self._bulk:
@@ -87,9 +92,9 @@ class InverseQR(Learner):
     def release(self, slots: Indices) -> None:
         """Condition on the weights' present values, which moves no other weight, and cut them out."""
         slots = slots[self._factor.diagonal[slots] > 0]
-        nothing, board = np.empty((0, self._outputs)), self._crew.board(len(slots))
+        nothing, sync = np.empty((0, self._outputs)), self._workers.sync(len(slots))
         run_rows(
-            self._factor, self._block, self.cells.table, empty_rows(0, 0), nothing, nothing, slots, board
+            self._factor, self._block, self.cells.table, empty_rows(0, 0), nothing, nothing, slots, sync
         )
         lanes = np.zeros(self.cells.panels, np.int64)
         np.add.at(lanes, slots // PANEL, 1 << (slots % PANEL))
@@ -99,7 +104,7 @@ class InverseQR(Learner):
 
     def variance(self, rows: Rows, count: int) -> Vector:
         variances = np.empty(count)
-        find_variances(self._factor, self._block, rows, variances, self._crew.board(count // 2))
+        find_variances(self._factor, self._block, rows, variances, self._workers.sync(count // 2))
         return variances
 
     def state(self) -> dict[str, NDArray[Any]]:
@@ -108,11 +113,12 @@ class InverseQR(Learner):
             "tiles": np.take(as_tiles(factor), factor.places // TILE, axis=0),  # Column by column.
             "diagonal": factor.diagonal.copy(),
             "topped_up": factor.topped_up.copy(),
+            "inflations": np.roll(progress["inflations"], -progress["scored"]),
             "forgetting": np.array([progress["decay"], progress["owed"], progress["cursor"]]),
         }
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
-        shape = count_tiles(self.cells.stock.boxes[: self.cells.panels]), PANEL, PANEL
+        shape = count_tiles(self.cells.allocator.boxes[: self.cells.panels]), PANEL, PANEL
         tiles = stored_array(arrays, "tiles", np.float64, shape)
         self.grow()
         factor, progress = self._factor, self._progress[0]
@@ -128,12 +134,14 @@ class InverseQR(Learner):
         ):
             raise BadFile("the stored factor is not that of a covariance of these cells")
         progress["decay"], progress["owed"], progress["cursor"] = decay, owed, cursor
+        if "inflations" in arrays:  # Format 1 lacks them.
+            progress["inflations"] = stored_array(arrays, "inflations", np.float64, progress["inflations"].shape)
         progress["alive"] = np.count_nonzero(factor.diagonal)
 
-    def _gather(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> bool:
+    def _gather(self, rows: Rows, targets: Matrix, options: Matrix, to_come: int) -> bool:
         """Add the rows to normal equations, if they weigh alike and enough are to come to pay for solving."""
         cells = self.cells
-        if manners[:2].tolist() != [_EXACT] or self.settings.threshold or cells.counts()["recycled"]:
+        if options[:2].tolist() != [_EXACT] or self.settings.threshold or cells.counts()["recycled"]:
             return False
         evidence = evidence_of(cells.table, rows, len(targets))
         if self._bulk and (

@@ -27,14 +27,14 @@ from cmac_service.learners.inverse_qr.projection import gather_projections, proj
 from cmac_service.learners.inverse_qr.rotations import find_rotations, row_variance
 from cmac_service.learners.inverse_qr.sweep import commit, plan_passes, sweep
 
-# The words of a board, which the threads that work on one factor share.
+# The counters in `sync`, which the threads that work on one factor share.
 _IN_CALL, _PASS, _FINISHED, _OFFERS = range(4)  # One offer for each part follows.
-_LINGER = 400  # Looks at an idle board before a helper leaves: about a tenth of a millisecond.
+_LINGER = 400  # Looks at idle counters before a helper leaves: about a tenth of a millisecond.
 _PROJECT, _SWEEP = range(2)
 _CERTAIN = 1e-30  # The noise, over the weight's own variance, of a pin that fixes a weight for good.
 
 
-def new_board(parts: int) -> Ints:
+def new_sync(parts: int) -> Ints:
     return np.zeros(_OFFERS + parts, np.int64)
 
 
@@ -45,80 +45,80 @@ def run_rows(
     table: Table,
     rows: Rows,
     targets: Matrix,
-    manners: Matrix,
-    doomed: Indices,
-    board: Ints,
+    options: Matrix,
+    recycled: Indices,
+    sync: Ints,
 ) -> None:
-    """Fix the `doomed` weights at their values, then learn the rows."""
+    """Fix the `recycled` weights at their values, then learn the rows."""
     progress, fixed = block.progress[0], 0
     progress["sample"], progress["entry"] = 0, -1
-    atomic_write(board, _IN_CALL, 1)
-    while fixed < len(doomed) or progress["sample"] < len(targets):
+    atomic_write(sync, _IN_CALL, 1)
+    while fixed < len(recycled) or progress["sample"] < len(targets):
         clear_block(block)
-        while fixed < len(doomed) and progress["rows"] < BLOCK:
-            add_unit_row(factor, block, doomed[fixed], PIN, _CERTAIN * factor.diagonal[doomed[fixed]])
+        while fixed < len(recycled) and progress["rows"] < BLOCK:
+            add_unit_row(factor, block, recycled[fixed], PIN, _CERTAIN * factor.diagonal[recycled[fixed]])
             fixed += 1
-        fill_block(factor, block, table, rows, targets, manners)
-        _project_block(factor, block, board)
+        fill_block(factor, block, table, rows, targets, options)
+        _project_block(factor, block, sync)
         find_rotations(factor, block)
-        _share_out(factor, block, board, _SWEEP)
+        _share_out(factor, block, sync, _SWEEP)
         commit(factor, block, table)
-    atomic_write(board, _IN_CALL, 0)
+    atomic_write(sync, _IN_CALL, 0)
 
 
 @kernel
-def find_variances(factor: Factor, block: Block, rows: Rows, variances: Vector, board: Ints) -> None:
-    atomic_write(board, _IN_CALL, 1)
+def find_variances(factor: Factor, block: Block, rows: Rows, variances: Vector, sync: Ints) -> None:
+    atomic_write(sync, _IN_CALL, 1)
     for first in range(0, len(variances), BLOCK):
         clear_block(block)
         count = min(BLOCK, len(variances) - first)
         for row in range(first, first + count):
             add_row(factor, block, rows, rows.starts[row], rows.starts[row + 1], SAMPLE, 1.0)
-        _project_block(factor, block, board)
+        _project_block(factor, block, sync)
         for j in range(count):
             variances[first + j] = row_variance(factor, block, j)
-    atomic_write(board, _IN_CALL, 0)
+    atomic_write(sync, _IN_CALL, 0)
 
 
 @kernel
-def assist(factor: Factor, block: Block, board: Ints, part: int) -> None:
-    """Take one part of every pass, until no call has used the board for a moment."""
+def assist(factor: Factor, block: Block, sync: Ints, part: int) -> None:
+    """Take one part of every pass, until no call has used the counters for a moment."""
     idle = 0
     while idle < _LINGER:
-        _take_part(factor, block, board, part)
-        idle = 0 if atomic_read(board, _IN_CALL) else idle + 1
+        _take_part(factor, block, sync, part)
+        idle = 0 if atomic_read(sync, _IN_CALL) else idle + 1
         yield_core()
 
 
 @inner
-def _project_block(factor: Factor, block: Block, board: Ints) -> None:
+def _project_block(factor: Factor, block: Block, sync: Ints) -> None:
     plan_passes(factor, block)
-    _share_out(factor, block, board, _PROJECT)
+    _share_out(factor, block, sync, _PROJECT)
     gather_projections(block)
 
 
 @inner
-def _share_out(factor: Factor, block: Block, board: Ints, which: int) -> None:
+def _share_out(factor: Factor, block: Block, sync: Ints, which: int) -> None:
     parts = block.progress[0]["parts"]
-    board[_PASS], board[_FINISHED] = which, 0
+    sync[_PASS], sync[_FINISHED] = which, 0
     for part in range(parts):
-        atomic_write(board, _OFFERS + part, 1)
+        atomic_write(sync, _OFFERS + part, 1)
     for part in range(parts):
-        _take_part(factor, block, board, part)
-    while atomic_read(board, _FINISHED) < parts:
+        _take_part(factor, block, sync, part)
+    while atomic_read(sync, _FINISHED) < parts:
         yield_core()
 
 
 @inner
-def _take_part(factor: Factor, block: Block, board: Ints, part: int) -> None:
+def _take_part(factor: Factor, block: Block, sync: Ints, part: int) -> None:
     """Do a part, if it is on offer and no other thread gets it first."""
-    if atomic_read(board, _OFFERS + part) == 1 and atomic_add(board, _OFFERS + part, -1) == 1:
+    if atomic_read(sync, _OFFERS + part) == 1 and atomic_add(sync, _OFFERS + part, -1) == 1:
         first, last = _boundary(factor, block, part), _boundary(factor, block, part + 1)
-        if board[_PASS] == _PROJECT:
+        if sync[_PASS] == _PROJECT:
             project(factor, block, first, last, part)
         else:
             sweep(factor, block, first, last)
-        atomic_add(board, _FINISHED, 1)
+        atomic_add(sync, _FINISHED, 1)
 
 
 @inlined

@@ -27,19 +27,19 @@ from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, til
 @inner
 def project(factor: Factor, block: Block, first: int, last: int, part: int) -> None:
     progress, sums = block.progress[0], block.partial_sums[part]
-    for seat in range(progress["seats"]):
+    for active in range(progress["active_panels"]):
         for j in range(progress["rows"]):
-            store(sums, TILE * seat + PANEL * j, zeros16())
+            store(sums, TILE * active + PANEL * j, zeros16())
     for q in range(last - 1, first - 1, -1):
-        own = at(block.seat_of, q)
-        holders = block.seats[own]["holders"] if own >= 0 else 0
-        p = q if holders else -1
+        own = at(block.active_index, q)
+        nonzero_rows = block.active_panels[own]["nonzero_rows"] if own >= 0 else 0
+        p = q if nonzero_rows else -1
         while p >= 0:
-            tile, above, place = tile_at(factor, p, q), at(factor.parent, p), TILE * at(block.seat_of, p)
+            tile, above, place = tile_at(factor, p, q), at(factor.parent, p), TILE * at(block.active_index, p)
             for i in range(PANEL):
                 fetch_row(factor.tiles, tile_at(factor, above, q) if above >= 0 else tile, i)
             for j in range(progress["rows"]):
-                if holders >> j & 1:
+                if nonzero_rows >> j & 1:
                     x = (
                         load8(block.values, TILE * own + PANEL * j),
                         load8(block.values, TILE * own + PANEL * j + 8),
@@ -71,13 +71,13 @@ def _two_rows(tiles: Vector, row: int, x: Any) -> Any:
 
 @inner
 def gather_projections(block: Block) -> None:
-    """Add up the parts, and turn each seat's tile so that a weight's values for all rows are side by side."""
+    """Add up the parts, and turn each panel's tile so that a weight's values for all rows are side by side."""
     progress, column = block.progress[0], stack_floats(PANEL)
-    for seat in range(progress["seats"]):
+    for active in range(progress["active_panels"]):
         for j in range(progress["rows"]):
             total = zeros16()
             for part in range(progress["parts"]):
-                total = add_product(total, 1.0, load16(block.partial_sums[part], TILE * seat + PANEL * j))
+                total = add_product(total, 1.0, load16(block.partial_sums[part], TILE * active + PANEL * j))
             store(column, 0, total)
             for i in range(PANEL):
-                put(block.projections, TILE * seat + BLOCK * i + j, column[i])
+                put(block.projections, TILE * active + BLOCK * i + j, column[i])

@@ -1,6 +1,7 @@
 """Between the two passes of an update: from a block's projections to its rotations, on one thread."""
 
 from cmac_service.features.layout import PANEL
+from cmac_service.features.rows import RECENT_ROWS
 from cmac_service.kernels.jit import Vector, inlined, inner
 from cmac_service.kernels.simd import add_product, at, divide, load16, put, stack_floats, store, zeros16
 from cmac_service.learners.inverse_qr.block import BLOCK, PIN, PULL, SAMPLE, Block
@@ -15,7 +16,7 @@ def row_variance(factor: Factor, block: Block, j: int) -> float:
     while p >= 0:
         part = 0.0
         for i in range(PANEL):
-            a = at(block.projections, TILE * block.seat_of[p] + BLOCK * i + j)
+            a = at(block.projections, TILE * block.active_index[p] + BLOCK * i + j)
             part += at(factor.diagonal, PANEL * p + i) * a * a
         total += part
         p = factor.parent[p]
@@ -41,21 +42,24 @@ def find_rotations(factor: Factor, block: Block) -> None:
         elif row["kind"] == PULL:
             alpha = min(alpha * progress["damping"], 1e300)
         negligible = progress["threshold"] ** 2 * alpha
-        overlap, p = zeros16(), row["leaf"]
+        overlap, p, noise = zeros16(), row["leaf"], alpha
         while p >= 0:
-            seat = block.seat_of[p]
-            rotations = 2 * (TILE * seat + PANEL * j)
-            diagonal, a = factor.diagonal[PANEL * p :], block.projections[TILE * seat + j :]
+            active = block.active_index[p]
+            rotations = 2 * (TILE * active + PANEL * j)
+            diagonal, a = factor.diagonal[PANEL * p :], block.projections[TILE * active + j :]
             alpha, moves = rotate_diagonal(diagonal, a, BLOCK, block.rotations[rotations:], alpha, negligible)
             if moves:
-                block.seats[seat]["rows"][block.seats[seat]["movers"]] = j
-                block.seats[seat]["movers"] += 1
+                block.active_panels[active]["rows"][block.active_panels[active]["rotating"]] = j
+                block.active_panels[active]["rotating"] += 1
                 if j + 1 < progress["rows"]:
                     overlap = rotate_tile(
-                        block.projections, TILE * seat, block.rotations, rotations, overlap, 0
+                        block.projections, TILE * active, block.rotations, rotations, overlap, 0
                     )
             p = factor.parent[p]
         store(overlaps, 0, overlap)
+        if row["kind"] == SAMPLE:
+            progress["inflations"][progress["scored"] % RECENT_ROWS] = alpha / noise
+            progress["scored"] += 1
         for output in range(block.errors.shape[1]):
             step = block.errors[j, output] = 0.0 if row["kind"] == PIN else block.errors[j, output] / alpha
             for later in range(j + 1, progress["rows"]):

@@ -59,15 +59,15 @@ def _rotate_tile_by_four(
 def plan_passes(factor: Factor, block: Block) -> None:
     """Find where each column meets the block's paths, and the running sum of the columns' work."""
     progress, held = block.progress[0], 0
-    for seat in range(progress["seats"]):
-        held += block.seats[seat]["holders"] > 0
+    for active in range(progress["active_panels"]):
+        held += block.active_panels[active]["nonzero_rows"] > 0
     # A sweep starts on the tiles that are still in the cache: where the last one ended, or a long projection.
     progress["turn"] = 0 if 2 * held > len(factor.parent) else 1 - progress["turn"]
     for i in range(len(factor.top_down)):
         q = at(factor.top_down, i)
-        above, seat = at(factor.parent, q), at(block.seat_of, q)
-        block.entrances[q] = q if seat >= 0 else (at(block.entrances, above) if above >= 0 else -1)
-        own = block.seats[seat]["visitors"] + 1 if seat >= 0 else 0
+        above, active = at(factor.parent, q), at(block.active_index, q)
+        block.entrances[q] = q if active >= 0 else (at(block.entrances, above) if above >= 0 else -1)
+        own = block.active_panels[active]["crossing_rows"] + 1 if active >= 0 else 0
         block.work[q + 1] = own + (at(block.work, above + 1) if above >= 0 else 0)
     for q in range(len(factor.parent)):
         block.work[q + 1] += at(block.work, q)
@@ -94,19 +94,19 @@ def sweep(factor: Factor, block: Block, first: int, last: int) -> None:
                     if at(block.entrances, beside) >= 0
                     else tile
                 )
-            seat = block.seats[at(block.seat_of, p)]
-            movers, count = seat["rows"], seat["movers"]
-            rotations = block.rotations[2 * TILE * at(block.seat_of, p) :]
+            active = block.active_panels[at(block.active_index, p)]
+            rotating, count = active["rows"], active["rotating"]
+            rotations = block.rotations[2 * TILE * at(block.active_index, p) :]
             for k in range(0, count - 3, 4):
                 four = (
-                    PANEL * at(movers, k),
-                    PANEL * at(movers, k + 1),
-                    PANEL * at(movers, k + 2),
-                    PANEL * at(movers, k + 3),
+                    PANEL * at(rotating, k),
+                    PANEL * at(rotating, k + 1),
+                    PANEL * at(rotating, k + 2),
+                    PANEL * at(rotating, k + 3),
                 )
                 _rotate_tile_by_four(tiles, tile, rotations, four, gains, following)
             for k in range(count - count % 4, count):
-                place = PANEL * at(movers, k)
+                place = PANEL * at(rotating, k)
                 store(
                     gains,
                     place,

@@ -89,20 +89,20 @@ def rotate(tiles: Vector, diagonal: Vector, a: Vector, noise: float, gain: Vecto
     L stays unit lower triangular and D positive. Panels in which `a` is zero do not change and are skipped.
     """
     panels, alpha, count = len(diagonal) // PANEL, noise, 0
-    rotations, movers = stack_floats(2 * len(diagonal)), stack_ints(panels)
+    rotations, rotating = stack_floats(2 * len(diagonal)), stack_ints(panels)
     for p in range(panels):
         first = PANEL * p
         alpha, moves = rotate_diagonal(
             diagonal[first:], a[first:], 1, rotations[2 * first :], alpha, _NEGLIGIBLE * noise
         )
-        movers[count] = p
+        rotating[count] = p
         count += moves
     for q in range(panels):
         u = zeros16()
         for k in range(count):
-            if movers[k] >= q:
-                tile = _tile(panels, movers[k], q)
-                u = rotate_tile(tiles, tile, rotations, 2 * PANEL * movers[k], u, tile + TILE)
+            if rotating[k] >= q:
+                tile = _tile(panels, rotating[k], q)
+                u = rotate_tile(tiles, tile, rotations, 2 * PANEL * rotating[k], u, tile + TILE)
         store(gain, PANEL * q, add_product(zeros16(), 1 / alpha, u))
 
 

@@ -49,8 +49,8 @@ class LocalLearner(Learner):
         if self._hashed and slots > len(rule.merged):
             self._rule = self._rule._replace(merged=np.zeros(2 * slots))
 
-    def learn(self, rows: Rows, targets: Matrix, manners: Matrix, to_come: int) -> None:
-        learn_rows(self._rule, self.cells.table, rows, targets, manners)
+    def learn(self, rows: Rows, targets: Matrix, options: Matrix, to_come: int) -> None:
+        learn_rows(self._rule, self.cells.table, rows, targets, options)
 
     def release(self, slots: Indices) -> None:
         if self._recursive:

@@ -9,7 +9,7 @@ remove the same share of the error whatever the terms' units. A sample costs O(a
 import math
 from typing import NamedTuple
 
-from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, manner_of, row_error, total_pull
+from cmac_service.features.rows import DECAY, GAIN_CAP, WEIGHT, Rows, option_of, row_error, total_pull
 from cmac_service.features.table import Table
 from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
 from cmac_service.kernels.seqlock import begin_write, end_write
@@ -30,13 +30,13 @@ class Rule(NamedTuple):
 
 
 @kernel
-def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, manners: Matrix) -> None:
+def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, options: Matrix) -> None:
     error = stack_floats(targets.shape[1])
     for row in range(len(targets)):
-        rule.clock[0] += min(manner_of(manners, row, DECAY), _MOST_DECAY)
-        weight = manner_of(manners, row, WEIGHT)
+        rule.clock[0] += min(option_of(options, row, DECAY), _MOST_DECAY)
+        weight = option_of(options, row, WEIGHT)
         # Least squares with xᵀPx at the cap would remove this share of the error, and no rule here does more.
-        most = 1 / (1 + 1 / manner_of(manners, row, GAIN_CAP))
+        most = 1 / (1 + 1 / option_of(options, row, GAIN_CAP))
         rate, pull = rule.rate * min(weight, 1.0), rule.pull * min(weight, 1.0)
         if most < 1 and rate + pull > most:
             rate, pull = rate * most / (rate + pull), pull * most / (rate + pull)
