@@ -175,6 +175,10 @@ class Model:
         """A pessimistic estimate of the seconds that learning one row takes."""
         return self.network.most_row_s
 
+    def update_bytes(self, rows: int) -> int:
+        """The most working memory that one `update` of so many rows takes, beside the rows and the model."""
+        return self.network.update_bytes(rows)
+
     def copy(self) -> Self:
         """A model with an exact copy of the network, for `learn_rows` alone. For the thread that learns."""
         twin = copy.copy(self)
@@ -194,6 +198,12 @@ class Model:
     ) -> int:
         """`update` for rows accepted earlier, whatever the mode is now. Returns how many were clamped."""
         return self.network.update(x, y, dt=dt, payload=payload)
+
+    def learn_format_1(self, x: ArrayLike, y: ArrayLike) -> None:
+        """Repeat an `update` from a journal of format 1, bit for bit as it was first learned."""
+        if not isinstance(self.network, Network):
+            raise BadFile("a journal of format 1 cannot belong to this model")
+        self.network.update(x, y, scored=False)
 
     def tick(self, step: Step) -> Tick:
         """The answering half of `step`. It only reads the weights, and a refusal leaves no trace."""

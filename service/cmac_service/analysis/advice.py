@@ -22,6 +22,8 @@ from cmac_service.spec import Spec, SpecSource, Term, load_spec
 
 @dataclass(frozen=True)
 class TermAdvice:
+    """One term's size and generalization error."""
+
     inputs: list[str]
     layers: int
     weights: float
@@ -39,6 +41,8 @@ class TermAdvice:
 
 @dataclass(frozen=True)
 class Advice:
+    """A spec's size, memory, speed and terms."""
+
     learner: str
     weights: float
     """Of all cells that some input activates. Infinite past 1e308."""

@@ -24,6 +24,8 @@ TEST_POINTS = 4096  # Where the training points enclose more levels, so many are
 
 @dataclass(frozen=True)
 class Generalization:
+    """A CMAC's error between its training points."""
+
     matrix: Floats
     """H: a row for each test point, a column for each training point."""
     test: Floats

@@ -31,6 +31,7 @@ class Choice:
 
 
 def weights_of(spec: Spec, *terms: Term) -> float:
+    """The weights of these terms, if every cell is visited."""
     count = count_weights(spec.model_copy(update={"terms": list(terms)}))
     return int(count) if count < 2**53 else count
 

@@ -15,6 +15,8 @@ MOST_WORK = 2**30  # Multiply-adds of the very first sample.
 
 @dataclass(frozen=True)
 class SampleTime:
+    """Microseconds for a sample, now and once the model is full."""
+
     measured_us: float
     """The median `update` of one row, with the `predict` after it."""
     measured_at_weights: int

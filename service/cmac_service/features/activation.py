@@ -57,6 +57,7 @@ def activate(tiling: Tiling, x: Vector, into: Activation) -> bool:
 
 @inlined
 def level_of(unit: float, resolution: int) -> int:
+    """The level of an input whose place in its range is `unit`, from 0 to 1."""
     return min(int(unit * resolution), resolution - 1)
 
 

@@ -30,9 +30,13 @@ def encode_rows(
             lacking = _mark_seen(tiling, table, active, heads, tally["samples"])
             # At worst each new cell opens a panel in a box of its own.
             opened = (
-                lacking // PANEL + 1 + min(lacking, tiling.cells) * (len(allocator.cuts) > 0) if lacking else 0
+                lacking // PANEL + 1 + min(lacking, tiling.cells) * (len(allocator.cuts) > 0)
+                if lacking
+                else 0
             )
-            if tally["weights"] + lacking > allocator.capacity or tally["panels"] + opened >= len(allocator.boxes):
+            if tally["weights"] + lacking > allocator.capacity or tally["panels"] + opened >= len(
+                allocator.boxes
+            ):
                 break
             _visit(tiling, table, allocator, active, heads)
             write_row(tiling, table, active, heads, rows, done)
@@ -57,7 +61,9 @@ def _track_errors(table: Table, allocator: Allocator, rows: Rows, targets: Matri
             row_error(rows, row, table.weights, targets[row], error)
             older = max(older, 0) + 1
             for output in range(len(error)):
-                allocator.squares[output] += (error[output] * error[output] - allocator.squares[output]) / older
+                allocator.squares[output] += (
+                    error[output] * error[output] - allocator.squares[output]
+                ) / older
 
 
 @inlined

@@ -38,6 +38,7 @@ class Cells:
 
     @property
     def panels(self) -> int:
+        """Panels handed out."""
         return int(self.allocator.tally["panels"][0])
 
     @property
@@ -46,6 +47,7 @@ class Cells:
         return PANEL * self.panels
 
     def counts(self) -> dict[str, Any]:
+        """The tally, by name."""
         return dict(zip(TALLY.names or (), self.allocator.tally[0].item(), strict=True))
 
     def excess(self, lacking: int) -> int:
@@ -69,6 +71,7 @@ class Cells:
         return victims
 
     def state(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that the table needs to go on."""
         table, used = self.table, self.slots
         return {
             **{f"slots.{name}": table.slots[name][:used].copy() for name in SLOT.names or ()},
@@ -153,7 +156,9 @@ class Cells:
         table.following[:used], table.weights[:used] = following, weights
         cuts = np.array(self.layout.cuts, np.int64)
         free = np.full(2 << len(cuts), -1, np.int32)
-        allocator = Allocator(tally, self._squares, np.zeros(room, np.int32), free, cuts, self.layout.capacity)
+        allocator = Allocator(
+            tally, self._squares, np.zeros(room, np.int32), free, cuts, self.layout.capacity
+        )
         allocator.boxes[: len(boxes)] = boxes
         rebuild(table, allocator)
         self.table, self.allocator = table, allocator

@@ -24,6 +24,8 @@ _ROOMY_BYTES = 768 * 2**20  # A tiling whose whole factor fits in this is never 
 
 
 class Layout(NamedTuple):
+    """The size of a model's table and factor, once full."""
+
     capacity: int  # The most weights alive at once.
     cuts: list[int]  # The input that is halved at each depth.
     panels: int  # About how many panels a full model has,
@@ -37,6 +39,7 @@ def count_weights(spec: Spec) -> float:
 
 
 def plan_layout(spec: Spec) -> Layout:
+    """The capacity, and the cuts that make a row cheapest. Nothing is allocated."""
     total, kind = count_weights(spec), spec.learner.kind
     tree = _dissect(spec) if kind == "iqr-rls" and total <= 2**27 else None
     if spec.capacity is not None:

@@ -44,6 +44,7 @@ def find_cells(tiling: Tiling, table: Table, active: Activation, heads: Ints) ->
 
 @inner
 def write_row(tiling: Tiling, table: Table, active: Activation, heads: Ints, rows: Rows, row: int) -> None:
+    """Append the association row of the active cells that exist."""
     cell, k = 0, rows.starts[row]
     for t in range(len(tiling.terms)):
         term = tiling.terms[t]

@@ -22,6 +22,7 @@ class Rows(NamedTuple):
 
 
 def empty_rows(rows: int, entries: int) -> Rows:
+    """Room for so many rows, with so many entries in all."""
     return Rows(
         np.zeros(rows + 1, np.int64), np.empty(entries, np.int32), np.empty(entries), np.empty(entries)
     )

@@ -23,31 +23,37 @@ def rotation_matrix(quaternion: Sequence[float]) -> Matrix:
 
 @inlined
 def get(row: Vector, first: int) -> Triple:
+    """Three entries of a row, from `first` on."""
     return row[first], row[first + 1], row[first + 2]
 
 
 @inlined
 def set_to(row: Vector, first: int, a: Triple) -> None:
+    """Write three entries of a row, from `first` on."""
     row[first], row[first + 1], row[first + 2] = a
 
 
 @inlined
 def add(a: Triple, b: Triple) -> Triple:
+    """a + b."""
     return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 
 
 @inlined
 def scaled(a: Triple, factor: float) -> Triple:
+    """factor · a."""
     return a[0] * factor, a[1] * factor, a[2] * factor
 
 
 @inlined
 def dot(a: Triple, b: Triple) -> float:
+    """a · b."""
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inlined
 def cross(a: Triple, b: Triple) -> Triple:
+    """a × b."""
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 

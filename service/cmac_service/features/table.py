@@ -32,6 +32,8 @@ _MIXER = -0x40A7B892E31B1A47
 
 
 class Table(NamedTuple):
+    """All that a reader needs, under the seqlock `version`."""
+
     version: Ints
     lookup: Indices  # Open addressing, at most half full: the first slot of a cell, or -1.
     slots: Annotated[NDArray[Any], array_of(SLOT)]

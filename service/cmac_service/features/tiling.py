@@ -27,6 +27,8 @@ _AXIS = _record("input resolution first_offset multiplier")
 
 
 class Tiling(NamedTuple):
+    """Inputs, signals and terms, each as an array of records."""
+
     inputs: Annotated[NDArray[Any], array_of(_INPUT)]
     signals: Annotated[NDArray[Any], array_of(_SIGNAL)]
     summands: Annotated[NDArray[Any], array_of(_SUMMAND)]
@@ -48,6 +50,7 @@ def layer_offsets(term: Term) -> NDArray[np.int64]:
 
 
 def build_tiling(spec: Spec) -> Tiling:
+    """Pack a spec's terms. The same spec gives the same keys on every machine."""
     names = [*(column.name for column in spec.inputs), *(signal.name for signal in spec.signals)]
     place = {name: position for position, name in enumerate(names)}
     signals, terms, axes, entries = (list[tuple[float, ...]]() for _ in range(4))

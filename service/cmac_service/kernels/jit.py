@@ -113,14 +113,16 @@ def _numba_type(hint: Any) -> Any:
 
 @cache
 def _digest(name: str) -> str:
-    """A hash of a module's source, of the constants that it imports, and of the kernel modules that it uses."""
+    """A hash of a module's source, of the constants that it imports, and of its kernel modules."""
     module = sys.modules[name]
     source = Path(str(module.__file__)).read_text(encoding="utf-8")
     imported = re.findall(r"^from (cmac_service\S*) import", source, re.MULTILINE)
     if __name__ not in [name, *imported]:
         return ""
     values = vars(module)
-    imported += [v.__name__ for v in values.values() if isinstance(v, ModuleType) and "cmac_service" in v.__name__]
+    imported += [
+        v.__name__ for v in values.values() if isinstance(v, ModuleType) and "cmac_service" in v.__name__
+    ]
     constants = [
         f"{key}={value!r}"
         for key, value in values.items()

@@ -15,6 +15,7 @@ def _pool() -> ThreadPoolExecutor:
 
 
 def submit(function: Callable[..., T], *arguments: Any) -> Future[T]:
+    """Run a function on a thread of the pool."""
     try:
         return _pool().submit(function, *arguments)
     except RuntimeError:  # The main thread has ended, and the pool with it.
@@ -29,6 +30,7 @@ def at_once(function: Callable[..., T], *arguments: Any) -> Future[T]:
 
 
 def usable_cores() -> int:
+    """The cores that this process may run on, up to 8."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, 8)  # Past that, a pass over the factor waits for memory.
 

@@ -1,7 +1,7 @@
 """What kernels need and numba lacks: vector registers, stack arrays and atomic counters.
 
 Each is a line or two of portable LLVM; on a narrower processor a vector becomes several registers.
-Positions count elements from the start of an array, whatever its shape, and are checked only in `CHECKED` runs.
+Positions count elements from the start of an array of any shape, and only `CHECKED` runs check them.
 """
 
 import sys
@@ -31,7 +31,9 @@ class _SimdModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
 
 
-def _instruction(result: Callable[..., Any], emit: Callable[..., Any], touches: bool = True) -> Callable[..., Any]:
+def _instruction(
+    result: Callable[..., Any], emit: Callable[..., Any], touches: bool = True
+) -> Callable[..., Any]:
     """An intrinsic of up to three arguments. `emit(builder, *values)` gets each array as a pointer.
 
     If it `touches` memory, an array is its first argument and a position its second.

@@ -135,7 +135,9 @@ class ArmNetwork(BaseNetwork):
 
     def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
         rows = self.full_rows(x, dt, payload)
-        return arm_errors.deviation(self.priors, self.estimate, self._assess(rows)[1], self._weights(rows, ROW_S))
+        return arm_errors.deviation(
+            self.priors, self.estimate, self._assess(rows)[1], self._weights(rows, ROW_S)
+        )
 
     def load_regressor(self, rows: Matrix) -> NDArray[np.float64] | None:
         if not self.sizes.body:
@@ -165,9 +167,7 @@ class ArmNetwork(BaseNetwork):
         rows = self.full_rows(inputs, dt)
         missed = targets - self._predict(2, rows, alone=False)[0]
         noise = self.priors.noise / self._weights(rows, dt or 0.0)
-        return identified.weigh(
-            self.sizes.body, self.load_regressor(rows), missed, noise
-        )
+        return identified.weigh(self.sizes.body, self.load_regressor(rows), missed, noise)
 
     def status(self) -> dict[str, Any]:
         estimate, priors = self.estimate, self.priors

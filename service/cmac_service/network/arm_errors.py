@@ -25,7 +25,11 @@ def deviation(priors: Priors, estimate: Estimate, variances: Matrix, shares: Mat
 @kernel
 def _find_prior_scales(priors: Priors, estimate: Estimate, shared: Vector, scales: Vector) -> None:
     covariance = estimate.covariance
-    size, determined = weigh_evidence(covariance.shared_tiles, covariance.shared_diagonal, priors.shared, shared)
+    size, determined = weigh_evidence(
+        covariance.shared_tiles, covariance.shared_diagonal, priors.shared, shared
+    )
     for j in range(len(scales)):
-        own = weigh_evidence(covariance.own_tiles[j], covariance.own_diagonal[j], priors.own[j], estimate.weights.own[j])
+        own = weigh_evidence(
+            covariance.own_tiles[j], covariance.own_diagonal[j], priors.own[j], estimate.weights.own[j]
+        )
         scales[j] = (1 + size + own[0]) / (1 + determined + own[1])

@@ -58,7 +58,9 @@ def load(plan: Plan, estimate: Estimate, row_width: int, arrays: Mapping[str, ND
 def _learned(estimate: Estimate) -> dict[str, NDArray[Any]]:
     weights = estimate.weights
     return {
-        "weights.own": weights.own, "weights.shared": weights.shared, "weights.links": weights.links,
+        "weights.own": weights.own,
+        "weights.shared": weights.shared,
+        "weights.links": weights.links,
         **{f"covariance.{name}": array for name, array in estimate.covariance._asdict().items()},
         **{f"tally.{name}": estimate.tally[name] for name in TALLY.names or ()},
         "errors": estimate.errors,

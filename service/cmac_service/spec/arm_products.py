@@ -39,6 +39,8 @@ class Drive(NamedTuple):
 
 
 class Product(NamedTuple):
+    """A drive times some waves, with the rank by which it is chosen."""
+
     rank: float
     drive: Drive
     waves: tuple[str, ...] = ()
@@ -46,10 +48,12 @@ class Product(NamedTuple):
 
     @property
     def factors(self) -> list[str]:
+        """The names of its signals."""
         return [*self.drive.factors, *self.waves]
 
     @property
     def prior(self) -> float:
+        """Its weight's expected size, over δ."""
         return self.drive.prior * self.drive.wave_prior ** len(self.waves)
 
 

@@ -19,6 +19,8 @@ _DEGREE = math.pi / 180
 
 
 class JointRange(NamedTuple):
+    """A joint's range and its largest speed and acceleration, all in one unit."""
+
     name: str
     position: tuple[float, float]
     velocity: float
@@ -27,10 +29,12 @@ class JointRange(NamedTuple):
 
     @property
     def span(self) -> float:
+        """From the lowest position to the highest."""
         return self.position[1] - self.position[0]
 
     @property
     def extent(self) -> float:
+        """√(span · speed limit), which tells radians from degrees."""
         return math.sqrt(abs(self.span) * self.velocity)
 
 

@@ -28,6 +28,8 @@ class Part(BaseModel):
 
 
 class Input(Part):
+    """One column of a row, and the range that its cells cover."""
+
     name: Name
     min: Number
     max: Number
@@ -44,6 +46,8 @@ class Input(Part):
 
 
 class Output(Part):
+    """One column of the targets."""
+
     name: Name
     limit: Positive | None = None
     """The largest magnitude that `step` returns."""
@@ -89,14 +93,17 @@ class Term(Part):
 
     @property
     def active_cells(self) -> int:
+        """Cells that one sample touches."""
         return self.layers if self.inputs else 1
 
     @property
     def resolutions(self) -> list[int]:
+        """Levels along each input."""
         return self.resolution if isinstance(self.resolution, list) else [self.resolution] * len(self.inputs)
 
     @property
     def priors(self) -> list[float]:
+        """For each weight of a cell, its expected size over δ."""
         return self.prior if isinstance(self.prior, list) else [self.prior] * self.width
 
     @property

@@ -42,7 +42,7 @@ def apply_record(model: Model, kind: int, content: bytes) -> None:
     elif kind == Kind.SAMPLES:
         model.learn(_rows(_numbers(content), model.sample_width))
     elif kind == Kind.UPDATE_V1:
-        model.learn_rows(*_split_samples(model, _numbers(content)))
+        model.learn_format_1(*_split_samples(model, _numbers(content)))
     elif kind == Kind.SAMPLES_V1:
         model.learn(_rows(_numbers(content), len(model.spec.inputs) + len(model.spec.outputs) + 3))
     elif kind == Kind.MODE_V1:

@@ -18,6 +18,7 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def draw(exhibit: Exhibit, path: Path) -> None:
+    """Plot an exhibit's panels."""
     columns = min(2, len(exhibit.panels))
     rows = math.ceil(len(exhibit.panels) / columns)
     figure = Figure(figsize=(3.5 + 4 * columns, 0.8 + 4.2 * rows), layout="constrained")

@@ -6,6 +6,8 @@ from numpy.typing import ArrayLike
 
 
 class Curve(NamedTuple):
+    """One line of a plot."""
+
     label: str
     x: ArrayLike
     y: ArrayLike
@@ -13,6 +15,8 @@ class Curve(NamedTuple):
 
 
 class Panel(NamedTuple):
+    """One plot."""
+
     title: str
     x_label: str
     y_label: str
@@ -21,6 +25,8 @@ class Panel(NamedTuple):
 
 
 class Claim(NamedTuple):
+    """What a paper says, beside what was measured."""
+
     about: str
     published: str
     obtained: str
@@ -28,6 +34,8 @@ class Claim(NamedTuple):
 
 
 class Exhibit(NamedTuple):
+    """One of a paper's figures or tables, reproduced."""
+
     title: str
     claims: list[Claim]
     panels: list[Panel]

@@ -22,6 +22,7 @@ def _levels(degrees: Floats) -> Floats:
 
 
 def figure_4() -> Exhibit:
+    """Laufer and Coghill's Figure 4."""
     known, everywhere = np.arange(0.0, 361, 30), np.linspace(0, 360, 721)
     targets = np.sin(np.radians(known))
     errors, panels = [], []

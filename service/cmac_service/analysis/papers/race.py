@@ -25,10 +25,12 @@ ALGORITHMS: dict[str, tuple[dict[str, Any], int | None]] = {
 
 
 def sinc(x: Floats) -> Floats:
+    """The paper's target function, for each row."""
     return np.sinc(np.hypot(x[:, :1], x[:, 1:]) / 2)
 
 
 def sinc_spec(resolution: int, learner: dict[str, Any]) -> dict[str, Any]:
+    """The paper's CMAC for that function."""
     return {
         "inputs": [{"name": name, "min": -4, "max": 4} for name in "xy"],
         "outputs": [{"name": "z"}],
@@ -63,6 +65,7 @@ def microseconds(models: Sequence[Model], calls: int = 40, batch: int = 1) -> Fl
 
 
 def figure_3(resolutions: Sequence[int] = RESOLUTIONS) -> Exhibit:
+    """Laufer and Coghill's Figure 3, timed here."""
     weights, table = [], []
     for resolution in resolutions:
         models = [sinc_model(resolution, *entry) for entry in ALGORITHMS.values()]

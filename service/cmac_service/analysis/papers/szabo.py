@@ -32,13 +32,16 @@ class Trial(NamedTuple):
 
     @property
     def levels(self) -> NDArray[Any]:
+        """All levels of the input."""
         return np.arange(len(self.output))
 
     @property
     def deviation(self) -> Floats:
+        """The response minus its reference, at each level."""
         return np.asarray(np.abs(self.output - np.interp(self.levels, self.points, self.targets)))
 
     def panel(self, label: str = "CMAC", *others: Curve) -> Panel:
+        """The trial as one plot."""
         curves = [
             *others,
             Curve(label, self.levels, self.output),
@@ -68,6 +71,7 @@ def _step(levels: NDArray[Any]) -> Floats:
 
 
 def figure_1() -> Exhibit:
+    """The paper's Figure 1."""
     apart, between, constant, even = trials = [
         _trial(64, 80, _half_sine, LMS),
         _trial(64, 44, _half_sine, LMS),
@@ -90,6 +94,7 @@ def figure_1() -> Exhibit:
 
 
 def norms() -> Exhibit:
+    """The paper's norms of the error."""
     claims = []
     for spacing, published in PUBLISHED_NORMS.items():
         bound = generalization_error(np.arange(0, LEVELS, spacing), 32).bound
@@ -110,6 +115,7 @@ def _bound(spacing: int, regularization: float) -> float:
 
 
 def figure_4() -> Exhibit:
+    """The paper's Figure 4."""
     spacings = range(16, 33)
     ratios = [32 / spacing for spacing in spacings]
     formula = np.array([100 * constant_target(32, spacing).error for spacing in spacings])
@@ -129,6 +135,7 @@ def figure_4() -> Exhibit:
 
 
 def figure_5() -> Exhibit:
+    """The paper's Figure 5."""
     trial = _trial(16, 11, _half_sine, LMS)
     ratio, panels = _against_eq_9(trial, constant_target(16, 11).error)
     claim = Claim(trial.title, "error follows the function", f"{ratio:.2f} × eq. 9", abs(ratio - 1) < 0.1)
@@ -136,6 +143,7 @@ def figure_5() -> Exhibit:
 
 
 def figure_6() -> Exhibit:
+    """The paper's Figure 6."""
     trial = _trial(8, 3, _step, LMS, levels=128)
     ratio, panels = _against_eq_9(trial, constant_target(8, 3).error)
     claim = Claim(trial.title, "eq. 9 is too optimistic", f"{ratio:.2f} × eq. 9", ratio > 1.1)
@@ -155,6 +163,7 @@ def _against_eq_9(trial: Trial, relative_error: float) -> tuple[float, list[Pane
 
 
 def figure_7() -> Exhibit:
+    """The paper's Figure 7."""
     claims, panels = [], []
     for name, layers, spacing, target, levels in (
         ("constant", 32, 22, _constant, LEVELS),

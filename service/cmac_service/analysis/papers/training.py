@@ -10,6 +10,7 @@ from cmac_service.model import Model
 
 
 def one_input_cmac(layers: int, resolution: int, learner: dict[str, Any]) -> Model:
+    """The papers' binary CMAC over one input."""
     return Model(
         {
             "inputs": [{"name": "level", "min": -0.5, "max": resolution - 0.5}],
@@ -28,4 +29,5 @@ def train(model: Model, levels: NDArray[Any], targets: Floats, epochs: int = 1, 
 
 
 def response(model: Model, levels: NDArray[Any]) -> Floats:
+    """The output at every level."""
     return np.ravel(model.predict(levels[:, None]))

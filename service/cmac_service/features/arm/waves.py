@@ -21,8 +21,15 @@ from cmac_service.kernels.jit import IntMatrix, Ints, Vector
 NEIGHBOURS = 8  # A joint's torque is taken to depend on so many joints around it.
 # For gravity, inertia and Coriolis torque: how many products are kept for each joint,
 KEPT = (110, 80, 50)
-SHARES = (0.2, 0.2, 0.05)  # and the deviation of one without waves, as a share of the limit in a brisk motion.
-COUPLED_VISCOUS, COUPLED_DRY = 0.03, 0.01  # The same for another joint's friction, as a differential passes on.
+SHARES = (
+    0.2,
+    0.2,
+    0.05,
+)  # and the deviation of one without waves, as a share of the limit in a brisk motion.
+COUPLED_VISCOUS, COUPLED_DRY = (
+    0.03,
+    0.01,
+)  # The same for another joint's friction, as a differential passes on.
 
 # What one more wave does to a product's deviation,
 WAVE, DOUBLE_WAVE = 0.4, 0.2
@@ -53,7 +60,9 @@ def wave_products(sizes: Sizes, joint: int) -> tuple[IntMatrix, Vector]:
         _motion(s.ACCELERATION, 1, own, sizes.torques[near], sizes.accelerations[near]),
         _motion(s.SPEED, 2, own, sizes.torques[near], sizes.speeds[near]),
         *(
-            s.listed([([signal(k, s.SPEED)], COUPLED_VISCOUS / speed), ([signal(k, s.DRY_SOFT)], COUPLED_DRY)])
+            s.listed(
+                [([signal(k, s.SPEED)], COUPLED_VISCOUS / speed), ([signal(k, s.DRY_SOFT)], COUPLED_DRY)]
+            )
             for k, speed in enumerate(sizes.speeds[near])
             if k != own
         ),

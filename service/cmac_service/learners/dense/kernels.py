@@ -20,6 +20,8 @@ MOST_GROWTH = 1e6
 
 
 class Dense(NamedTuple):
+    """A dense learner's triangle, settings and scratch space."""
+
     is_qr: bool
     regularization: float
     triangle: Vector
@@ -33,6 +35,7 @@ class Dense(NamedTuple):
 
 @kernel
 def learn_rows(dense: Dense, table: Table, rows: Rows, targets: Matrix, options: Matrix) -> None:
+    """Learn rows in order, each with its regularization and forgetting."""
     for row in range(len(targets)):
         _decay(dense, min(option_of(options, row, DECAY), MOST_DECAY))
         if rows.starts[row + 1] > rows.starts[row]:
@@ -46,6 +49,7 @@ def learn_rows(dense: Dense, table: Table, rows: Rows, targets: Matrix, options:
 
 @kernel
 def find_variances(dense: Dense, rows: Rows, variances: Vector) -> None:
+    """xᵀPx for as many rows as the result holds."""
     for row in range(len(variances)):
         _spread(dense, rows, row)
         variances[row] = dense.progress[GROWTH] * _variance(dense)

@@ -28,6 +28,8 @@ _STORED = ("triangle", "topped_up", "progress")
 
 
 class DenseLearner(Learner):
+    """Conventional RLS or QR-RLS, on one dense triangle."""
+
     def __init__(self, spec: Spec, cells: Cells, threads: int) -> None:
         super().__init__(spec, cells, threads)
         self._room = none = np.zeros(0)

@@ -6,21 +6,25 @@ from cmac_service.kernels.simd import add_product, lane_sum, load16, store, zero
 
 
 def triangle_size(slots: int) -> int:
+    """The numbers in a packed triangle."""
     return slots * (slots + PANEL) // 2
 
 
 @inlined
 def row_start(i: int) -> int:
+    """Where a row of the packed triangle begins."""
     return row_length(i) * (PANEL // 2 * (i // PANEL) + i % PANEL)
 
 
 @inlined
 def row_length(i: int) -> int:
+    """The numbers in a row of the packed triangle."""
     return PANEL * (i // PANEL + 1)
 
 
 @inlined
 def dot(row: Vector, other: Vector, count: int) -> float:
+    """The scalar product of two stretches."""
     total = zeros16()
     for j in range(0, count, PANEL):
         total = add_product(total, load16(row, j), load16(other, j))
@@ -29,11 +33,13 @@ def dot(row: Vector, other: Vector, count: int) -> float:
 
 @inlined
 def add_scaled(into: Vector, factor: float, other: Vector, count: int) -> None:
+    """Add a multiple of one stretch to another."""
     for j in range(0, count, PANEL):
         store(into, j, add_product(load16(into, j), factor, load16(other, j)))
 
 
 @inlined
 def clear(values: Vector) -> None:
+    """Set a stretch to zero."""
     for j in range(0, len(values), PANEL):
         store(values, j, zeros16())

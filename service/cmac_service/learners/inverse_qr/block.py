@@ -11,7 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.features.layout import PANEL
-from cmac_service.features.rows import DECAY, GAIN_CAP, RECENT_ROWS, WEIGHT, Rows, option_of, row_error, total_pull
+from cmac_service.features.rows import (
+    DECAY,
+    GAIN_CAP,
+    RECENT_ROWS,
+    WEIGHT,
+    Rows,
+    option_of,
+    row_error,
+    total_pull,
+)
 from cmac_service.features.table import Table
 from cmac_service.kernels.jit import Ints, Matrix, Vector, array_of, inlined, inner
 from cmac_service.kernels.simd import at, put, store, zeros16
@@ -22,7 +31,10 @@ BLOCK = PANEL  # Rows in a block: their projections on a panel then fill one til
 SAMPLE, PULL, PIN = range(3)  # A pin observes a weight's own value: it adds certainty and moves nothing.
 
 PROGRESS = np.dtype(
-    [(name, "i8") for name in ("rows", "active_panels", "parts", "sample", "entry", "turn", "cursor", "alive")]
+    [
+        (name, "i8")
+        for name in ("rows", "active_panels", "parts", "sample", "entry", "turn", "cursor", "alive")
+    ]
     + [
         (name, "f8")
         for name in ("regularization", "threshold", "growth", "damping", "variance", "share", "decay", "owed")
@@ -80,6 +92,7 @@ def new_block(progress: NDArray[Any], panels: int, outputs: int, threads: int) -
 
 @inner
 def clear_block(block: Block) -> None:
+    """Make the block empty, with no panel active."""
     progress = block.progress[0]
     for active in range(progress["active_panels"]):
         block.active_index[block.active_panels[active]["panel"]] = -1
@@ -159,6 +172,7 @@ def _start_weights(factor: Factor, block: Block, table: Table, rows: Rows, first
 
 @inner
 def add_row(factor: Factor, block: Block, rows: Rows, first: int, last: int, kind: int, noise: float) -> None:
+    """Append the entries from `first` to `last` as a row whose noise has the variance `noise`."""
     j = _open_row(block, kind, noise)
     panel = place = -1
     for k in range(first, last):
@@ -172,6 +186,7 @@ def add_row(factor: Factor, block: Block, rows: Rows, first: int, last: int, kin
 
 @inner
 def add_unit_row(factor: Factor, block: Block, slot: int, kind: int, noise: float) -> None:
+    """Append a row that observes one weight, with a noise of the variance `noise`."""
     j = _open_row(block, kind, noise)
     block.values[_place_of(factor, block, j, slot // PANEL) + slot % PANEL] = 1.0
     _close_row(factor, block, j)
@@ -196,7 +211,10 @@ def _place_of(factor: Factor, block: Block, j: int, panel: int) -> int:
         block.active_index[above] = progress["active_panels"]
         progress["active_panels"] += 1
         above = factor.parent[above]
-    active, place = block.active_panels[block.active_index[panel]], TILE * block.active_index[panel] + PANEL * j
+    active, place = (
+        block.active_panels[block.active_index[panel]],
+        TILE * block.active_index[panel] + PANEL * j,
+    )
     if not active["nonzero_rows"] >> j & 1:
         active["nonzero_rows"] |= 1 << j
         store(block.values, place, zeros16())

@@ -38,6 +38,7 @@ class NormalEquations:
         self._slots = 0
 
     def add(self, table: Table, slots: int, rows: Rows, targets: Matrix, regularization: float) -> None:
+        """Add rows, and their errors under the present weights."""
         self._slots, count = slots, len(targets)
         errors, columns = np.empty_like(targets), np.zeros(slots, np.int64)
         _survey(table, rows, targets, regularization, self._gram, self._moments, errors, columns)

@@ -18,6 +18,8 @@ TILE = PANEL * PANEL
 
 
 class Factor(NamedTuple):
+    """P = Lᵀ D L, and the tree of panels that says which tiles of L exist."""
+
     tiles: Vector  # Row-major tiles, in the order in which they came to exist, and room for more.
     diagonal: Vector  # D for each slot; zero until a row first names the slot.
     topped_up: Vector  # For each slot, the total decay when its prior was last whole.
@@ -30,6 +32,7 @@ class Factor(NamedTuple):
 
 @inlined
 def tile_at(factor: Factor, p: int, q: int) -> int:
+    """Where the tile of row panel p and column panel q starts."""
     return at(factor.places, at(factor.column, q) - at(factor.depth, p))  # type: ignore[no-any-return]
 
 
@@ -47,6 +50,7 @@ def aligned_zeros(size: int) -> Vector:
 
 
 def empty_factor() -> tuple[Factor, IntMatrix]:
+    """A factor over no weights, and the owners of its tiles."""
     none = np.empty(0, np.int64)
     return Factor(np.empty(0), np.empty(0), np.empty(0), none, none, none, none, none), np.empty(
         (0, 2), np.int64
@@ -54,6 +58,7 @@ def empty_factor() -> tuple[Factor, IntMatrix]:
 
 
 def count_tiles(boxes: Indices) -> int:
+    """The tiles of a factor whose panels lie in these boxes."""
     return int(_tree(boxes)[1].sum()) + len(boxes)
 
 

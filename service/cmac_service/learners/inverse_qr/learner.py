@@ -22,9 +22,9 @@ from cmac_service.learners.inverse_qr.bulk import (
     NormalEquations,
     evidence_of,
 )
-from cmac_service.learners.inverse_qr.workers import Workers
 from cmac_service.learners.inverse_qr.factor import TILE, as_tiles, count_tiles, detach, empty_factor, extend
 from cmac_service.learners.inverse_qr.passes import find_variances, run_rows
+from cmac_service.learners.inverse_qr.workers import Workers
 from cmac_service.spec import Spec
 
 _NEGLIGIBLE = 1e-20  # The least ρ. Such a rotation changes nothing in double precision, and breeds denormals.
@@ -34,6 +34,8 @@ _EXACT = [1.0, math.inf, 0.0]
 
 
 class InverseQR(Learner):
+    """Exact recursive least squares on a tiled factor of the covariance."""
+
     def __init__(self, spec: Spec, cells: Cells, threads: int) -> None:
         super().__init__(spec, cells, threads)
         self._outputs = len(spec.outputs)
@@ -93,9 +95,7 @@ class InverseQR(Learner):
         """Condition on the weights' present values, which moves no other weight, and cut them out."""
         slots = slots[self._factor.diagonal[slots] > 0]
         nothing, sync = np.empty((0, self._outputs)), self._workers.sync(len(slots))
-        run_rows(
-            self._factor, self._block, self.cells.table, empty_rows(0, 0), nothing, nothing, slots, sync
-        )
+        run_rows(self._factor, self._block, self.cells.table, empty_rows(0, 0), nothing, nothing, slots, sync)
         lanes = np.zeros(self.cells.panels, np.int64)
         np.add.at(lanes, slots // PANEL, 1 << (slots % PANEL))
         detach(self._factor, self._owners, lanes)
@@ -135,7 +135,9 @@ class InverseQR(Learner):
             raise BadFile("the stored factor is not that of a covariance of these cells")
         progress["decay"], progress["owed"], progress["cursor"] = decay, owed, cursor
         if "inflations" in arrays:  # Format 1 lacks them.
-            progress["inflations"] = stored_array(arrays, "inflations", np.float64, progress["inflations"].shape)
+            progress["inflations"] = stored_array(
+                arrays, "inflations", np.float64, progress["inflations"].shape
+            )
         progress["alive"] = np.count_nonzero(factor.diagonal)
 
     def _gather(self, rows: Rows, targets: Matrix, options: Matrix, to_come: int) -> bool:

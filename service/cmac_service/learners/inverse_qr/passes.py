@@ -35,6 +35,7 @@ _CERTAIN = 1e-30  # The noise, over the weight's own variance, of a pin that fix
 
 
 def new_sync(parts: int) -> Ints:
+    """The counters through which so many threads share a pass."""
     return np.zeros(_OFFERS + parts, np.int64)
 
 
@@ -68,6 +69,7 @@ def run_rows(
 
 @kernel
 def find_variances(factor: Factor, block: Block, rows: Rows, variances: Vector, sync: Ints) -> None:
+    """xᵀPx for as many rows as `variances` holds."""
     atomic_write(sync, _IN_CALL, 1)
     for first in range(0, len(variances), BLOCK):
         clear_block(block)

@@ -26,6 +26,7 @@ from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, til
 
 @inner
 def project(factor: Factor, block: Block, first: int, last: int, part: int) -> None:
+    """Leave one part's sums, over the columns of panels from `first` to `last`."""
     progress, sums = block.progress[0], block.partial_sums[part]
     for active in range(progress["active_panels"]):
         for j in range(progress["rows"]):
@@ -71,7 +72,7 @@ def _two_rows(tiles: Vector, row: int, x: Any) -> Any:
 
 @inner
 def gather_projections(block: Block) -> None:
-    """Add up the parts, and turn each panel's tile so that a weight's values for all rows are side by side."""
+    """Add up the parts, and turn each panel's tile so that a weight's values for all rows adjoin."""
     progress, column = block.progress[0], stack_floats(PANEL)
     for active in range(progress["active_panels"]):
         for j in range(progress["rows"]):

@@ -27,7 +27,7 @@ class Workers:
         self._streak = 0
 
     def sync(self, rows: int) -> Ints:
-        """The shared counters for so many rows, with helpers on their way if they are worth it. 0 calls none."""
+        """The shared counters for so many rows, with helpers on their way if that pays. 0 calls none."""
         if self._helpers and rows:
             now, tiles = time.perf_counter(), self._pass_tiles * (rows + 1)
             self._streak = self._streak + 1 if now - self._last_call < _SECONDS_PER_TILE * tiles else 0

@@ -20,6 +20,8 @@ _NOISE = 1.0  # The variance of a target, in the scale of the priors.
 
 
 class LocalLearner(Learner):
+    """LMS, averaging or regularized LMS: no matrix, and so no variance."""
+
     def __init__(self, spec: Spec, cells: Cells, threads: int) -> None:
         super().__init__(spec, cells, threads)
         rate, pull = self.settings.rate, self.settings.regularization

@@ -21,6 +21,8 @@ _MOST_DECAY = 50.0  # Of one sample: it leaves nothing of a count, and the clock
 
 
 class Rule(NamedTuple):
+    """A local rule's settings and what it keeps for each weight."""
+
     rate: float  # Of the LMS step, or 0.
     pull: float  # Towards d/M, or under recursive averaging towards its mean; or 0.
     least_energy: float  # The floor under Σ p x².
@@ -31,6 +33,7 @@ class Rule(NamedTuple):
 
 @kernel
 def learn_rows(rule: Rule, table: Table, rows: Rows, targets: Matrix, options: Matrix) -> None:
+    """Learn rows in order. Only their active weights move."""
     error = stack_floats(targets.shape[1])
     for row in range(len(targets)):
         rule.clock[0] += min(option_of(options, row, DECAY), _MOST_DECAY)
