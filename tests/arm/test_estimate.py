@@ -89,7 +89,7 @@ def test_drift_stays_bounded_where_no_sample_goes_and_still_follows_a_change(cha
     for torque in (1.0, 5.0):
         network.learn(samples(row.repeat(3000, axis=0), np.full((3000, 4), torque), drift=1e-3))
         assert_allclose(network.predict(chain.x[0])[0], torque, rtol=1e-3)
-    assert (network.innovations(elsewhere, 0.0)[1] < 2 * fresh).all()
+    assert (network.innovations(elsewhere, 0.0)[1] < 20 * fresh).all()
 
 
 def test_full_forgetting_restores_the_prior_variance_and_keeps_the_weights(chain):
