@@ -77,8 +77,10 @@ class Arm(Part):
     """Of sliding joints, likewise. A `link` is always in m and kg."""
     effort_unit: Literal["Nm", "A", "mA", "other"] = "Nm"
     """What `torque` and the targets are in. Nothing is converted; `Nm` means N for a sliding joint."""
-    cells: Annotated[int, Field(ge=0, le=MAX_CELLS)] = 64
+    cells: Annotated[int, Field(ge=0, le=MAX_CELLS)] = 112
     """Fine cells along each joint's range, or one turn of it. More resolve finer cogging; 0 is no cells."""
+    prior: Annotated[float, Field(ge=1e-3, le=1e4)] = 1.0
+    """Multiplies every weight's expected size. More suits short, clean logs; less, noisy ones."""
     gravity: Triple = EARTH
     """In the base's frame, in m/s². Only geometry uses it."""
     payload_joint: Name | None = None

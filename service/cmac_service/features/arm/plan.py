@@ -102,7 +102,8 @@ def plan_arm(arm: Arm, sizes: Sizes) -> tuple[Plan, Priors]:
     per_unit = np.ones(count) if is_torque else 1 / sizes.scales
     noise = per_unit * [preset.noise for preset in presets]
     plan = Plan(np.array([shape], SHAPE), joints, products.reshape(count, -1), lengths.ravel(), file, tree)
-    return plan, Priors(noise**2, (own * per_unit[:, None]) ** 2, *shared)
+    own *= arm.prior * per_unit[:, None]
+    return plan, Priors(noise**2, own**2, arm.prior**2 * shared[0], *shared[1:])
 
 
 def _padded(size: int) -> int:
