@@ -1,7 +1,7 @@
 """Typed state for kernels. A class declares a record's fields, and a table holds one record for each joint."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol, TypeVar, cast, overload
+from typing import Any, Protocol, TypeVar, cast, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,9 @@ def table_of(record: type) -> Any:
 
 
 def _dtype(record: type) -> np.dtype[Any]:
-    return np.dtype(list(record.__annotations__.items()), align=True)
+    """A field that is an array is `Annotated` with its type and length."""
+    fields = [(name, (get_args(kind) or [kind])[-1]) for name, kind in record.__annotations__.items()]
+    return np.dtype(fields, align=True)
 
 
 @inlined

@@ -43,7 +43,6 @@ class Feed:
         recorder = self.hosted.recorder
         if beat > self._beat:
             self._beat, self._status, self._packets = beat, self.hosted.status(), {}
-            self._status.setdefault("output_on", not self._status["reason"] and self._status["mode"] != "shadow")  # TEMP # noqa # fmt: skip
             traced = recorder.trace.rows.count if recorder.trace else 0
             self.end = Place(traced, recorder.trend.count, recorder.event_count)
         if place not in self._packets:

@@ -11,7 +11,7 @@ import numpy as np
 from cmac_client.wire import Array
 from cmac_service.hosting.backlog import Backlog
 from cmac_service.hosting.ring import Ring, lay_out
-from cmac_service.hosting.trace import KEPT_BYTES, TICKS_BYTES, Trace
+from cmac_service.hosting.trace import Trace
 from cmac_service.model import Model
 from cmac_service.spec import Spec
 from cmac_service.spec.control import lacking_for_step
@@ -40,7 +40,7 @@ class Recorder:
         self.epoch = self.started - time.monotonic()
         self.trace = None
         if spec.control and not lacking_for_step(spec.control, spec.outputs):
-            self.trace = Trace(spec.control, _fields(model))
+            self.trace = Trace(spec.control, model.recent_fields)
         joints = len(spec.outputs) if self.trace else 0
         latencies = [f"{verb}_{figure}_s" for verb in VERBS for figure in ("median", "slowest")]
         self.columns = lay_out(
@@ -55,19 +55,20 @@ class Recorder:
         self._called_at, self._lag = 0.0, 0
         self._samples, self._load_changes = status["samples"], status["load_changes"]
         self._mode = model.mode
-        self.mark("start", model.reason or "")
+        self.mark("start")
 
     @staticmethod
     def memory_needed(spec: Spec) -> int:
         """The most bytes that the recorder of such a model holds."""
-        return TREND_BYTES + (TICKS_BYTES + KEPT_BYTES if spec.control else 0)
+        sizes = len(spec.inputs), len(spec.outputs)
+        return TREND_BYTES + (Trace.memory_needed(spec.control.rate_hz, *sizes) if spec.control else 0)
 
     def note(self, verb: str, seconds: float) -> None:
         """A call was answered just now, `seconds` after it arrived. Call it before the next tick."""
         self._called_at = now = time.monotonic()
         self._seconds[verb].append(seconds)
         if self.trace and verb == "step":
-            self.trace.add(now - seconds, _recent(self._model))
+            self.trace.add(now - seconds, self._model.recent())
             self._lag = max(self._lag, self._backlog.lag)
         if not self._is_row_open:
             self._is_row_open = True
@@ -119,18 +120,3 @@ class Recorder:
         self.trend.add(self._called_at, row)
         self._samples, self._load_changes = status["samples"], status["load_changes"]
         self._seconds, self._lag, self._is_row_open = {verb: [] for verb in VERBS}, 0, False
-
-
-def _fields(model: Any) -> dict[str, slice]:  # TEMP
-    if hasattr(model, "recent_fields"):
-        return dict(model.recent_fields)
-    names = ("output", "feedback", "disturbance", "error", "outside_torque", "velocity", "position")
-    joints = dict.fromkeys(names, len(model.spec.outputs))
-    return lay_out({"desired": len(model.spec.inputs), **joints, "flags": 1})
-
-
-def _recent(model: Any) -> Any:  # TEMP
-    if not isinstance(recent := model.recent(), tuple):
-        return recent
-    error = recent[2] / model.spec.control.kp
-    return np.concatenate([*recent, error, 0 * error, np.full(2 * len(error), np.nan), [0]])

@@ -12,12 +12,10 @@ class Ring:
     """Holds `rows` rows, or as many as fit in `most_bytes`. Row number `k` lies at `k % len(ring)`."""
 
     def __init__(self, rows: int, columns: int, dtype: DTypeLike, most_bytes: int) -> None:
-        row_bytes = columns * np.dtype(dtype).itemsize + np.dtype(np.float64).itemsize
-        self._length = min(rows, most_bytes // row_bytes)
+        self._length = min(rows, most_bytes // row_bytes(columns, dtype))
         self.count = 0
         self.times = np.empty(self._length)
         self.rows = np.empty((self._length, columns), dtype)
-        self.nbytes = self._length * row_bytes
 
     def __len__(self) -> int:
         return self._length
@@ -38,6 +36,11 @@ class Ring:
         """Copies of the times and the rows numbered `first` to `end - 1`, as far as they are still here."""
         places = np.arange(max(first, self.oldest), end) % self._length
         return self.times[places], self.rows.take(places, 0)
+
+
+def row_bytes(columns: int, dtype: DTypeLike) -> int:
+    """What one row of a ring takes, with its time."""
+    return columns * np.dtype(dtype).itemsize + np.dtype(np.float64).itemsize
 
 
 def lay_out(widths: dict[str, int]) -> dict[str, slice]:

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from cmac_client.wire import Array, Flag
+from cmac_service.control import law
 from cmac_service.hosting.condensing import add_squared_errors, find_extremes, join_flags
-from cmac_service.hosting.ring import Ring, lay_out
+from cmac_service.hosting.ring import Ring, lay_out, row_bytes
 from cmac_service.spec.control import ControlSettings
 
 TICKS_S, TICKS_BYTES = 10.0, 16 * 2**20  # A commissioning report needs 5 s, also of 32 joints at 1 kHz.
 ROW_S = 0.02  # By the clock: about a pixel, when a plot spans 10 s.
-KEPT_S, KEPT_BYTES = 300.0, 6 * 2**20  # A model with more than seven joints gets a shorter trace.
+KEPT_ROWS, KEPT_BYTES = 15_000, 6 * 2**20  # Five minutes, for up to seven joints.
 
 SIGNALS = ("output", "feedback", "outside_torque", "disturbance", "error")
 
@@ -35,7 +36,7 @@ class Trace:
         self._row = np.zeros(max(column.stop for column in self.columns.values()))
         self._lows, self._highs = np.split(self._row[self.columns["desired"].stop :], 2)
         self.ticks = Ring(math.ceil(TICKS_S * control.rate_hz), len(numbers), np.float64, TICKS_BYTES)
-        self.rows = Ring(round(KEPT_S / ROW_S), len(self._row), "<f4", KEPT_BYTES)
+        self.rows = Ring(KEPT_ROWS, len(self._row), "<f4", KEPT_BYTES)
         self.contacts: list[float] = []  # When each began. The owner takes them out.
         self._spring = _spring(control, joints)
         self._squares, self._squared_ticks = np.zeros((2, joints)), 0
@@ -43,6 +44,13 @@ class Trace:
         self._most_pending = len(self.ticks)
         self._due = -math.inf
         self._in_contact = False
+
+    @staticmethod
+    def memory_needed(rate_hz: float, inputs: int, joints: int) -> int:
+        """The most bytes that the rings of such a loop take."""
+        tick = row_bytes(inputs + len(law.SIGNALS) * joints + 2, np.float64)
+        row = row_bytes(1 + inputs + 2 * len(SIGNALS) * joints, np.float32)
+        return min(TICKS_BYTES, math.ceil(TICKS_S * rate_hz) * tick) + min(KEPT_BYTES, KEPT_ROWS * row)
 
     def add(self, time: float, tick: Array) -> None:
         """Copy a tick that arrived at `time`, in s."""

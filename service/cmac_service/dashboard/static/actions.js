@@ -105,8 +105,8 @@ function shadow({ name, mode, reason, output_on }) {
   return ask({ title: `Put ${name} in shadow mode?`, text, confirm: "Shadow", act });
 }
 
-function resume({ name, mode, reason, output_on }) {
+function resume({ name, reason, output_on }) {
   const act = () => switchMode(name, "resume", () => "Resumed");
-  const text = mode === "tripped" ? `${COMES_ON} Remove the cause of the trip first. ${sentence(reason)}` : COMES_ON;
+  const text = reason ? `${COMES_ON} Remove the cause of the trip first. ${sentence(reason)}` : COMES_ON;
   return output_on ? act() : ask({ title: `Resume ${name}?`, text, confirm: "Resume", act });
 }

@@ -63,15 +63,15 @@ function showFigures(figures) {
 
 /** Each is its tone and its text. */
 function noticesOf(status, history) {
-  const { mode, reason, output_on, failure, storage } = status;
-  const [before, last] = history.events.filter(({ kind }) => ["start", "mode", "trip"].includes(kind)).slice(-2);
-  const cleared = mode === "shadow" && last?.mode === "shadow" && before.mode === "tripped" && before;
+  const { mode, reason, output_on, blocked, failure, storage } = status;
+  const cleared = mode === "shadow" && reason;
   const standstill = whyNotLearning(status, history);
   return [
     mode === "tripped" && ["bad", `Tripped: the output is off and nothing is learned. ${sentence(reason)}`],
-    cleared && ["warn", `Shadow mode cleared the trip of ${timeOfDay(cleared.time)}, but not its cause. ${sentence(cleared.text)}`],
-    mode === "frozen" && history.about.rate_hz && !output_on && ["warn", "The model is frozen, and its output stays off until it is resumed."],
+    cleared && ["warn", `Shadow mode cleared the trip, but not its cause. ${sentence(reason)}`],
+    mode === "frozen" && !output_on && ["warn", `Frozen, with the output off. ${sentence(reason)}`],
     standstill && (cleared || history.isStepping) && ["warn", `Nothing is being learned: ${standstill}.`],
+    history.isStepping && blocked.length && ["warn", `Pushed or blocked at a standstill: ${blocked.join(", ")}.`],
     failure && ["bad", `The learner has ${failure}.`],
     storage.failure && ["bad", `What is learned now may not survive a restart: ${storage.failure}.`],
     ...storage.recovery.map((note) => ["warn", `At the start, ${note}.`]),
