@@ -181,6 +181,29 @@ def test_feedback_plus_feedforward_keeps_its_rate_limit(realtime, description, o
     assert np.abs(np.diff(feedback + output)).max() == pytest.approx(0.5)
 
 
+def test_a_payload_told_once_goes_with_every_tick_until_a_refusal_or_a_restart(realtime):
+    def refuse_negative(websocket, request):
+        refusal = json.dumps({"id": 1, "error": {"code": "bad_input", "message": "no"}})
+        websocket.send(refusal) if parts(request)[3][-1] < 0 else four(websocket, request)
+
+    def sent_after(mark):
+        """The payload of a tick that tells none, as a list."""
+        eventually(
+            lambda: server.requests and parts(server.requests[-1])[3][0] == mark, lambda: loop.tick([mark])
+        )
+        return parts(server.requests[-1])[3][4:]
+
+    with Scripted(refuse_negative) as server, realtime(server.url, "m") as model:
+        loop = Loop(model)
+        loop.tick(payload=2)
+        assert sent_after(1) == [2]
+        model.restart()
+        assert sent_after(2) == []
+        loop.tick(payload=-1)
+        eventually(lambda: model.status().refused, loop.tick)
+        assert sent_after(3) == []
+
+
 def test_contact_and_outside_torque_come_with_the_replies_and_go_with_a_restart(realtime):
     def pushed(websocket, request):
         reply = step_reply(request, 4, -6)

@@ -27,7 +27,7 @@ class AsyncStream:
 
     def __init__(self, connect: Callable[[], Stream]):
         self._connect = connect
-        self._after_fork()
+        self._thread = _one_thread()
         forks.notify(self)
 
     @overload
@@ -90,7 +90,11 @@ class AsyncStream:
         await asyncio.shield(closing)
 
     def _after_fork(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "cmac-stream")
+        self._thread = _one_thread()
 
     def _run(self, call: Callable[[], Result]) -> asyncio.Future[Result]:
         return asyncio.get_running_loop().run_in_executor(self._thread, call)
+
+
+def _one_thread() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "cmac-stream")

@@ -90,7 +90,7 @@ class Calls:
 
     def prediction(self, reply: bytes, x: Array, confidence: bool) -> Array | Prediction:
         """The reply to `predict`, in the shape of `x`."""
-        values = np.frombuffer(reply, FLOAT, -1, HEADER.size).copy()
+        values: Array = np.frombuffer(reply, FLOAT, -1, HEADER.size).copy()
         shape = x.shape[:-1] + self._outputs
         if not confidence:
             return values.reshape(shape)

@@ -47,5 +47,5 @@ def limits_of(
 def _tightest(own: Sequence[float | None], given: ArrayLike | None, what: str) -> list[float]:
     array, count = numbers(inf if given is None else given, what), len(own)
     if array.shape not in ((1,), (count,)) or not (array > 0).all():
-        raise BadInput(f"{what} is one positive number, or {count}; got {given}")
+        raise BadInput(f"{what} is one positive number, or {count}; got {given!r:.80}")
     return [float(value) for value in np.minimum([inf if limit is None else limit for limit in own], array)]

@@ -39,19 +39,29 @@ class Policy:
         self.lead = 1
         """How far ahead to ask for replies to come on time: their usual delay."""
         self.tick = 0
-        self._forget()
+        self.restart()
 
     def restart(self) -> None:
-        """Start again from zero. The gap in the tick numbers makes the server do the same."""
-        self.tick += self._pause
-        self._forget()
+        """Forget every reply, also those still on their way, and start again from zero."""
+        if self.tick:
+            self.tick += self._pause  # The gap makes the server start again too.
+        self._early.clear()
+        self.first = self.tick + 1
+        """The first tick since the last restart."""
+        self._due: int | None = None  # The tick that `_value` is for.
+        self.age: int | None = None
+        """Ticks since the one that the reply in use was for; None before the first."""
+        self._value: Sequence[float] = self._zeros
+        self._base: Sequence[float] | None = None
+        self._strength = 0.0  # From 0 to `_fade`.
+        self.output: list[float] = self._zeros
 
     def begin_tick(self, elapsed: int, idle: float) -> None:
         """Move on by `elapsed` ticks. `idle` is the time since the last call, in periods of the local clock.
 
         After a pause by either count, the robot has gone on without this loop: all that it knew is stale.
         """
-        if self.tick and (elapsed > self._pause or idle > self._pause):
+        if elapsed > self._pause or idle > self._pause:
             self.restart()
         self.tick += elapsed
 
@@ -116,16 +126,3 @@ class Policy:
             strength = min(strength + (1 if fresh else -1), fade, fade + self._hold - silence)
             strength = self._strength = max(0.0, strength)
         return strength / fade
-
-    def _forget(self) -> None:
-        """Forget every reply, also those still on their way."""
-        self._early.clear()
-        self.first = self.tick + 1
-        """The first tick since the last restart."""
-        self._due: int | None = None  # The tick that `_value` is for.
-        self.age: int | None = None
-        """Ticks since the one that the reply in use was for; None before the first."""
-        self._value: Sequence[float] = self._zeros
-        self._base: Sequence[float] | None = None
-        self._strength = 0.0  # From 0 to `_fade`.
-        self.output = self._zeros

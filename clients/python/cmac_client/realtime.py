@@ -90,6 +90,8 @@ class Realtime:
         self._calls = Calls(model)
         self._outputs = len(model.outputs)
         self._reply = struct.Struct(f"{wire.HEADER.format}{self._outputs * (1 + model.outside_torque)}d")
+        self._payload: float | None = None
+        self._payload_tick = 0
         self._outside: tuple[float, ...] = ()
         self._read_bytes = _REPLIES_A_TICK * (self._reply.size + 4)
         self._in_flight = self._answered = 0  # A count, and the tick of the newest reply.
@@ -119,6 +121,10 @@ class Realtime:
         ticks = 1 if type(elapsed) is int and elapsed == 1 else _ticks(elapsed)
         policy.begin_tick(ticks, (now - self._stepped) * self._rate_hz)
         self._stepped = now
+        if payload is not None:
+            self._payload, self._payload_tick = payload, policy.tick
+        elif self._payload_tick >= policy.first:
+            payload = self._payload  # The tick that told it may be lost, or the server have started again.
         self._ticks += 1
         connection = link.connection
         if connection is not None and self._in_flight:
@@ -146,8 +152,7 @@ class Realtime:
                 lead,
             )
         except Exception as error:  # Whatever was passed, the loop goes on.
-            self._refused += 1
-            link.error = error
+            self._refuse(error)
             return output
         if not self._in_flight:
             self._owed_since = now
@@ -205,8 +210,7 @@ class Realtime:
 
     def _take(self, reply: bytes | str, now: float) -> None:
         if isinstance(reply, str):
-            self._refused += 1
-            self._link.error = decode_error(reply)
+            self._refuse(decode_error(reply))
         else:
             fields = self._reply.unpack(reply)
             _, self._flags, lead, self._lag, self._answered = fields[:5]
@@ -215,6 +219,11 @@ class Realtime:
             self._heard = now
         self._owed_since = now
         self._in_flight = max(0, self._in_flight - 1)
+
+    def _refuse(self, reason: Exception) -> None:
+        self._refused += 1
+        self._link.error = reason
+        self._payload = None  # If it is the cause, repeating it would have every tick refused.
 
     def _drop(self, reason: Exception) -> None:
         self._drops += self._in_flight  # They are never sent again, so no sample is learned twice.

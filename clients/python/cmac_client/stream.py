@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmac_client import forks, wire
-from cmac_client.calls import Calls, checked_elapsed
+from cmac_client.calls import Calls, checked_elapsed, scalar
 from cmac_client.connection import Connection, new_caller
 from cmac_client.endpoint import Endpoint, checked_timeout
 from cmac_client.errors import ConnectionLost, MalformedFrame
@@ -47,6 +47,8 @@ class Stream:
         self.description = connection.model
         """The model's columns, rate and limits."""
         self._outputs = len(connection.model.outputs)
+        self._pause = wire.pause_ticks(connection.model.rate_hz or 0)
+        self._payload: float | None = None  # Sent with every step, for a server that has started again.
         self.lag = 0
         """The ticks that the weights behind the last `step` had yet to learn."""
         forks.notify(self)
@@ -123,16 +125,19 @@ class Stream:
         ticks = 1 if type(elapsed) is int and elapsed == 1 else checked_elapsed(elapsed)
         with self._lock:
             tick = self._tick + ticks
+            if payload is None and ticks <= self._pause:
+                payload = self._payload
             request = self._calls.step(tick, desired, feedback, velocity, position, payload, applied, learn)
             reply = self._stepped = self._call(request)
-            self._tick = tick
-        return np.frombuffer(reply, FLOAT, self._outputs, HEADER.size).copy()
+            self._tick, self._payload = tick, None if payload is None else scalar(payload, "payload")
+        output: Array = np.frombuffer(reply, FLOAT, self._outputs, HEADER.size).copy()
+        return output
 
     def restart(self) -> None:
         """Begin a new run, as after a pause: the output of the next `step` starts from zero."""
         with self._lock:
-            self._tick += wire.pause_ticks(self.description.rate_hz or 0)
-            self._stepped = b""
+            self._tick += self._pause
+            self._stepped, self._payload = b"", None
 
     def close(self) -> None:
         """Hang up, and give up the claim."""

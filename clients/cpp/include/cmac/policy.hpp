@@ -38,7 +38,7 @@ class Policy {
   // Forget every reply, also those still on their way, and start again from zero. The gap in the tick
   // numbers makes the server do the same.
   void restart() noexcept {
-    tick_ += pause_;
+    if (tick_) tick_ += pause_;
     early_ticks_.clear();
     early_values_.clear();
     first_ = tick_ + 1;
@@ -51,7 +51,7 @@ class Policy {
   // Move on by `elapsed` ticks. `idle` is the time since the last call, in periods of the local clock.
   // After a pause by either count, the robot has gone on without this loop: all that it knew is stale.
   void begin_tick(std::int64_t elapsed, double idle) noexcept {
-    if (tick_ && (elapsed > pause_ || idle > pause_)) restart();
+    if (elapsed > pause_ || idle > pause_) restart();
     tick_ += elapsed;
   }
 

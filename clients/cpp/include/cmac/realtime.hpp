@@ -14,7 +14,7 @@ struct Extras {
   std::int64_t elapsed = 1;  // Ticks since the last call, for loops that can skip some.
   bool learn = true;
   Values position;                // Measured. Position commands need it.
-  std::optional<double> payload;  // The mass now carried, in kg.
+  std::optional<double> payload;  // The mass now carried, in kg. It holds until the next, or a restart.
 };
 
 // Using a reply made for this tick, or an older one; on the way to or from zero; at zero.
@@ -59,7 +59,7 @@ class Realtime {
     const bool has_base = base.size == (is_torque_ ? model().outputs : model().inputs).size();
     const auto& output = policy_.advance(periods(now - heard_), has_base ? base.data : nullptr);
     send({std::uint64_t(policy_.tick()), desired, feedback, velocity, extras.applied, output, extras.ahead,
-          extras.position, extras.payload, extras.ahead.size ? extras.lead : policy_.lead(), extras.learn,
+          extras.position, payload(extras.payload), extras.ahead.size ? extras.lead : policy_.lead(), extras.learn,
           model().outside_torque});
     publish(output);
     return output;
@@ -108,6 +108,18 @@ class Realtime {
     }
   }
 
+  // The payload goes with every tick: the one that told it may be lost, or the server have started again.
+  std::optional<double> payload(std::optional<double> told) noexcept {
+    const std::uint64_t refused = link_.refused.load(kRelaxed);
+    // If it is the cause of a refusal, repeating it would have every tick refused.
+    if (std::exchange(refused_, refused) != refused || payload_tick_ < policy_.first()) payload_.reset();
+    if (told) {
+      payload_ = told;
+      payload_tick_ = policy_.tick();
+    }
+    return payload_;
+  }
+
   double periods(detail::Clock::duration time) const noexcept {
     return std::chrono::duration<double>(time).count() * model().rate_hz;
   }
@@ -152,6 +164,9 @@ class Realtime {
   std::vector<char> request_, reply_;
   std::vector<double> values_, outside_torque_;
   const bool is_torque_ = model().command == "torque";
+  std::optional<double> payload_;
+  std::int64_t payload_tick_ = 0;
+  std::uint64_t refused_ = 0;
   std::int64_t answered_ = 0;  // The tick of the newest reply.
   detail::Clock::time_point heard_ = detail::Clock::now(), stepped_ = heard_;
   std::atomic<bool> contact_{false};
