@@ -1,15 +1,15 @@
-"""Score the untuned arm preset on recordings of real robots, and replay one through the websocket."""
+"""Score the arm preset without geometry on real recordings, and replay one through the websocket."""
 
 import argparse
 from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 
+from benchmarks.markdown import row, table
 from cmac_service import Model
 from cmac_service.cli.own_server import OwnServer
 from support import recordings_data as data
-from support.recordings_rivals import Score, linear_rls, nmse, random_features, repeat_previous
+from support.recordings_rivals import linear_rls, random_features, repeat_previous, replay
 
 RIVALS = {
     "Repeat the previous output": repeat_previous,
@@ -18,33 +18,18 @@ RIVALS = {
 }
 
 
-def replay(model, recording):
-    """Predict each row, then learn it. Return the score, and the seconds that each of the two calls took."""
-    x, y, _ = recording
-    warm, learned = recording.rows(data.WARM_UP), recording.rows(data.LEARNED)
-    online, seconds = np.empty_like(y), np.empty((len(x), 2))
-    for row in range(len(x)):
-        if row == learned:
-            frozen = model.predict(x[learned:])
-        start = perf_counter()
-        online[row] = model.predict(x[row])
-        between = perf_counter()
-        model.update(x[row], y[row])
-        seconds[row] = between - start, perf_counter() - between
-    return Score(nmse((online - y)[warm:], y[warm:]), nmse(frozen - y[learned:], y[learned:])), seconds
-
-
 def print_scores(recordings, quick):
-    _print_header("nMSE, online / frozen", *recordings)
+    table(["nMSE, online / frozen", *recordings])
     for name, rival in RIVALS.items():
         if not (quick and rival is random_features):
-            _print_row(name, *map(rival, recordings.values()))
+            row(name, *map(rival, recordings.values()))
+    row("`arm_terms`", *(replay(Model(each.spec(as_terms=True)), each)[0] for each in recordings.values()))
     for ranges in data.RANGES[: 1 if quick else None]:
         cells = []
         for recording in recordings.values():
             model = Model(recording.spec(ranges))
             cells.append(f"{replay(model, recording)[0]} ({model.status()['weights']:,})")
-        _print_row(f"Preset, ranges: {ranges} (weights)", *cells)
+        row(f"Preset, ranges: {ranges} (weights)", *cells)
 
 
 def print_stream(recording):
@@ -52,21 +37,11 @@ def print_stream(recording):
         client.create("sarcos", recording.spec())
         with client.stream("sarcos") as stream:
             score, seconds = replay(stream, recording)
-    print(f"\nSARCOS through the websocket: online nMSE {score.online:.4f}, frozen nMSE {score.frozen:.4f},")
-    print(f"{len(seconds) / seconds.sum():,.0f} samples a second, each predicted and then learned.")
-    _print_header("Round trip, µs", "median", "90%", "99%", "99.9%", "worst")
+    rate = f"{len(seconds) / seconds.sum():,.0f}"
+    table(["Through the websocket", "nMSE, online / frozen", "Samples a second"], [["SARCOS", score, rate]])
+    table(["Round trip, µs", "median", "90%", "99%", "99.9%", "worst"])
     for verb, times in zip(("predict", "update"), seconds.T, strict=True):
-        _print_row(verb, *(f"{1e6 * t:,.0f}" for t in np.percentile(times, [50, 90, 99, 99.9, 100])))
-
-
-def _print_header(*cells):
-    print()
-    _print_row(*cells)
-    _print_row(*["---"] * len(cells))
-
-
-def _print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+        row(verb, *(f"{1e6 * t:,.0f}" for t in np.percentile(times, [50, 90, 99, 99.9, 100])))
 
 
 def main():
@@ -77,7 +52,7 @@ def main():
         nargs="+",
         choices=("scores", "stream", "held-out"),
         default=("scores", "stream"),
-        help="held-out: the demo's arms and two more logs, which the fit of the priors left out",
+        help="held-out: the demo's arms and two more logs",
     )
     parser.add_argument("--quick", action="store_true", help="one set of ranges, and no random features")
     args = parser.parse_args()

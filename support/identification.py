@@ -22,7 +22,7 @@ def with_keys(spec, **keys):
 
 
 def wander(spec, seed, seconds, dt=DT):
-    """Rows of a smooth motion over most of each joint's range, or of four radians. Each seed gives another."""
+    """Rows of a smooth motion over most of each joint's range, or of four radians, for each seed another."""
     low, high = np.transpose([joint["position"] for joint in spec["arm"]["joints"]])
     random, shape = np.random.default_rng(seed), (4, len(low))
     speeds, sizes = (
@@ -61,21 +61,25 @@ def drive_flaws(spec, x, harmonic=12):
     return limits_of(spec) * (0.005 * np.sin(harmonic * position) + 0.004 * wound**3 + 0.01 * stribeck)
 
 
-def classical(oracle, x, y):
-    """Least squares on the rigid-body regressor, with rotor inertia, an offset, viscous and dry friction."""
+def classical(oracle, x, y, new_x, new_y):
+    """The nMSE of least squares on the rigid-body regressor, rotors, offsets, viscous and dry friction.
 
-    def design(rows):
+    Dry friction is tanh(v / width), with the width that scores best on the new rows, to favour this rival.
+    """
+    regressors = [np.array([oracle.regressor(row) for row in rows]) for rows in (x, new_x)]
+
+    def design(rows, regressor, width):
         _, velocity, acceleration = np.hsplit(rows, 3)
-        own = (acceleration, np.ones_like(velocity), velocity, np.sign(velocity))
-        columns = [
-            np.array([oracle.regressor(row) for row in rows]),
-            *(part[..., None] * np.eye(y.shape[1]) for part in own),
-        ]
-        return np.concatenate(columns, axis=2)
+        own = (acceleration, np.ones_like(velocity), velocity, np.tanh(velocity / width))
+        return np.concatenate([regressor, *(part[..., None] * np.eye(y.shape[1]) for part in own)], axis=2)
 
-    whole = design(x)
-    weights = np.linalg.lstsq(whole.reshape(y.size, -1), y.ravel(), rcond=1e-9)[0]
-    return lambda rows: design(rows) @ weights
+    def score(width):
+        weights = np.linalg.lstsq(design(x, regressors[0], width).reshape(y.size, -1), y.ravel(), rcond=1e-9)[
+            0
+        ]
+        return nmse(design(new_x, regressors[1], width) @ weights, new_y)
+
+    return min(map(score, (1e-3, 3e-3, 1e-2, 3e-2)))
 
 
 def nmse(predicted, y):

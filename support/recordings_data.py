@@ -24,8 +24,11 @@ class Recording(NamedTuple):
     def rows(self, share):
         return int(share * len(self.x))
 
-    def spec(self, ranges="recorded"):
-        """The untuned preset. `loose` stands for a data sheet; `learned rows` clamps later rows."""
+    def spec(self, ranges="recorded", as_terms=False):
+        """The arm form, or `arm_terms` where the outputs are not the joints' torques.
+
+        `loose` stands for a data sheet; `learned rows` clamps later rows.
+        """
         seen = self.x[: self.rows(LEARNED)] if ranges == "learned rows" else self.x
         positions, velocities, accelerations = np.hsplit(seen, 3)
         margin = 0.1 * np.ptp(positions, axis=0) + 1e-3
@@ -35,6 +38,11 @@ class Recording(NamedTuple):
             low, high = low - 0.4 * self.radian, high + 0.9 * self.radian
             speeds[:], pushes[:] = 1.5 * speeds.max(), 2 * pushes.max()
         joints = [JointRange(f"j{j}", (low[j], high[j]), speeds[j], pushes[j]) for j in range(len(low))]
+        if self.y.shape[1] == len(joints) and not as_terms:
+            limits = 1.5 * np.abs(self.y).max(axis=0)
+            return {
+                "arm": {"joints": [j._asdict() | {"torque": t} for j, t in zip(joints, limits, strict=True)]}
+            }
         return arm_terms(joints) | {"outputs": [{"name": f"y{k}"} for k in range(self.y.shape[1])]}
 
 

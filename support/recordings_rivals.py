@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import product
+from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,22 @@ class Score(NamedTuple):
 def nmse(errors, y):
     """Mean squared error over variance, averaged over outputs."""
     return float(np.mean(np.mean(errors**2, axis=0) / y.var(axis=0)))
+
+
+def replay(model, recording):
+    """Predict each row, then learn it. Return the score, and the seconds that each of the two calls took."""
+    x, y, _ = recording
+    warm, learned = recording.rows(WARM_UP), recording.rows(LEARNED)
+    online, seconds = np.empty_like(y), np.empty((len(x), 2))
+    for row in range(len(x)):
+        if row == learned:
+            frozen = model.predict(x[learned:])
+        start = perf_counter()
+        online[row] = model.predict(x[row])
+        between = perf_counter()
+        model.update(x[row], y[row])
+        seconds[row] = between - start, perf_counter() - between
+    return Score(nmse((online - y)[warm:], y[warm:]), nmse(frozen - y[learned:], y[learned:])), seconds
 
 
 def repeat_previous(recording):

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.kernel import rivals, roofline
 from benchmarks.kernel import workloads as work
+from benchmarks.kernel.arms import arm, large_arms
 from benchmarks.kernel.race import print_table, race
 from cmac_service import Model
 
@@ -55,7 +56,7 @@ def sinc(rounds, regularization=0.0):
         addresses, size = work.paper_addresses(spec, x)
         dense = np.zeros((len(x), size))
         np.put_along_axis(dense, addresses, 1.0, axis=1)
-        warm, model = dense[SAMPLES:], Model(spec)
+        warm, model = dense[SAMPLES:], Model(spec, threads=1)
         model.update(x[SAMPLES:], y[SAMPLES:])
         information = warm.T @ warm + np.diag(regularization * warm.sum(axis=0) + 1e-4)
         weights = np.linalg.solve(information, (1 + regularization / 10) * warm.T @ y[SAMPLES:])
@@ -70,7 +71,8 @@ def sinc(rounds, regularization=0.0):
         ratios = [f"{times[name].median / times['ours'].median:.1f}×" for name in ("paper", "BLAS RLS")]
         return [f"{size:,}", *times.values(), *ratios]
 
-    title = f"Two-input sinc, λ = {regularization}, against Algorithm {'II' if regularization else 'I'}"
+    algorithm = "II" if regularization else "I"
+    title = f"Two-input sinc on one thread, λ = {regularization}, against Algorithm {algorithm}"
     print_table(
         title, ["Weights", "ours", *makers, "paper / ours", "BLAS / ours"], map(row, (500, 1000, 2890))
     )
@@ -108,7 +110,7 @@ def large(_):
         )
 
 
-def arm(rounds):
+def terms(rounds):
     def row(size):
         model, tick = work.warmed_arm(size)
         x, y = work.arm_samples(SAMPLES, tick - SAMPLES)
@@ -131,7 +133,7 @@ def arm(rounds):
         )
         rival, ours, one, batches, batches_one = (timing.median for timing in times.values())
         ratios = (
-            f"{rival / ours:.1f}×, {rival / batches:.1f}×",
+            f"{rival / one:.1f}×, {rival / batches_one:.1f}×",
             f"{one / ours:.2f}×, {batches_one / batches:.2f}×",
         )
         return [f"{state['weights']:,}", *times.values(), *ratios]
@@ -143,10 +145,12 @@ def arm(rounds):
         "on one thread",
         "batches of 100",
         "on one thread",
-        "BLAS / ours, batches",
+        "BLAS / ours on one thread, batches",
         "Gain from threads, batches",
     ]
-    print_table("Seven-joint arm along a trajectory", header, map(row, (1000, 3000, 4000)))
+    print_table(
+        "A seven-joint arm as a sum of terms, along a trajectory", header, map(row, (1000, 3000, 4000))
+    )
 
 
 def threads(rounds):
@@ -200,7 +204,7 @@ def predict(rounds):
 
     def cases():
         model, tick = work.warmed_arm(1000)
-        yield row("seven-joint arm", model, work.arm_samples(10_000, tick_s=tick / 1e7)[0])
+        yield row("seven-joint arm, as terms", model, work.arm_samples(10_000, tick_s=tick / 1e7)[0])
         for size in 1000, 10_000:
             model, (x, y) = Model(work.sinc_spec(size)), work.sinc_samples(10_000)
             model.update(x[:3000], y[:3000])
@@ -219,4 +223,4 @@ def predict(rounds):
     print_table("`predict`, a row", header, cases())
 
 
-PARTS = {part.__name__: part for part in (sinc, regularized, large, arm, threads, predict)}
+PARTS = {part.__name__: part for part in (sinc, regularized, large, arm, large_arms, terms, threads, predict)}

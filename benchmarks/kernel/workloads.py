@@ -51,11 +51,11 @@ def arm_samples(count, first=0, joints=7, tick_s=0.001):
 
 
 def warmed_arm(weights, threads=None):
-    """The seven-joint preset, moved until about so many weights are in use. Return it and the next tick.
+    """Seven joints as a sum of terms, moved until about so many weights are in use, and the next tick.
 
     The preset stays near a thousand weights, so more come from finer cells on pairs of joints.
     """
-    spec = Model(arm_spec()).spec.model_dump(mode="json") | {"capacity": 4352}
+    spec = Model(arm_spec() | {"capacity": 4352}).spec.model_dump(mode="json")
     if weights > 2000:
         pairs = [[f"j{k}.position", f"j{(k + 2) % 7}.velocity"] for k in range(7)]
         resolution = 4 * round(((weights - 1000) / 18) ** 0.5)

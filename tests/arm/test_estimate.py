@@ -62,7 +62,7 @@ def test_online_training_agrees_with_the_closed_form(tree, chain, has_geometry):
 
 
 def test_the_gain_cap_and_drift_are_those_of_a_kalman_filter(chain):
-    """Without own weights in play the two stages are one, so a shared weight's drift is exactly P += q·eeᵀ."""
+    """Without own weights in play the two stages are one, so drift is exactly P += q·eeᵀ."""
     network = Model(sim.with_keys(chain.spec, cells=0)).network
     network.priors.own[:] = 0.0
     network.reset()

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from benchmarks.recordings import replay
 from cmac_service import Model
 from support.recordings_data import Recording, sarcos
-from support.recordings_rivals import _least_squares
+from support.recordings_rivals import _least_squares, replay
 
 
 def test_replay_of_a_linear_model_scores_the_same_as_the_rivals_block_algebra():

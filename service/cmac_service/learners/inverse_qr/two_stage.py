@@ -16,7 +16,7 @@ import numpy as np
 from cmac_service.features.arm.plan import Priors
 from cmac_service.features.layout import PANEL
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
-from cmac_service.kernels.simd import add_product, at, load8, load16, stack_floats, store, zeros16
+from cmac_service.kernels.simd import add_product, at, load8, load16, stack_floats, stack_ints, store, zeros16
 from cmac_service.learners.inverse_qr.factor import TILE, aligned_zeros
 from cmac_service.learners.inverse_qr.projection import add_tile_product
 from cmac_service.learners.inverse_qr.triangle import (
@@ -146,19 +146,30 @@ def absorb_sample(
         _follow_shared(priors, covariance.coupling, sample, j, errors[j])
 
 
-@inlined
+@inner
 def _follow_shared(priors: Priors, coupling: Vector, sample: Sample, j: int, error: float) -> None:
-    """In one pass, G becomes G − k x̃ᵀ, and the own weights' change is k·error + G·Δw_s."""
-    steps, reduced, shared_step = sample.own_steps[j], sample.reduced[j], sample.shared_step
+    """In one pass, G becomes G − k x̃ᵀ, and the own weights' change is k·error + G·Δw_s.
+
+    Shared weights that no sample has touched, such as a payload's that was never told, are passed over.
+    """
+    steps, first, count = sample.own_steps[j], priors.starts[j], 0
+    size = PANEL * (priors.starts[j + 1] - first)
+    places, reduced, moved = stack_ints(size), stack_floats(size), stack_floats(size)
+    for k in range(size):
+        column = PANEL * priors.panels[first + k // PANEL] + k % PANEL
+        places[count], reduced[count], moved[count] = (
+            PANEL * k,
+            sample.reduced[j, column],
+            sample.shared_step[column],
+        )
+        count += reduced[count] != 0 or moved[count] != 0
     for q in range(len(steps) // PANEL):
-        gain, place = add_product(zeros16(), -1.0, load16(steps, PANEL * q)), _coupling_tiles(priors, j, q)
+        gain, tiles = add_product(zeros16(), -1.0, load16(steps, PANEL * q)), _coupling_tiles(priors, j, q)
         even, odd = add_product(zeros16(), -error, gain), zeros16()
-        for p in priors.panels[priors.starts[j] : priors.starts[j + 1]]:
-            for column in range(PANEL * p, PANEL * (p + 1)):
-                row = add_product(load16(coupling, place), at(reduced, column), gain)
-                store(coupling, place, row)
-                even, odd = odd, add_product(even, at(shared_step, column), row)
-                place += PANEL
+        for k in range(count):
+            row = add_product(load16(coupling, tiles + at(places, k)), at(reduced, k), gain)
+            store(coupling, tiles + at(places, k), row)
+            even, odd = odd, add_product(even, at(moved, k), row)
         store(steps, PANEL * q, add_product(even, 1.0, odd))
 
 
