@@ -18,6 +18,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --python-version 3.10 -p cmac_client
 	$(BIN)/lint-imports
 
 bench: .venv/.bench

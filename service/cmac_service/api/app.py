@@ -12,9 +12,17 @@ from starlette.routing import compile_path
 from cmac_client.errors import BadInput, CmacError, NotFound
 from cmac_service.api.openapi import INTRODUCTION
 from cmac_service.api.replies import refusal
-from cmac_service.api.routes import docs, health, models, snapshots, stream, verbs
+from cmac_service.api.routes import commissioning, docs, health, models, snapshots, stream, verbs
 
-ROUTERS = [verbs.router, stream.router, models.router, snapshots.router, health.router, docs.router]
+ROUTERS = [
+    verbs.router,
+    stream.router,
+    models.router,
+    commissioning.router,
+    snapshots.router,
+    health.router,
+    docs.router,
+]
 
 
 def create_app(routers: Sequence[APIRouter] = ()) -> FastAPI:

@@ -73,6 +73,13 @@ EXAMPLES: dict[str, dict[str, Any]] = {
     "Stepped": {"tick": {"y": [4.19], "flags": 0, "lag": 3}},
     "Status": {"learning": _STATUS},
     "Models": {"one": {"models": [_STATUS]}},
+    "Commissioning": {
+        "too early": {
+            "fit": False,
+            "checks": [{"name": "motion", "passed": False, "message": "the loop has run for 1.2 s"}],
+        }
+        | dict.fromkeys(["rate_hz", "delay_s", "explained", "gain"])
+    },
     "Deleted": {"deleted": {"deleted": _NAME}},
     "Snapshot": {"named": _SNAPSHOT},
     "Snapshots": {"one": {"snapshots": [_SNAPSHOT]}},

@@ -130,6 +130,27 @@ class Models(Shape):
     models: list[Status]
 
 
+class Check(Shape):
+    name: str
+    passed: bool
+    message: str
+
+
+class Commissioning(Shape):
+    """A figure is null where it could not be measured."""
+
+    fit: bool
+    """Whether every check passed."""
+    checks: list[Check]
+    rate_hz: float | None
+    delay_s: float | None
+    """From a command to its measured effect."""
+    explained: float | None
+    """The share of the feedback's mean square, or of the servos' error's, that the model predicts."""
+    gain: float | None
+    """The factor by which the tracking error is expected to fall."""
+
+
 class Deleted(Shape):
     deleted: str
 

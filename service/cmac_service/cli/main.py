@@ -21,6 +21,7 @@ COMMANDS = {
     "create": ("manage", "create a model from a spec file"),
     "delete": ("manage", "delete a model"),
     "recover": ("manage", "bring back a deleted model"),
+    "commission": ("commission", "check whether a loop in shadow mode is fit to go live"),
     "freeze": ("manage", "stop a model's learning; its output stays on or off"),
     "shadow": ("manage", "let a model learn and output nothing"),
     "resume": ("manage", "let a model learn and output again"),

@@ -1,0 +1,71 @@
+"""Write docs/reference.md from the docstrings: python -m support.reference"""
+
+import inspect
+from pathlib import Path
+
+import cmac_client
+import cmac_service
+from cmac_service import Model
+
+PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+OPENING = """# Python reference
+
+Generated from the docstrings by `make docs`. Every refusal is a `cmac_client.CmacError`.
+"""
+# `Model`'s other methods are those by which the server hosts it.
+MODEL_METHODS = [
+    "predict",
+    "update",
+    "step",
+    "restart",
+    "shadow",
+    "freeze",
+    "resume",
+    "reset",
+    "status",
+    "identified",
+    "weigh",
+    "save",
+    "load",
+]
+
+
+def signature(function):
+    """Without the annotations, and without `self`."""
+    parameters = [p.replace(annotation=p.empty) for p in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature([p for p in parameters if p.name != "self"]))
+
+
+def text(documented):
+    return " ".join(inspect.getdoc(documented).split())
+
+
+def members(owner, names=None):
+    for name in names or [name for name in dir(owner) if not name.startswith("_")]:
+        member = getattr(owner, name)
+        if inspect.isroutine(member) and member.__module__.startswith("cmac_"):
+            yield f"- `{name}{signature(member)}`: {text(member)}"
+        elif isinstance(member, property):
+            yield f"- `{name}`: {text(member)}"
+
+
+def section(package, name, names=None, is_made_by_user=True):
+    entry = getattr(package, name)
+    call = f"`{name}{signature(entry)}`: " if is_made_by_user else ""
+    lines = [f"## {package.__name__}.{name}", "", call + text(entry), ""]
+    return "\n".join([*lines, *(members(entry, names) if inspect.isclass(entry) else [])]).strip()
+
+
+def page():
+    sections = [
+        section(cmac_service, "arm_spec"),
+        section(cmac_service, Model.__name__, MODEL_METHODS),
+        section(cmac_client, "Client"),
+        *(section(cmac_client, name, is_made_by_user=False) for name in ("Stream", "Realtime", "Prediction")),
+        section(cmac_client, "Smoother"),
+    ]
+    return "\n".join([OPENING, *(f"{section}\n" for section in sections)])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
