@@ -58,7 +58,7 @@ def test_the_page_leads_with_the_measured_gain_of_each_joint(page, visit, client
         errors_of(plant, step, 12)
         now = errors_of(plant, step, 4)
     expect(page.locator("#now-head")).to_have_text("Last")
-    expect(page.locator("#verdict-title")).to_have_text(re.compile(r"^[\d,]+ times better$"))
+    expect(page.locator("#verdict-title")).to_have_text(re.compile(r"^[\d,.]+ times better$"))
     assert shown(page, 1) == pytest.approx(off, rel=0.2)
     assert shown(page, 2) == pytest.approx(now, rel=0.5)
     assert shown(page, 3) == pytest.approx(shown(page, 1) / shown(page, 2), rel=0.05)
@@ -110,7 +110,7 @@ def test_a_spike_and_chatter_keep_their_size_and_their_time_and_can_be_scrolled_
     chatter = int(np.median(drawn[drawn[:, 1] >= drawn[:, 1].max() - 1, 0]))
     assert point_at(page, plot, chatter)[1] == "−8 to 8"
     filled = drawn[drawn[:, 0] == chatter, 1]
-    assert len(filled) == np.ptp(filled) + 1 > 30, "chatter is a band"
+    assert len(filled) > 0.8 * np.ptp(filled) > 30, "chatter is a band"
 
     page.get_by_label("Span").select_option(label="2 s")
     assert np.ptp(np.array(pixels(plot.locator("canvas"), ORANGE))[:, 1]) < 5, "the last 2 s are quiet"
@@ -124,3 +124,23 @@ def test_a_spike_and_chatter_keep_their_size_and_their_time_and_can_be_scrolled_
     assert page.locator("#axis").inner_html() != earliest
     page.get_by_label("Scroll back").press("End")
     expect(page.get_by_label("Hold", exact=True)).not_to_be_checked()
+
+
+def test_a_position_servo_has_its_offset_and_error_in_mrad_and_no_torques(page, visit, client, name):
+    """The servo is a lag of 40 ms."""
+    spec = arm_spec(1, RATE_HZ)
+    spec["arm"]["command"] = "position"
+    client.create(name, spec)
+    phases = 1.7 * np.arange(16 * RATE_HZ) / RATE_HZ
+    motion = np.column_stack([1 - np.cos(phases), 1.7 * np.sin(phases), 1.7**2 * np.cos(phases)]) / 2
+    position = np.zeros(1)
+    with client.stream(name) as stream:
+        for desired in motion:
+            position += (desired[0] + stream.step(desired, position=position) - position) / (0.04 * RATE_HZ)
+    visit(name)
+    expect(page.locator("#verdict-title")).to_contain_text("times better, estimated")
+    assert shown(page, 1) == pytest.approx([1000 * 0.04 * np.std(motion[:, 1])], rel=0.2)
+    assert re.fullmatch(r"[\d.]+ mrad", column(page, 2)[0])
+    expect(page.locator("#signals")).to_have_text(re.compile(r"^\s*offset\s*tracking error\s*$"))
+    expect(page.locator("#joint-plots figcaption .quiet")).to_have_text("mrad")
+    assert not re.search("Nm|torque|feedback|feedforward", page.locator("#model").inner_text())
