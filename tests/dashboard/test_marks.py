@@ -20,9 +20,9 @@ def test_what_happens_to_an_arm_is_shown_and_marked_at_one_place_in_every_plot(p
     client.create(name, arm.spec(RATE_HZ, geometry=True))
     with client.stream(name) as stream:
 
-        def run(rows, sign=1, **world):
+        def run(rows, sign=1, told=None, **world):
             def step(_, desired, feedback, velocity, position):
-                return sign * stream.step(desired, feedback, velocity, position=position), 0, 0
+                return sign * stream.step(desired, feedback, velocity, position=position, payload=told), 0, 0
 
             plant.run(rows, step, **world)
 
@@ -39,11 +39,13 @@ def test_what_happens_to_an_arm_is_shown_and_marked_at_one_place_in_every_plot(p
         run(cycle[50:])
 
         run(np.tile(cycle, (3, 1)), load=arm.payload_kg)
-        expect(page.locator("#event-list")).to_contain_text("Load change")
+        expect(page.locator("#event-list")).to_contain_text("Load change noticed")
         client.save(name)  # It waits until every tick is learned.
-        assert (told := client.status(name)["payload_kg"]) == pytest.approx(arm.payload_kg, rel=0.3)
-        expect(figure(page, "Payload")).to_have_text(f"{told:.2f} kg")
+        assert (learned := client.status(name)["payload_kg"]) == pytest.approx(arm.payload_kg, rel=0.3)
+        expect(figure(page, "Payload")).to_have_text(f"{learned:.2f} kg")
         client.restore(name, "unloaded")
+        run(cycle, told=0.5, load=0.5)
+        expect(page.locator("#event-list")).to_contain_text("Load change to 0.5 kg")
         run(cycle, sign=-1)
     expect(page.locator("#event-list b").first).to_have_text("Trip")
     assert set(page.locator("#marks > *").all_text_contents()) == {

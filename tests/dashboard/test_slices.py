@@ -27,7 +27,11 @@ def test_the_rms_and_the_band_are_those_of_new_samples(page, visit, client, name
     assert true / 3 < shown < true * 3
     reading = point_at_slice(page, 0.4, 0.6)
     expect(reading).to_contain_text("±")
-    assert true / 3 < numbers(reading.text_content())[1] / 2 < true * 3
+    _, band, *place = numbers(reading.text_content())
+    assert band == pytest.approx(2 * client.predict(name, place, confidence=True).deviation[0], rel=0.2)
+    predicted = client.predict(name, fresh, confidence=True)
+    assert 0.85 < np.mean(abs(predicted.y - wave(fresh)) < 2 * predicted.deviation)
+    assert true / 3 < np.sqrt(np.mean(predicted.deviation**2)) < true * 3
 
 
 def test_a_reading_has_the_digits_that_matter_or_is_unknown(page, visit, client, name):

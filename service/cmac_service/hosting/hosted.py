@@ -114,6 +114,8 @@ class Hosted:
             self.claim(stream, tick=step.tick)
         lag = self.backlog.lag
         y, flags, outside_torque = self.model.tick(step)
+        if step.payload is not None:
+            self.recorder.payload_kg = step.payload
         samples = self.model.take_samples()
         if self._replacing:
             samples, flags = None, flags | _NOT_LEARNED

@@ -19,6 +19,7 @@ from cmac_service.spec.control import lacking_for_step
 TREND_S = 0.25  # By the clock: as often as a page is told.
 TREND_ROWS, TREND_BYTES = 7200, 2**20  # Half an hour of calls, for up to seven outputs.
 MOST_EVENTS = 1000
+LEAST_LOAD_KG = 0.02  # A told payload that changes by less, as one from a scale does, is not marked.
 
 VERBS = ("step", "update", "predict")
 
@@ -54,6 +55,7 @@ class Recorder:
         self._is_row_open = False
         self._called_at, self._lag = 0.0, 0
         self._samples, self._load_changes = status["samples"], status["load_changes"]
+        self.payload_kg = self._marked_kg = 0.0  # The owner sets the first to what a step has told.
         self._mode = model.mode
         self.mark("start")
 
@@ -113,7 +115,10 @@ class Recorder:
             while self.trace.contacts:
                 self.mark("contact", at=self.trace.contacts.pop(0))
         if status["load_changes"] > self._load_changes:
-            self.mark("load", at=self._called_at)
+            self.mark("load", "noticed", self._called_at)
+        if abs(self.payload_kg - self._marked_kg) >= LEAST_LOAD_KG:
+            self._marked_kg = self.payload_kg
+            self.mark("load", f"to {self.payload_kg:.3g} kg, as told", self._called_at)
         row = np.full(self.trend.rows.shape[1], math.nan)
         for name, value in figures.items():
             row[self.columns[name]] = value  # None becomes NaN.

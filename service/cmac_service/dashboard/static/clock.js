@@ -92,7 +92,7 @@ export class Clock extends EventTarget {
     const max = step * Math.ceil(Math.max(0, last - first - spanS) / step);
     Object.assign(byId("scroll"), { step, max, disabled: !max, value: heldTo === null ? max : this.from - first });
     byId("scroll").ariaValueText = `until ${timeOfDay(this.to)}`;
-    const ticks = this.ticks;
+    const ticks = this.ticks.filter((time) => this.to - time > 0.75 * LABEL_PX * this.secondsPerPixel);
     const decimals = ticks.some((time) => time % 1) ? 1 : 0;
     byId("axis").replaceChildren(...ticks.map((time) => this.put(element("span", {}, timeOfDay(time, decimals)), time)));
     this.dispatchEvent(new Event("move"));

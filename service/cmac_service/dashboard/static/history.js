@@ -51,6 +51,7 @@ class Table {
 export class History {
   events = []; // Each has its time, its kind, a text, and the mode after it.
   now = 0; // By the server's clock.
+  isCurrent = true; // False while no news can come.
   #eventCount = 0;
 
   constructor(about) {
@@ -60,7 +61,7 @@ export class History {
   }
 
   add(news) {
-    this.now = news.now;
+    [this.now, this.isCurrent] = [news.now, true];
     this.trace.add(news.trace_times, news.trace);
     this.trend.add(news.trend_times, news.trend);
     if (news.event_count <= this.#eventCount) return;
@@ -77,7 +78,7 @@ export class History {
   }
 
   get isStepping() {
-    return this.now - this.trace.times.at(-1) < this.trace.gapS;
+    return this.isCurrent && this.now - this.trace.times.at(-1) < this.trace.gapS;
   }
 
   /** The verb whose latency matters most, of those that were called. */

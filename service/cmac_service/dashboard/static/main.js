@@ -82,6 +82,7 @@ function show() {
   byId("model").classList.toggle("stale", !isCurrent);
   byId("models").parentElement.classList.toggle("stale", !isLive);
   say(byId("missing"), listing && whyMissing());
+  if (status && !isCurrent) view.loseTouch();
   view?.actions.show(isCurrent && status ? status : null, link.role);
   const mode = isLive ? listing?.models.find(({ name }) => name === chosen())?.mode : STATES[state];
   setText(document.querySelector("title"), [mode, chosen(), "cmac-service"].filter(Boolean).join(" · "));

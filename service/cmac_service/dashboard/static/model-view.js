@@ -53,6 +53,13 @@ export class ModelView {
     this.slice.follow();
   }
 
+  /** The server or the model has gone, so nothing on the page is "now" any more. */
+  loseTouch() {
+    if (!this.history.isCurrent) return;
+    this.history.isCurrent = false;
+    this.show();
+  }
+
   close() {
     this.#life.abort();
   }

@@ -28,20 +28,20 @@ function loopFigures(status, { isStepping }) {
   const payload = Number.isFinite(payload_kg) ? `${(Math.round(100 * payload_kg) / 100 || 0).toFixed(2)} kg` : "–";
   return [
     ["Contact", !isStepping ? "–" : contact ? "In contact" : "None", counted(status.contacts, "contact"), isStepping && contact && "warn"],
-    ["Payload", payload.replace("-", "−"), payload === "–" ? "needs geometry" : counted(status.load_changes, "load change")],
+    ["Payload", payload.replace("-", "−"), payload === "–" ? "needs geometry" : counted(status.load_changes, "untold change")],
     ["Supervisor", isTripped ? "Tripped" : output_on ? "Armed" : "Output off", counted(status.trips, "trip"), isTripped && "bad"],
     ["Lag", counted(status.lag, "tick"), `${counted(status.shed, "sample")} shed`, status.shed && "warn"],
   ];
 }
 
-function modelFigures(status, { about, trend, verb }) {
+function modelFigures(status, { about, trend, verb, isStepping }) {
   const residuals = byUnit(outputScales(about)).map(({ unit, rmsOf }) => {
     return withUnit(number(status.samples ? rmsOf((output) => status.residuals[output]) : NaN), unit);
   });
   const latency = trend.latest(`${verb ?? "predict"}_median_s`)[0]?.[trend.columns[`${verb}_median_s`]];
   const recycled = status.recycled ? `, ${count(status.recycled)} recycled` : "";
   return [
-    ["Samples", count(status.samples), `${count(status.clamped)} out of range`],
+    ["Samples", count(status.samples), isStepping && status.not_learning ? `paused: ${status.not_learning}` : `${count(status.clamped)} out of range`],
     ["RMS on new samples", residuals.join(", "), "before they are learned"],
     ["Latency", duration(latency), verb ? `median ${verb}` : "no calls yet"],
     ["Weights", count(status.weights), `of ${count(status.capacity)}${recycled}`],
@@ -78,13 +78,13 @@ function noticesOf(status, history) {
   ].filter(Boolean);
 }
 
-/** For a model whose mode lets it learn. */
-function whyNotLearning({ mode, not_learning }, { isStepping, trend, now }) {
+/** For a model whose mode lets it learn. A short pause is no reason for a notice, unless a trip came before. */
+function whyNotLearning({ mode, reason, not_learning }, { isStepping, trend, now }) {
   if (mode !== "learning" && mode !== "shadow") return null;
   if (!isStepping) return "no loop is stepping the model";
   const lately = trend.rows.slice(trend.after(now - IDLE_S));
   const hasSamples = lately.length < 8 || lately.some((row) => Number.isFinite(row[trend.columns.residuals]));
-  return not_learning ?? (hasSamples ? null : "the loop's ticks give no samples that can be trusted");
+  return hasSamples && !(reason && not_learning) ? null : (not_learning ?? "its ticks give no samples that can be trusted");
 }
 
 function showNotices(notices) {

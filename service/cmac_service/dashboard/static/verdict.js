@@ -1,10 +1,11 @@
 // Is the robot better? Each joint's tracking error with the output off and now, and their ratio.
 
 import { byId, element, setText } from "./dom.js";
-import { number, significant, timeOfDay, withUnit } from "./format.js";
-import { byUnit, errorScales, outputScales, rms } from "./units.js";
+import { number, resolved, significant, timeOfDay, withUnit } from "./format.js";
+import { byUnit, errorScales, rms } from "./units.js";
 
-const ESTIMATE_ROWS = 16; // Of the trend: 4 s, about as long as the status's `tracking_error` looks back.
+const LATELY_S = 4.25; // The status's `tracking_error` looks back about so far.
+const ESTIMATE_ROWS = 4 * LATELY_S; // Of the trend.
 const CLEAR_RATIO = 1.15; // Two stretches of one motion differ by nearly so much.
 
 const toneOf = (ratio) => (ratio >= CLEAR_RATIO ? "good" : ratio <= 1 / CLEAR_RATIO ? "bad" : "");
@@ -14,7 +15,7 @@ const marked = (text, isEstimate) => (isEstimate && text !== "–" ? `≈ ${text
 export class Verdict {
   constructor(history) {
     const { about } = history;
-    Object.assign(this, { history, errorScales: errorScales(about), outputScales: outputScales(about) });
+    Object.assign(this, { history, errorScales: errorScales(about) });
     this.hasTorque = about.command !== "position";
     this.rows = (about.rate_hz ? about.outputs : []).map(({ name }) => {
       const [off, now, ratio, bar, outside] = [0, 1, 2, 3, 4].map(() => element("td"));
@@ -35,11 +36,16 @@ export class Verdict {
     byId("joint-table").hidden = byId("verdict-basis").hidden = !hasRun;
     if (!hasRun) return this.#head("No loop yet", "The tracking error appears here once a loop calls step.");
     const errors = this.#errorsOf(status);
-    const stopped = isStepping ? "" : ` The loop stopped at ${timeOfDay(trace.times.at(-1))}.`;
+    const end = trace.times.at(-1);
+    const hasContact = trace.rows.slice(trace.after(end - LATELY_S)).some((row) => row[trace.columns.contact]);
     const [title, detail, tone] = this.#summaryOf(status, errors);
-    this.#head(title, detail + stopped, tone);
+    const remarks = [
+      hasContact && status.output_on && "A contact counts in this.",
+      !isStepping && (this.history.isCurrent ? `The loop stopped at ${timeOfDay(end)}.` : `This is from ${timeOfDay(end)}.`),
+    ];
+    this.#head(title, [detail, ...remarks].filter(Boolean).join(" "), tone);
     setText(byId("now-head"), isStepping ? "Now" : "Last");
-    setText(byId("verdict-basis"), basisOf(status, this.hasTorque));
+    setText(byId("verdict-basis"), basisOf(status, this.hasTorque, this.history.events));
     this.#showRows(status, errors);
   }
 
@@ -81,7 +87,8 @@ export class Verdict {
       setText(row.off, marked(write(off[joint], scale), isOffEstimate));
       setText(row.now, marked(write(now[joint], scale), status.tracking_estimated));
       setText(row.ratio, isKnown ? marked(`${significant(ratio, ratio >= 100 ? 3 : 2)}×`, isOffEstimate) : "–");
-      setText(row.outside, write(status.outside_torque?.[joint], this.outputScales[joint]));
+      const { limit, unit } = this.history.about.outputs[joint];
+      setText(row.outside, withUnit(resolved(status.outside_torque[joint], limit / 1000), unit));
       row.line.className = isKnown ? toneOf(ratio) : "";
       row.bar.style.setProperty("--length", isKnown ? Math.abs(Math.log10(ratio)) / longest : 0);
     });
@@ -94,11 +101,13 @@ export class Verdict {
   }
 }
 
-function basisOf({ tracking_estimated, tracking_error_off }, hasTorque) {
+function basisOf({ tracking_estimated, tracking_error_off }, hasTorque, events) {
+  const last = events.findLast(({ kind, mode }) => kind === "load" || mode === "shadow" || mode === "tripped");
+  const isOtherLoad = ["learning", "frozen"].includes(last?.mode);
   const source = hasTorque ? "the error that your gains would need to give the feedforward" : "the error plus the offset";
   return [
     tracking_error_off
-      ? "“Output off” is from when the output was last off, so it compares well only on a like motion."
+      ? `“Output off” is from when the output was last off${isOtherLoad ? ", with another load" : ""}. It compares well only on a like motion.`
       : `≈ “Output off” is an estimate: ${source}. Run in shadow mode to measure it.`,
     tracking_estimated && "≈ The errors are estimated from your feedback and gains. Pass position to step to measure them.",
   ].filter(Boolean).join(" ");
