@@ -2,12 +2,13 @@
 
 import argparse
 
-from benchmarks.transport import capacity, latency
+from benchmarks.transport import capacity, latency, trees
 
 PARTS = {
     "step": latency.step,
     "http": latency.http,
     "arms": capacity.arms,
+    "trees": trees.trees,
     "large": capacity.large,
     "batches": capacity.batches,
     "models": capacity.models,

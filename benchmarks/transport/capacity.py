@@ -40,8 +40,8 @@ def arms(quick):
 
 
 def large(quick):
-    """An arm with finer cells, all of them in use and coupled."""
-    spec = Model(arm_spec()).spec.model_dump(mode="json") | {"capacity": 4096}
+    """An arm in the general form, with fine cells that are all in use and coupled."""
+    spec = Model(arm_spec() | {"capacity": 4096}).spec.model_dump(mode="json", exclude={"arm"})
     pairs = [[f"j{j}.position", f"j{(j + 2) % 7}.velocity"] for j in range(7)]
     fine = {"layers": 4, "resolution": 32, "basis": "tent", "prior": 0.02}
     spec["terms"] += [{"inputs": pair, **fine} for pair in pairs]

@@ -47,7 +47,7 @@ class Updates:
                 return await self._writer.call(partial(self._store.update, x, y, **options))
             _raise_if(dropped)
             with Lease(self._memory) as lease:
-                lease.take(self._copy_bytes, "the copy of the model that a long update needs")
+                lease.take(self._copy_bytes + self._store.model.update_bytes(rows), "this update's work")
                 try:
                     return await self._learn_on_copy(x, y, options, dropped)
                 finally:
