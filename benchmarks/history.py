@@ -13,7 +13,7 @@ LOOK_EVERY = 37  # Minutes. A prime, so that the looks fall at every phase of th
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, nargs="+", default=[700, 30, 15], help="budgets, in snapshots")
+    parser.add_argument("--files", type=int, nargs="+", default=[700, 30], help="budgets, in snapshots")
     budgets = parser.parse_args().files
     table(
         [

@@ -4,16 +4,17 @@ A snapshot goes when the gap that it leaves is small for its age. How many came 
 no burst of saves, downloads, rollbacks or restarts pushes out the past.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 HISTORY_BYTES = 2 * 2**30  # The default budget for one model.
 HORIZON_S = 7 * 86400.0  # Of what is older than this, only the newest snapshot stays.
-GAP_SHARE = 1 / 3  # The gap that may open at a given age, as a share of that age: about 45 files for a week.
+GAP_SHARE = 1 / 3  # The gap that may open at a given age, as a share of that age: about 50 files for a week.
 FINEST_S = 60.0  # Snapshots that are this far apart are never too close, however long the timer's interval.
 FEWEST = 12  # A history of so few snapshots is left whole, if the budget allows.
 KEPT_UNDOS = 5  # The models that the last rollbacks and resets replaced are not thinned,
-UNDO_SHARE = 1 / 4  # as far as they fit in this share of the budget.
+UNDO_SHARE = 1 / 8  # as far as they fit in this share of the budget.
 
 
 class Dated(NamedTuple):
@@ -35,22 +36,27 @@ def thin(history: Sequence[Dated], interval_s: float, budget: int) -> list[int]:
     ages = _ages(history, finest_s)
     fixed = {len(history) - 1, *(place for place, each in enumerate(history) if each.is_needed)}
     fixed |= _kept_undos(history, ages, budget)
-    expired = [place for place, age in enumerate(ages) if age > HORIZON_S][:-1]
-    kept = [place for place in range(len(history)) if place in fixed or place not in expired]
+    # An undo is a model that someone rejected, so it stands in for no snapshot.
+    snapshots = [place for place, each in enumerate(history) if not each.is_undo]
+    expired = [place for place in snapshots if ages[place] > HORIZON_S][:-1]
+    kept = {place for place in range(len(history)) if place in fixed or place not in expired}
 
-    def gap_share(rank: int) -> float:
-        if rank == 0:
-            return float("inf")  # Nothing could stand in for the oldest.
-        older, newer = ages[kept[rank - 1]], ages[kept[rank + 1]]
-        return (older - newer) / max(newer, finest_s / GAP_SHARE)
-
-    while free := [(gap_share(rank), rank) for rank, place in enumerate(kept) if place not in fixed]:
-        share, rank = min(free)
+    while kept - fixed:
+        shares = _gap_shares([place for place in snapshots if place in kept], ages, finest_s)
+        share, place = min((shares.get(place, 0.0), place) for place in kept - fixed)
         is_sparse = share > GAP_SHARE or len(kept) <= FEWEST
         if is_sparse and sum(history[place].bytes for place in kept) <= budget:
             break
-        del kept[rank]
-    return sorted(set(range(len(history))) - set(kept))
+        kept.remove(place)
+    return sorted(set(range(len(history))) - kept)
+
+
+def _gap_shares(places: Sequence[int], ages: Sequence[float], finest_s: float) -> dict[int, float]:
+    """The gap that each would leave, as a share of that gap's age. Nothing stands in for either end."""
+    shares = dict.fromkeys(places, math.inf)
+    for older, place, newer in zip(places, places[1:], places[2:], strict=False):
+        shares[place] = (ages[older] - ages[newer]) / max(ages[newer], finest_s / GAP_SHARE)
+    return shares
 
 
 def _ages(history: Sequence[Dated], finest_s: float) -> list[float]:
