@@ -1,4 +1,7 @@
-"""A week of snapshots, one a minute, in real files: what the history takes, and how near it gets."""
+"""A week of snapshots, one a minute, in real files: what the history takes, and how near it gets.
+
+Most of its time goes to `fsync`. With TMPDIR on a RAM disk, it takes half a minute for each budget.
+"""
 
 import argparse
 import tempfile
@@ -13,7 +16,7 @@ LOOK_EVERY = 37  # Minutes. A prime, so that the looks fall at every phase of th
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, nargs="+", default=[700, 30], help="budgets, in snapshots")
+    parser.add_argument("--files", type=int, nargs="+", default=[700, 30, 15], help="budgets, in snapshots")
     budgets = parser.parse_args().files
     table(
         [

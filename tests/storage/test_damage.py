@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from cmac_client.errors import NewerFormat
+from cmac_client.errors import BadFile, NewerFormat
 from cmac_service.storage import modelfile, records
 from tests.storage.models import (
     assert_same,
@@ -101,6 +101,16 @@ def test_zeros_left_by_a_power_cut_are_a_torn_tail(damaged):
     with restarted(damaged(harm)) as again:
         assert_same(again.model, never_stored(range(11)))
         assert again.status()["recovery"] == []
+
+
+def test_a_last_sector_that_was_never_written_is_torn_and_a_flipped_bit_before_zeros_is_damage(tmp_path):
+    encoder = records.Encoder(1)
+    encoder.add(records.Record.of(records.Kind.SAMPLES, b"\1" * 600 + bytes(8)))
+    good = b"".join(encoder.take())
+    for bad, error in ((good[:512].ljust(len(good), b"\0"), records.TornTail), (flipped(good, 800), BadFile)):
+        (tmp_path / "journal").write_bytes(bad)
+        with pytest.raises(error):
+            list(records.read_records(tmp_path / "journal", 1))
 
 
 @pytest.mark.parametrize("name", [NEWEST, JOURNAL])

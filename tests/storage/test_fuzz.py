@@ -63,7 +63,7 @@ def test_spliced_journal_bytes_give_a_prefix_of_the_records(tmp_path, data):
     assert found == written[: len(found)]
 
 
-@FUZZ
+@settings(FUZZ, max_examples=100)
 @given(st.lists(st.tuples(st.sampled_from([1, 2, 2, 3, 4, 5, 5, 6, 6, 9]), PAYLOADS), max_size=3))
 def test_senseless_records_never_spoil_a_restart(folder, store, tmp_path, no_fsync, records):
     encoder = Encoder(2)

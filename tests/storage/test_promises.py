@@ -66,7 +66,7 @@ def fingerprint(model):
 
 
 def mode_of(model):
-    return "frozen, off" if model.mode == "frozen" and model.reason else model.mode
+    return "frozen, off" if model.mode == "frozen" and not model.output_on else model.mode
 
 
 class Life:

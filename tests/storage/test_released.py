@@ -65,6 +65,6 @@ def test_once_opened_it_keeps_its_order_in_a_copy_and_shuts_out_the_earlier_rele
 @pytest.mark.parametrize("name", ["arm", "Line"])
 def test_it_opens_on_a_full_disk_with_the_output_off_and_loses_nothing(data, name):
     with full_disk(), restarted(data, name) as store:
-        assert store.model.mode == "shadow" or store.model.reason
+        assert not store.model.output_on
     with restarted(data, name) as store:
         assert_allclose(store.model.predict(EXPECTED[name]["x"]), EXPECTED[name]["y"], rtol=1e-12)

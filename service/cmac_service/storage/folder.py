@@ -23,7 +23,7 @@ from cmac_service.storage.archive import Policy
 from cmac_service.storage.catalog import Catalog
 from cmac_service.storage.disk import reporting, sync_folder
 from cmac_service.storage.layout import REPLACED, RESTORED, SNAPSHOT, Layout
-from cmac_service.storage.modes import ModeFile, is_output_on
+from cmac_service.storage.modes import ModeFile
 from cmac_service.storage.names import UNDO, from_disk, to_disk
 from cmac_service.storage.recovery import Recovery
 from cmac_service.storage.store import Store
@@ -161,9 +161,9 @@ def _restore_mode(store: Store, found: Recovery) -> str | None:
     model, why = store.model, None
     if (store.modes.exists or not found.is_version_1) and not store.modes.load(model):
         why = "its last mode was not stored"
-    elif is_output_on(model) and not found.is_current:
+    elif model.output_on and not found.is_current:
         why = "only an older model could be loaded"
-    elif store.store_mode(model).exception() and is_output_on(model):
+    elif store.store_mode(model).exception() and model.output_on:
         why = "the disk would not store a change of mode"
     if why:
         model.shadow()

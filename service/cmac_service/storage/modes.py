@@ -127,13 +127,8 @@ class ModeFile:
         return self._folder / f"mode-{word}"
 
 
-def is_output_on(model: Model) -> bool:
-    """Whether the model's mode lets `step` return a feedforward."""
-    return _word(model) in _OUTPUT_ON
-
-
 def _word(model: Model) -> str:
-    return "frozen-shadow" if model.mode == "frozen" and model.reason else model.mode
+    return "frozen-shadow" if model.mode == "frozen" and not model.output_on else model.mode
 
 
 def _enter(model: Model, word: str) -> None:

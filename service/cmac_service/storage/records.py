@@ -22,6 +22,7 @@ VERSION = 2  # The one that is written. Every earlier one is read.
 _OPENING = struct.Struct("<8sIQ")
 _HEADING = struct.Struct("<III")
 _CHECK = struct.Struct("<I")
+_SECTOR = 512  # Bytes: the least that a disk writes whole.
 
 
 class Kind(IntEnum):
@@ -100,7 +101,7 @@ def read_records(path: Path, generation: int) -> Iterator[tuple[int, bytes]]:
                 raise TornTail
             content = file.read(length)
             if zlib.crc32(content) != crc:
-                raise _bad_checksum(file)
+                raise _bad_checksum(file, length)
             yield kind, content
 
 
@@ -110,14 +111,19 @@ def _read_checked(file: BinaryIO, size: int, previous: int) -> tuple[bytes, int]
         raise TornTail
     check = zlib.crc32(data[:size], previous)
     if data[size:] != _CHECK.pack(check):
-        raise _bad_checksum(file)
+        raise _bad_checksum(file, len(data))
     return data[:size], check
 
 
-def _bad_checksum(file: BinaryIO) -> Exception:
-    """A power cut can leave a file's new length without its content, which then reads as zeros to the end."""
+def _bad_checksum(file: BinaryIO, size: int) -> Exception:
+    """For the `size` bytes just read.
+
+    A power cut can leave a file's new length without its content, which then reads as zeros to the end. A
+    good record may end in zeros too, so the last one is torn only if they fill its part of the last sector.
+    """
     end = file.tell()
-    file.seek(end - _CHECK.size)
+    is_last = not file.read(1)
+    file.seek(max(end - size, (end - 1) // _SECTOR * _SECTOR) if is_last else end - _CHECK.size)
     while block := file.read(2**20):
         if block.strip(b"\0"):
             return BadFile(f"the checksum of the bytes before {end} does not match")
