@@ -10,8 +10,9 @@ from arm_demo.chain import Servo
 from arm_demo.robot import load_robot
 from arm_demo.servos import ServoSimulation
 from arm_demo.simulation import Conditions
-from arm_demo.trajectories import moves
+from arm_demo.trajectories import CYCLE_S, moves
 from arm_demo.trial import Trial
+from cmac_client import Smoother
 
 robot_named = cache(load_robot)
 
@@ -118,3 +119,33 @@ def random_trial(seed, arms, motions, cycles):
         top_speed=sometimes(0.1, 1.5, 4) or np.inf,
         late_ticks=int(random.random() < 0.25),
     )
+
+
+def from_targets(trial, target_hz, jitter=0.0):
+    """The same job, known only by positions that come at `target_hz`, each `jitter` rad off."""
+    rate_hz, home = trial.conditions.rate_hz, trial.robot.space.home
+    arrivals = np.arange(int(trial.cycles * CYCLE_S * target_hz) + 1) / target_hz
+    targets = trial.trajectory(arrivals)[:, : len(home)]
+    targets += jitter * np.random.default_rng([trial.conditions.seed, 8]).standard_normal(targets.shape)
+    smoother = Smoother(trial.robot.spec(rate_hz), home, target_hz)
+    ticks = range(round(trial.cycles * CYCLE_S * rate_hz))
+    desired = np.array([smoother.step(targets[int(tick * target_hz / rate_hz)]) for tick in ticks])
+    return replace(trial, trajectory=lambda times: desired[np.round(times * rate_hz).astype(int)])
+
+
+def disturbed(trial, controller, kind, start_s, end_s, joint=0, share=0.3):
+    """Errors and offsets for each tick, with one joint `blocked`, or `pushed` with a share of its torque."""
+    plant, rate_hz = trial.plant(), trial.conditions.rate_hz
+    reference = trial.trajectory(np.arange(round(trial.cycles * CYCLE_S * rate_hz)) / rate_hz)
+    before, during, after = np.split(reference, [round(start_s * rate_hz), round(end_s * rate_hz)])
+    traces, friction = [plant.run(controller, before)], plant.model.dof_frictionloss[joint]
+    stiffness = plant.model.dof_solimp[joint].copy()
+    if kind == "blocked":
+        plant.model.dof_frictionloss[joint], plant.model.dof_solimp[joint, :2] = 1e9, 0.9999
+    if kind == "pushed":
+        plant.data.qfrc_applied[joint] = share * trial.robot.torque[joint]
+    traces.append(plant.run(controller, during))
+    plant.model.dof_frictionloss[joint], plant.model.dof_solimp[joint] = friction, stiffness
+    plant.data.qfrc_applied[joint] = 0
+    traces.append(plant.run(controller, after))
+    return np.vstack([t.error for t in traces]), np.vstack([t.feedforward for t in traces])

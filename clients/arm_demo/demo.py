@@ -71,7 +71,8 @@ class Demo:
         client.resume(name)
 
     def _learn(self, client: Client, name: str, paced: bool) -> tuple[Record, Learner, None]:
-        trial = self._informed
+        # Whoever watches the dashboard sees the arm recover from the push.
+        trial = replace(self._informed, unscored=int(paced and self._trial.push_nm > 0))
         with client.stream(name) as stream:
             model = Paced(stream, trial.conditions.rate_hz) if paced else stream
             learner = Learner(model, lambda: stream, trial, self._geometry)

@@ -27,7 +27,10 @@ RIVAL_STYLES = [
 def save_plot(outcome: Outcome, path: Path) -> None:
     """The error for each cycle and over time, what was learned, and the push if there was one."""
     figure = Figure(figsize=(10, 4.6), dpi=100, layout="constrained")
-    layout: list[Any] = [["cycles", "error", "error"], ["cycles", "output", "push" if outcome.push else "output"]]
+    layout: list[Any] = [
+        ["cycles", "error", "error"],
+        ["cycles", "output", "push" if outcome.push else "output"],
+    ]
     panels = figure.subplot_mosaic(layout, width_ratios=[7, 7, 4])
     trial = outcome.trial
     subject = "what its servos miss" if trial.command == "position" else "its own dynamics"

@@ -29,6 +29,8 @@ class Trial:
     """Or `position`: the arm is behind servos."""
     push_nm: float = 0.0
     """On the first joint, in one more cycle after the others."""
+    unscored: int = 0
+    """Cycles that follow all others, and give no trace."""
 
     def plant(self) -> Plant:
         """A fresh arm."""
@@ -48,13 +50,15 @@ class Trial:
     def traces(self, controller: Feedforward) -> Iterator[Trace]:
         """Drive a fresh arm, one cycle at a time."""
         plant = self.plant()
-        for cycle in range(self.cycles + bool(self.push_nm)):
+        scored = self.cycles + bool(self.push_nm)
+        for cycle in range(scored + self.unscored):
             if cycle == self.unloaded:
                 plant.set_payload(self.load_kg(cycle))
             reference = plant.reference(self.trajectory, cycle)
-            yield plant.run(
-                controller, reference, self.push(len(reference)) if cycle == self.cycles else None
-            )
+            is_pushed = self.push_nm and cycle == self.cycles
+            trace = plant.run(controller, reference, self.push(len(reference)) if is_pushed else None)
+            if cycle < scored:
+                yield trace
 
     def errors(self, controller: Feedforward) -> list[float]:
         """RMS error for each cycle, in mrad."""

@@ -15,6 +15,7 @@ from cmac_service.control.law import AHEAD, BEFORE, DESIRED, OUTPUT, OUTSIDE, SI
 from cmac_service.control.limiter import FADE_S, Limiter
 from cmac_service.control.modes import WAY_OUT, Event, Modes
 from cmac_service.control.records import new_table
+from cmac_service.control.servo import ServoLaw
 from cmac_service.control.torque import TorqueLaw
 from cmac_service.control.tracking import Meter, tracking_status
 from cmac_service.kernels.jit import Matrix, Vector
@@ -293,6 +294,8 @@ class Controller:
 
 
 def _build_law(spec: Spec, control: ControlSettings, network: BaseNetwork, exchange: Exchange) -> Law:
+    if spec.arm and control.command == "position":
+        return ServoLaw(spec.arm, control, network, exchange)
     return TorqueLaw(spec, control, network, exchange)
 
 

@@ -59,7 +59,8 @@ def log_samples(
     sampler = ServoSampler(arm, network, 1 / dt, sample[0])
     for stretch in stretches:
         commanded, measured = (np.ascontiguousarray(signal, np.float64) for signal in stretch)
-        for tick, (command, position) in enumerate(zip(commanded, measured, strict=True)):
-            due_s = sampler.add(command, no_offset, position, 0.0, min(tick, 1))
+        sampler.restart()
+        for command, position in zip(commanded, measured, strict=True):
+            due_s = sampler.add(command, no_offset, position, 0.0, 1)
             if due_s and sampler.weigh(due_s, learns=True):
                 yield sample

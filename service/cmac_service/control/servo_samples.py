@@ -10,8 +10,9 @@ import math
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from cmac_service.control.records import Table, new_table, table_of
+from cmac_service.control.samples import robust_weight
 from cmac_service.control.servo_window import (
     ACCELERATION,
     COMMAND,
@@ -21,14 +22,14 @@ from cmac_service.control.servo_window import (
     SPEED,
     Window,
     extend,
+    filtered,
     new_window,
     newest,
     ring,
-    smoothed,
 )
 from cmac_service.features.arm.history import advance_derivatives
 from cmac_service.features.friction import STATES
-from cmac_service.kernels.jit import Matrix, Vector, array_of, inlined, kernel
+from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.learners.arm import DRIFT, GAIN_CAP, LOAD_VARIANCE
 from cmac_service.network.base import BaseNetwork
 from cmac_service.spec.arm import Arm
@@ -41,31 +42,35 @@ CORRELATED_S = 0.2  # Errors last about so long, so that many samples count as o
 FIRST_NOISE, LEAST_NOISE = 0.01, 1e-5  # rad: σ before any sample, and its floor.
 NOISE_S = 1.0  # Of motion: the memory of σ.
 OUTLIER = 3.0  # In σ: where a sample's weight halves, and the most that an error adds to σ.
-CONTACT, LEAST_CONTACT = 6.0, 0.002  # An error past so many σ, and so many rad, is contact.
+CONTACT, LEAST_CONTACT = 6.0, 0.002  # An error past so many σ, and so many rad, is contact
+CONTACT_S = 0.1  # once it has lasted so long. The start of a move, which nothing foretells, is over sooner.
 # Contact that lasts through so many seconds of motion is a load, and learning starts afresh from the weights.
 LOAD_S = {"yield": 3.0, "resist": 0.3}
+NEW_PAYLOAD = 2.0  # Times the heaviest so far.
 WANDER = 100.0  # The share of its prior that drifts into a weight each second, for 1 rad² of σ².
 ASTRAY = 0.15  # rad. No working servo is further from all the commands in its window.
 
-SERVO = np.dtype(
-    [
-        ("radian", "f8"),  # In the user's unit.
-        ("scale", "f8"),  # SI units in the user's unit.
-        ("unit_variance", "f8"),  # Of a sample of weight 1.
-        ("variance", "f8"),  # σ²
-        ("settling_s", "f8"),  # Left of SETTLE_S.
-        ("contact_s", "f8"),  # Motion in contact, less half of the motion that was free.
-        ("outside", "f8"),  # How far the world has moved the joint: −e.
-        ("contact", "?"),
-        ("moving", "?"),  # The way that the desired position does.
-        ("driven", "?"),  # It and the desired position both move, in any direction.
-        ("stuck", "?"),  # The desired position moves, and the joint does not go along.
-        ("astray", "?"),
-        ("suspect", "?"),  # The supervisor doubts the reading.
-    ],
-    align=True,
-)
-Servos: TypeAlias = Annotated[NDArray[Any], array_of(SERVO)]
+
+class Servo:
+    """Positions are in the user's unit."""
+
+    radian: float
+    scale: float  # SI units in the user's unit.
+    unit_variance: float  # Of a sample of weight 1.
+    variance: float  # σ²
+    settling_s: float  # Left of SETTLE_S.
+    touched_s: float  # How long the error has been past its bound.
+    contact_s: float  # Of motion, lately.
+    outside: float  # How far the world has moved the joint: −e.
+    contact: bool
+    driven: bool  # It and the desired position both move,
+    moving: bool  # and the same way.
+    stuck: bool  # The desired position moves, and the joint does not go along.
+    astray: bool
+    suspect: bool  # The supervisor doubts the reading.
+
+
+Servos: TypeAlias = Annotated[Table[Servo], table_of(Servo)]
 
 
 class Sampling(NamedTuple):
@@ -83,35 +88,50 @@ class ServoSampler:
 
     def __init__(self, arm: Arm, network: BaseNetwork, rate_hz: float, sample: Vector) -> None:
         count, self._read = len(arm.joints), network.read
-        self.servos = servos = np.zeros(count, SERVO)
-        servos["radian"], servos["scale"], servos["unit_variance"] = (
-            radians(arm),
-            arm.scales,
-            network.noise**2,
-        )
+        self.servos = servos = new_table(Servo, count)
+        servos["radian"], servos["scale"] = radians(arm), arm.scales
+        servos["unit_variance"] = network.noise**2
         servos["variance"] = (FIRST_NOISE * servos["radian"]) ** 2
         self.window = new_window(rate_hz, turns(arm))
         rows = np.zeros((3, network.row_width))
         self._arrays = Sampling(servos, self.window, rows, np.zeros((2, count)), sample)
         self._asked, self._dt, self._every = rows[:2], 1 / rate_hz, max(1, round(rate_hz / SAMPLE_HZ))
-        self._load_s = LOAD_S[arm.contact]
-        self._waited = 0
+        self._load_s, self._drift = LOAD_S[arm.contact], network.sample_width - 3 + DRIFT
+        self.load_changes, self._heaviest = 0, 0.0
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget the ticks so far, but not the noise."""
+        self._waited, self._is_first, self.window.ticks[0] = 0, True, 0
+        for field in ("settling_s", "touched_s", "contact_s", "outside", "contact"):
+            self.servos[field] = 0
 
     def add(self, desired: Vector, offset: Vector, measured: Vector, payload: float, gap: int) -> float:
-        """Take a tick that is `gap` ticks after the last, or 0 after a break.
+        """Take a tick that is `gap` ticks after the last.
 
         Return the seconds since the last sample if the next is now due, else zero. Then call `weigh`.
         """
-        self._waited = self._waited + gap if gap else 0
-        due_s = self._waited * self._dt if self._waited >= self._every else 0.0
-        if due_s:
-            self._waited = 0
-        return due_s if _add(self._arrays, desired, offset, measured, payload, gap, due_s) else 0.0
+        gap = gap if gap and self.window.ticks[0] else 1
+        extend(self.window, desired, offset, measured, gap)
+        self._waited += gap
+        if self._waited < self._every:
+            return 0.0
+        dt, self._waited = self._waited * self._dt, 0
+        if self.window.ticks[0] < self.window.taps.shape[1]:
+            return 0.0
+        if payload > NEW_PAYLOAD * self._heaviest:  # Its sag is yet to be learned, and is no contact.
+            self._heaviest, first = payload, (FIRST_NOISE * self.servos["radian"]) ** 2
+            self.servos["variance"] = np.maximum(self.servos["variance"], first)
+        _write_rows(self._arrays, payload, dt, self._is_first)
+        self._is_first = False
+        return dt
 
     def weigh(self, dt: float, learns: bool) -> bool:
-        """Look for contact, and if it `learns`, finish the sample. Return whether that has any weight."""
+        """Look for contact, and if it `learns`, finish the sample. Return whether there is one to learn."""
         self._read(self._asked, self._arrays.predicted)
-        return _weigh(self._arrays, dt, self._load_s, learns)
+        found = _weigh(self._arrays, dt, self._load_s, learns)
+        self.load_changes += bool(self._arrays.sample[self._drift] >= 1)
+        return found
 
 
 def radians(arm: Arm) -> Vector:
@@ -125,27 +145,22 @@ def turns(arm: Arm) -> Vector:
     return np.array([joint.periodic * (joint.position[1] - joint.position[0]) for joint in arm.joints], float)
 
 
+@inlined
+def accrued(seconds: float, holds: bool, dt: float) -> float:
+    """How long something has held lately. It drains at half the speed, so that brief lapses count little."""
+    return max(seconds + (dt if holds else -dt / 2), 0.0)
+
+
 @kernel
-def _add(
-    arrays: Sampling, desired: Vector, offset: Vector, measured: Vector, payload: float, gap: int, dt: float
-) -> bool:
-    """Extend the window. If `dt` is not zero and the window is full, write the rows and the targets."""
+def _write_rows(arrays: Sampling, payload: float, dt: float, is_first: bool) -> None:
+    """And the sample's targets, `dt` seconds after the last."""
     servos, window = arrays.servos, arrays.window
     row, bare, before = arrays.rows[0], arrays.rows[1], arrays.rows[2]
     count, width = len(servos), len(row)
-    extend(window, desired, offset, measured, gap)
-    if not gap:
-        before[width - 1] = -1.0  # No payload is negative, so this marks that no sample came before.
-        for j in range(count):
-            servos[j].settling_s = servos[j].contact_s = servos[j].outside = 0.0
-            servos[j].contact = False
-    if not dt or window.ticks[0] < window.points.shape[1]:
-        return False
-    is_first = before[width - 1] < 0
     for j in range(count):
         for order in (POSITION, SPEED, ACCELERATION):
-            row[order * count + j] = smoothed(window, j, MEASURED, order)
-        arrays.sample[width + j] = smoothed(window, j, COMMAND, POSITION) - row[j]
+            row[order * count + j] = filtered(window, j, MEASURED, order)
+        arrays.sample[width + j] = filtered(window, j, COMMAND, POSITION) - row[j]
         _watch_motion(servos[j], window, j, row[count + j], dt)
         memory = row[3 * count + STATES * j :]
         if is_first:
@@ -159,12 +174,11 @@ def _add(
         arrays.sample[k] = bare[k] = before[k] = row[k]
     for j in range(count):
         bare[3 * count + STATES * j] = 0.0
-    return True
 
 
-@inlined
-def _watch_motion(servo: Any, window: Window, j: int, speed: float, dt: float) -> None:
-    asked, slowest = smoothed(window, j, DESIRED, SPEED), SLOWEST * servo.radian
+@inner
+def _watch_motion(servo: Servo, window: Window, j: int, speed: float, dt: float) -> None:
+    asked, slowest = filtered(window, j, DESIRED, SPEED), SLOWEST * servo.radian
     servo.moving = is_moving(speed, asked, slowest)
     if servo.moving:
         servo.settling_s = SETTLE_S
@@ -182,7 +196,7 @@ def _watch_motion(servo: Any, window: Window, j: int, speed: float, dt: float) -
 @inlined
 def is_moving(speed: Any, asked: Any, slowest: Any) -> Any:
     """Whether a joint moves the way that it is asked to."""
-    return (np.minimum(np.abs(speed), np.abs(asked)) > slowest) & (speed * asked > 0)
+    return (abs(speed) > slowest) & (abs(asked) > slowest) & (speed * asked > 0)
 
 
 @kernel
@@ -195,8 +209,10 @@ def _weigh(arrays: Sampling, dt: float, load_s: float, learns: bool) -> bool:
         # A joint that stops may do so anywhere within its friction and backlash.
         play = 2 * abs(predicted[0, j] - predicted[1, j])
         usual = max(CONTACT * math.sqrt(servo.variance), LEAST_CONTACT * servo.radian)
-        servo.outside, servo.contact, weights[j] = -error, abs(error) > usual + play, 0.0
-        is_settling = servo.settling_s > 0 and not (servo.stuck or servo.contact)
+        is_touched = abs(error) > usual + play
+        servo.touched_s = servo.touched_s + dt if is_touched else 0.0
+        servo.outside, servo.contact, weights[j] = -error, servo.touched_s > CONTACT_S, 0.0
+        is_settling = servo.settling_s > 0 and not (servo.stuck or is_touched)
         if learns and (servo.moving or is_settling) and not (servo.astray or servo.suspect):
             surprise = error**2 / (OUTLIER**2 * servo.variance)
             weights[j] = robust_weight(surprise) * servo.unit_variance / servo.variance * dt / CORRELATED_S
@@ -218,13 +234,8 @@ def _weigh(arrays: Sampling, dt: float, load_s: float, learns: bool) -> bool:
 
 
 @inlined
-def robust_weight(z: float) -> float:
-    return 1 / (1 + z * z)
-
-
-@inlined
-def _track_noise(servo: Any, surprise: float, dt: float) -> None:
-    servo.contact_s = max(servo.contact_s + (dt if servo.contact else -dt / 2), 0.0)
+def _track_noise(servo: Servo, surprise: float, dt: float) -> None:
+    servo.contact_s = accrued(servo.contact_s, servo.contact, dt)
     if not servo.contact:
         servo.variance *= 1 + (OUTLIER**2 * min(surprise, 1.0) - 1) * min(dt / NOISE_S, 0.5)
         servo.variance = max(servo.variance, (LEAST_NOISE * servo.radian) ** 2)

@@ -4,55 +4,58 @@ The command minus the position is the error that the servo would make alone, so 
 measured while it is on.
 """
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
-from cmac_service.control.servo_samples import Servos
+from cmac_service.control.records import Table, smoothed, table_of
+from cmac_service.control.servo_samples import Servos, accrued
 from cmac_service.control.servo_window import COMMAND, DESIRED, MEASURED, Window, newest
-from cmac_service.kernels.jit import array_of, kernel
+from cmac_service.kernels.jit import kernel
 
 ASTRAY_S = 3.0  # Of motion far from the command. A shove is over sooner.
-WORSE = 2.0  # Times the error of the servo alone,
-LEAST_WORSE = 0.01  # and at least so many rad,
-WORSE_S = 1.0  # over so much motion.
+# The offset harms if the RMS error is so many times that of the servo alone, and above so many rad,
+WORSE, LEAST_WORSE = 2.0, 0.01
+WORSE_S = 0.5  # for so many seconds of motion. It is the memory of both means too.
 
 NO_FAULT, STRAYS, HARMS = range(3)
-MESSAGES = {
+FAULTS = {
     STRAYS: (
         "{joint} moves, but far from where it is told to be. Check that `position` has the command's sign, "
-        "order and unit, and that the servo is fast and strong enough; then resume"
+        "order and unit, and that the servo is fast and strong enough"
     ),
     HARMS: (
-        "{joint} tracks worse with the offset than its servo would alone. Check that the offset is added to "
-        "the command. If the servo or its settings changed, reset the model or let it learn in shadow mode; "
-        "then resume"
+        "{joint} tracks worse with the offset than its servo would alone. If the servo or its settings "
+        "changed, reset the model, or let it learn in shadow mode"
     ),
 }
 
-WATCH = np.dtype([("astray_s", "f8"), ("error_square", "f8"), ("alone_square", "f8"), ("fault", "i8")])
-Watches: TypeAlias = Annotated[NDArray[Any], array_of(WATCH)]
+
+class Watch:
+    astray_s: float
+    worse_s: float
+    error_square: float
+    alone_square: float
+    fault: int
+
+
+Watches: TypeAlias = Annotated[Table[Watch], table_of(Watch)]
 
 
 @kernel
-def supervise(watches: Watches, servos: Servos, window: Window, dt: float, output_on: bool) -> bool:
+def supervise(watches: Watches, servos: Servos, window: Window, dt: float) -> bool:
     """Set each joint's `fault`, after `dt` more seconds. Return whether there is one."""
     found = False
     for j in range(len(watches)):
         watch, servo, position = watches[j], servos[j], newest(window, j, MEASURED)
         if servo.driven:
-            watch.astray_s = min(max(watch.astray_s + (dt if servo.astray else -dt / 2), 0.0), ASTRAY_S)
-            share = min(dt / WORSE_S, 1.0)
-            watch.error_square += share * ((newest(window, j, DESIRED) - position) ** 2 - watch.error_square)
-            watch.alone_square += share * ((newest(window, j, COMMAND) - position) ** 2 - watch.alone_square)
-        servo.suspect, watch.fault = watch.astray_s > 0, NO_FAULT
-        if output_on and watch.astray_s >= ASTRAY_S:
-            watch.fault = STRAYS
-        elif (
-            output_on
-            and watch.error_square > WORSE**2 * watch.alone_square + (LEAST_WORSE * servo.radian) ** 2
-        ):
-            watch.fault = HARMS
+            error, alone = newest(window, j, DESIRED) - position, newest(window, j, COMMAND) - position
+            watch.error_square = smoothed(watch.error_square, error**2, dt, WORSE_S)
+            watch.alone_square = smoothed(watch.alone_square, alone**2, dt, WORSE_S)
+            is_worse = watch.error_square > WORSE**2 * watch.alone_square + (LEAST_WORSE * servo.radian) ** 2
+            watch.worse_s = min(accrued(watch.worse_s, is_worse, dt), WORSE_S)
+            watch.astray_s = min(accrued(watch.astray_s, servo.astray, dt), ASTRAY_S)
+        servo.suspect = watch.astray_s > 0
+        watch.fault = (
+            STRAYS if watch.astray_s >= ASTRAY_S else HARMS if watch.worse_s >= WORSE_S else NO_FAULT
+        )
         found |= watch.fault != NO_FAULT
     return found

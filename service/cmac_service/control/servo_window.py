@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cmac_service.kernels.jit import Ints, Matrix, Vector, expanded, inlined
+from cmac_service.kernels.jit import Ints, Matrix, Vector, expanded, inlined, inner, kernel
 
 WINDOW_S = 0.3  # Longer fits a slow servo better where motions have their power, and flags contact later.
 DESIRED, COMMAND, MEASURED, CHANNELS = range(4)
@@ -23,7 +23,7 @@ class Window(NamedTuple):
 
     taps: Matrix
     points: Matrix  # A ring of ticks for each channel of each joint.
-    ticks: Ints  # Their number since the last break.
+    ticks: Ints  # Their number since the last restart.
     turns: Vector  # The length of a periodic joint's turn, and zero for any other.
 
 
@@ -53,28 +53,36 @@ def ring(window: Window, joint: int, channel: int) -> Vector:
     return points
 
 
-@inlined
+@inner
 def newest(window: Window, joint: int, channel: int) -> float:
     """One signal's last tick."""
     return float(ring(window, joint, channel)[(window.ticks[0] - 1) % window.points.shape[1]])
 
 
-@inlined
+@kernel
 def extend(window: Window, desired: Vector, offset: Vector, measured: Vector, gap: int) -> None:
-    """Add a tick that comes `gap` ticks after the last, on a straight line from it. Zero is a break."""
-    count, length = window.ticks[0] if gap else 0, window.points.shape[1]
+    """Add a tick that comes `gap` ticks after the last, on a straight line from it."""
+    count, length = window.ticks[0], window.points.shape[1]
     for j in range(len(window.turns)):
         turn = window.turns[j]
         wanted = nearest(desired[j], newest(window, j, DESIRED) if count else desired[j], turn)
         for channel, value in enumerate((wanted, wanted + offset[j], nearest(measured[j], wanted, turn))):
             points, last = ring(window, j, channel), newest(window, j, channel) if count else value
-            for tick in range(max(gap, 1)):
-                points[(count + tick) % length] = last + (value - last) * (tick + 1) / max(gap, 1)
-    window.ticks[0] = count + max(gap, 1)
+            for tick in range(gap):
+                points[(count + tick) % length] = last + (value - last) * (tick + 1) / gap
+    window.ticks[0] = count + gap
 
 
 @inlined
-def smoothed(window: Window, joint: int, channel: int, order: int) -> float:
+def amend_command(window: Window, joint: int, command: float) -> None:
+    """Replace the last tick's command with the one that the servo really got."""
+    points = ring(window, joint, COMMAND)
+    last = (window.ticks[0] - 1) % len(points)
+    points[last] = nearest(command, points[last], window.turns[joint])
+
+
+@inner
+def filtered(window: Window, joint: int, channel: int, order: int) -> float:
     """One signal's position, speed or acceleration, half a window ago."""
     points, taps, total = ring(window, joint, channel), window.taps[order], 0.0
     oldest = window.ticks[0] % len(points)

@@ -92,7 +92,7 @@ def total_rate_limits(control: ControlSettings, outputs: Sequence[Output]) -> li
 
 def lacking_for_step(control: ControlSettings | None, outputs: Sequence[Output]) -> list[str]:
     """The settings without which `step` would not be safe, and that a spec does not give."""
-    needed = ("rate_hz", "kp", "kd", "velocities")
+    needed = () if control and control.command == "position" else ("rate_hz", "kp", "kd", "velocities")
     lacking = [f"control.{key}" for key in needed if control is None or getattr(control, key) is None]
     for key in ("limit", "rate_limit"):
         if names := [repr(output.name) for output in outputs if getattr(output, key) is None]:

@@ -121,6 +121,8 @@ class Spec(Part):
                     )
         if self.control:
             self.control.check(self.inputs, self.outputs)
+            if self.control.command != (self.arm.command if self.arm else "torque"):
+                raise ValueError("only the arm form takes position commands: set `command` under `arm`")
         return self
 
 

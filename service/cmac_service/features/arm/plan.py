@@ -137,7 +137,8 @@ def _file_parameters(body: Body) -> Matrix:
     gravity, motion, kilogram = file = np.zeros((3, *body.parameters.shape))
     gravity[:, MOTION_PARAMETERS:] = body.parameters[:, MOTION_PARAMETERS:]
     motion[:, :MOTION_PARAMETERS] = body.parameters[:, :MOTION_PARAMETERS]
-    kilogram[body.payload_link, MOTION_PARAMETERS] = 1.0
+    mass, *moments = gravity[body.payload_link, MOTION_PARAMETERS:]
+    kilogram[body.payload_link, MOTION_PARAMETERS:] = 1.0, *(2 * np.array(moments) / (mass or math.inf))
     return file.reshape(-1, LINK_PARAMETERS)
 
 

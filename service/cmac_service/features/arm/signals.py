@@ -26,7 +26,7 @@ ONE = 0  # The place of the constant, which fills up shorter products.
     COS_2,
     FILE_GRAVITY,  # The torque that the robot's file gives for gravity,
     FILE_MOTION,  # and for all the rest.
-    LOAD,  # The gravity torque of the told payload, at the origin of its link.
+    LOAD,  # The gravity torque of the told payload, at twice its link's center of mass.
 ) = range(15)
 SIGNALS = LOAD + 1
 

@@ -1,0 +1,193 @@
+"""Position commands, and targets from a policy, on simulated servos.
+
+python -m benchmarks.servos ROBOTS [--only tracking random targets contact] [--seeds 3] [--settings 300]
+
+ROBOTS is a folder with so101_new_calib.xml and ur10e.urdf. `--seeds 1 --settings 40` is the short run.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from arm_demo.rivals import FeedbackOnly
+from arm_demo.simulation import Conditions
+from arm_demo.trajectories import cyclic, moves, wandering
+from arm_demo.trial import Trial
+from arm_demo.tuning import tune_lead
+from benchmarks.markdown import table
+from cmac_service import Model
+from support.servos import disturbed, from_targets, random_trial, robot_named, servo_trial
+
+FIRST_SEED = 1000  # The defaults were chosen on seeds below it.
+SKIPPED = 5  # Cycles of 4 s before the score begins.
+STEP = 2 * np.pi / 4096  # Of the SO-101's encoders.
+HOBBY_KP = 17.8  # Nm/rad: the softer of the two servos that the SO-101's makers publish.
+
+
+def settings(so101, ur10e):
+    """A title, the arm, the rate in Hz, the delay in s, and the servos' flaws."""
+    soft = {"kp": HOBBY_KP, "encoder": STEP}
+    return [
+        ("SO-101, its file's servos", so101, 30, 0, {"encoder": STEP}),
+        ("SO-101, its file's servos", so101, 50, 0.02, {"encoder": STEP}),
+        ("SO-101, its file's servos", so101, 100, 0.06, {"encoder": STEP}),
+        ("SO-101, soft servos", so101, 50, 0.02, soft),
+        ("SO-101, soft servos, 1° of backlash", so101, 50, 0.02, soft | {"backlash": np.radians(1)}),
+        ("SO-101, soft servos, 30 ms filter", so101, 30, 0.06, soft | {"smoothing_s": 0.03}),
+        ("UR10e, 30 ms filter", ur10e, 125, 0.016, {"smoothing_s": 0.03}),
+        ("UR10e, 100 ms average", ur10e, 125, 0.06, {"average_s": 0.1}),
+        ("UR10e", ur10e, 500, 0, {}),
+        ("seven, 2 mrad of backlash", "seven", 250, 0.03, {"backlash": 0.002, "tuning": (40, 0.7)}),
+    ]
+
+
+def settled(errors):
+    return np.sqrt(np.mean(np.square(errors[SKIPPED:])))
+
+
+def learned(trial, geometry):
+    """Each cycle's error, and the number of trips."""
+    spec = trial.robot.spec(trial.conditions.rate_hz, geometry=geometry, command=trial.command)
+    model = Model(spec, threads=1)
+    return trial.errors(model), model.status()["trips"]
+
+
+def tracking(arms, seeds, _):
+    def rows():
+        for title, arm, rate_hz, delay_s, flaws in settings(*arms):
+            runs, trips = [], 0
+            for seed in seeds:
+                trial = servo_trial(arm, rate_hz, delay_s, seed=seed, **flaws)
+                others = [
+                    trial.errors(rival) for rival in (FeedbackOnly(), tune_lead(trial, SKIPPED).controller)
+                ]
+                ours, tripped = zip(*(learned(trial, geometry) for geometry in (True, False)), strict=True)
+                runs.append([settled(errors) for errors in (*others, *ours)])
+                trips += sum(tripped)
+            alone, lead, *ours = np.transpose(runs)
+            floor = 1000 * np.hypot(flaws.get("encoder", 0), flaws.get("backlash", 0)) / np.sqrt(12)
+            figures = [f"{e.max():.2g} ({min(alone / e):.0f}×, {min(lead / e):.1f}×)" for e in ours]
+            conditions = f"{rate_hz} Hz, {1000 * delay_s:g} ms"
+            yield (
+                title,
+                conditions,
+                f"{alone.max():.3g}",
+                f"{lead.max():.2g}",
+                *figures,
+                f"{floor:.2g}",
+                trips,
+            )
+
+    header = "Servos", "Rate, delay", "Alone, mrad", "Lead and integral", "With geometry", "Without", "Floor"
+    table([*header, "Trips"], rows())
+
+
+def random(arms, _, count):
+    """The first 8 s, in parts of 2 s: each holds a move."""
+    ratios, trips = [], 0
+    for seed in range(FIRST_SEED, FIRST_SEED + count):
+        trial = random_trial(seed, ["two", "six", "seven", *arms], [moves, moves, wandering, cyclic], 2)
+        model = Model(trial.spec(geometry=seed % 2 == 0), threads=1)
+        alone, ours = (
+            np.array(
+                [np.sqrt(np.mean(part**2)) for trace in trial.traces(c) for part in np.split(trace.error, 2)]
+            )
+            for c in (FeedbackOnly(), model)
+        )
+        ratios.append(ours / alone)
+        trips += model.status()["trips"]
+    rows = [
+        (f"{2 * k} to {2 * k + 2} s", f"{np.median(part):.3f}", f"{part.max():.3f}", int((part > 1).sum()))
+        for k, part in enumerate(np.transpose(ratios))
+    ]
+    table(
+        [f"{count} settings, {trips} trips", "Median error / servo alone", "Worst", "Settings above 1"], rows
+    )
+
+
+def targets(arms, seeds, _):
+    so101, ur10e = arms
+
+    def torque(arm, rate_hz, seed):
+        robot = robot_named(arm)
+        return Trial(robot, Conditions(rate_hz, seed=seed, informed=True), moves(robot.space, seed), 8)
+
+    jobs = {
+        "SO-101, its file's servos, 30 Hz": lambda seed: servo_trial(
+            so101, 30, 0.02, seed=seed, encoder=STEP
+        ),
+        "SO-101, soft servos, 30 Hz": lambda seed: servo_trial(
+            so101, 30, 0.02, seed=seed, encoder=STEP, kp=HOBBY_KP
+        ),
+        "UR10e, servos, 125 Hz": lambda seed: servo_trial(ur10e, 125, 0.016, seed=seed, smoothing_s=0.03),
+        "seven, torque, 500 Hz": lambda seed: torque("seven", 500, seed),
+    }
+
+    def rows():
+        for title, job in jobs.items():
+            for jitter in (0, 0.003):
+                runs, trips = [], 0
+                for seed in seeds:
+                    trial = from_targets(job(seed), 30, jitter)
+                    ours, tripped = zip(
+                        *(learned(trial, geometry) for geometry in (True, False)), strict=True
+                    )
+                    runs.append([settled(errors) for errors in (trial.errors(FeedbackOnly()), *ours)])
+                    trips += sum(tripped)
+                alone, *ours = np.transpose(runs)
+                figures = [f"{e.max():.2g} ({min(alone / e):.0f}×)" for e in ours]
+                yield title, f"{1000 * jitter:g}", f"{alone.max():.3g}", *figures, trips
+
+    header = "Targets at 30 Hz", "Their noise, mrad", "No learning, mrad", "With geometry", "Without", "Trips"
+    table(header, rows())
+
+
+def contact(arms, seeds, _):
+    """The second joint is blocked or pushed for 2 s, and the run is compared with an undisturbed one."""
+
+    def measure(trial, kind, start_s):
+        rate_hz, models = trial.conditions.rate_hz, [Model(trial.spec(True), threads=1) for _ in range(2)]
+        (errors, offsets), (free_errors, free_offsets) = (
+            disturbed(trial, model, how, start_s, start_s + 2, joint=1)
+            for model, how in zip(models, (kind, "free"), strict=True)
+        )
+        during, after = (
+            slice(round(a * rate_hz), round(b * rate_hz)) for a, b in start_s + np.array(SPANS_S)
+        )
+        wound = 1000 * np.abs(offsets - free_offsets)[during].max()
+        return wound, errors[after].std() / free_errors[after].std(), models[0].status()["trips"]
+
+    def rows():
+        for title, arm, rate_hz, delay_s, flaws in (settings(*arms)[k] for k in (3, 6)):
+            for kind in ("blocked", "pushed"):
+                trials = [
+                    replace(servo_trial(arm, rate_hz, delay_s, seed=s, **flaws), cycles=7) for s in seeds
+                ]
+                wound, after, trips = np.transpose([measure(trial, kind, 20) for trial in trials])
+                yield title, kind, f"{wound.max():.2g}", f"{after.max():.2f}", int(trips.sum())
+
+    table(
+        ["Servos", "For 2 s", "Change of the offset, mrad", "Error afterwards / undisturbed", "Trips"], rows()
+    )
+
+
+SPANS_S = (0, 2), (3, 8)  # From the disturbance's start: while it lasts, and once the joint is back.
+TABLES = {"tracking": tracking, "random": random, "targets": targets, "contact": contact}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("robots", type=Path)
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--settings", type=int, default=300)
+    args = parser.parse_args()
+    arms = args.robots / "so101_new_calib.xml", args.robots / "ur10e.urdf"
+    for name in args.only:
+        TABLES[name](arms, range(FIRST_SEED, FIRST_SEED + args.seeds), args.settings)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,250 @@
+"""Position commands. The oracle is a servo of a few lines, whose inverse is known."""
+
+import math
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from arm_demo.pacing import Paced
+from arm_demo.rivals import FeedbackOnly
+from arm_demo.simulation import Conditions
+from arm_demo.trajectories import Workspace, moves, wandering
+from arm_demo.trial import Trial
+from arm_demo.tuning import tune_lead
+from cmac_client import Client
+from cmac_client.errors import BadInput, BadSpec
+from cmac_service import Model
+from cmac_service.control.servo_log import log_samples, servo_rows
+from support.servos import disturbed, from_targets, random_trial, robot_named, servo_trial
+
+RATE = 50
+SPACE = Workspace(np.zeros(2), np.full(2, 0.8))
+SOFT = servo_trial("two", RATE, 0.02, seed=1, tuning=(30, 0.8), encoder=0.0015, smoothing_s=0.02)
+
+
+def spec(unit=1.0, arm=None, **keys):
+    joint = {"position": [-2 * unit, 2 * unit], "velocity": 3 * unit, "acceleration": 15 * unit} | keys
+    joints = [joint | {"name": name} for name in ("a", "b")]
+    return {"arm": {"command": "position", "rate_hz": RATE, "joints": joints} | (arm or {})}
+
+
+def path(seconds, seed=0, motion=moves):
+    return motion(SPACE, seed)(np.arange(seconds * RATE) / RATE)
+
+
+def drive(model, desired, late=3, sag=0.0, read=lambda q: q, limit=lambda c: c, **named):
+    """A servo that is where it was told to be `late` ticks ago, less `sag`. Returns errors and offsets."""
+    queue, errors, offsets = deque([desired[0, :2]] * late), [], []
+    for row in desired:
+        position = queue.popleft() - sag
+        offsets.append(model.step(row, position=read(position), **named))
+        errors.append(row[:2] - position)
+        queue.append(limit(row[:2] + offsets[-1]))
+    return np.array(errors), np.array(offsets)
+
+
+def rms(values):
+    return np.sqrt(np.mean(np.square(values)))
+
+
+@pytest.fixture(scope="module")
+def taught():
+    model = Model(spec())
+    drive(model, path(20), sag=0.02)
+    return lambda: Model.from_state(*model.state())
+
+
+def test_it_learns_the_taylor_series_of_a_delay_and_the_sag(taught):
+    lag = 3 / RATE
+    for v, a in (1, 0), (-0.5, 0), (0.5, 3), (-1, 3):
+        offset = taught().predict([0.2, 0.2, v, v, a, a])
+        assert_allclose(offset, 0.02 + lag * v + lag**2 / 2 * a, atol=0.001)
+
+
+@pytest.mark.parametrize("geometry", [True, False])
+def test_new_moves_beat_the_servo_alone_and_the_best_lead_with_an_integral(geometry):
+    model = Model(SOFT.spec(geometry))
+    ours, alone = (rms(SOFT.errors(controller)[5:]) for controller in (model, FeedbackOnly()))
+    assert ours < alone / 30
+    assert ours < rms(SOFT.errors(tune_lead(SOFT, 5).controller)[5:]) / 3 or not geometry
+    status = model.status()
+    assert (status["command"], status["trips"], status["contacts"]) == ("position", 0, 0)
+    assert rms(status["tracking_error"]) == pytest.approx(np.hypot(ours / 1000, 0.0015 / 12**0.5), rel=0.3)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_cycle_is_worse_than_the_servo_alone(seed):
+    trial = random_trial(seed, ["two"], [moves, wandering], 2)
+    model = Model(trial.spec(seed % 2 == 0))
+    assert (np.array(trial.errors(model)) <= trial.errors(FeedbackOnly())).all()
+    assert model.mode == "learning"
+
+
+@pytest.mark.parametrize("kind", ["blocked", "pushed"])
+def test_contact_is_flagged_and_leaves_the_offset_as_it_would_have_been(kind):
+    model, trial = Model(SOFT.spec(True)), replace(SOFT, cycles=5)
+    errors, offsets = disturbed(trial, model, kind, 12, 14)
+    _, free_offsets = disturbed(trial, Model(SOFT.spec(True)), "free", 12, 14)
+    assert np.abs(errors[12 * RATE : 14 * RATE]).max() > 0.03
+    assert np.abs(offsets - free_offsets).max() < 0.005
+    assert model.status()["contacts"] >= 1
+    assert (model.mode, model.status()["contact"]) == ("learning", False)
+
+
+def test_a_joint_that_is_held_or_moved_by_hand_is_named_and_teaches_nothing(taught):
+    model, still = taught(), np.zeros((10 * RATE, 6))
+    samples = model.samples
+    for tick, row in enumerate(still):
+        model.step(row, position=[0.1 * math.sin(tick / 20) + 0.2, -0.02])
+    assert model.status()["outside_torque"][0] > 0.1
+    for row in path(10, motion=wandering)[: 3 * RATE]:
+        model.step(row, position=[1.0, 1.0])
+    assert model.status()["blocked"] == ["a", "b"]
+    assert (model.samples, model.mode) == (samples, "learning")
+
+
+@pytest.mark.parametrize(("contact", "by_s"), [("yield", 10), ("resist", 4)])
+def test_a_load_that_stays_is_learned(contact, by_s):
+    model = Model(spec(arm={"contact": contact}))
+    drive(model, path(16))
+    model.restart()
+    errors, _ = drive(model, path(by_s + 6, seed=1), sag=0.04)
+    assert rms(errors[by_s * RATE :]) < 0.004
+    assert model.status()["load_changes"] >= 1
+
+
+def test_a_told_payload_is_carried_at_once_the_second_time():
+    plant, model, errors = SOFT.plant(), Model(SOFT.spec(True)), []
+
+    class Told:
+        def step(self, *given, position):
+            return model.step(*given, position=position, payload=kg)
+
+    for cycle, kg in enumerate([0, 0, 0.3, 0.3, 0, 0, 0.3]):
+        plant.set_payload(kg)
+        errors.append(plant.run(Told(), plant.reference(SOFT.trajectory, cycle)).error[RATE:])
+    assert rms(errors[-1]) < 0.003
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.lists(st.lists(st.floats(-30, 30), min_size=8, max_size=8), min_size=2, max_size=40))
+def test_whatever_comes_the_offset_keeps_its_limits_and_the_command_its_range(taught, ticks):
+    model, last = taught(), np.zeros(2)
+    for tick in np.array(ticks) * [0.07, 0.07, 1, 1, 1, 1, 1, 1]:
+        offset = model.step(tick[:6], position=tick[6:])
+        command = tick[:2] + offset
+        assert (np.abs(command) <= np.maximum(np.abs(tick[:2]), 2)).all()
+        assert (np.abs(offset) <= 0.75).all()
+        assert ((np.abs(offset - last) <= 3 / RATE + 1e-12) | (np.abs(command) > 2 - 1e-9)).all()
+        last = offset
+
+
+def test_shadow_mode_learns_as_well_and_adds_nothing():
+    model = Model(spec(), mode="shadow")
+    alone, offsets = drive(model, path(16))
+    assert not offsets.any()
+    model.resume()
+    model.restart()
+    assert rms(drive(model, path(4, seed=1))[0]) < rms(alone) / 30
+    assert rms(model.status()["tracking_error_off"]) == pytest.approx(rms(alone), rel=0.4)
+
+
+@pytest.mark.parametrize("how", ["frozen", "learn=False"])
+def test_without_learning_the_offset_stays_on_and_the_weights_stay(taught, how):
+    model = taught()
+    before = model.predict(path(2))
+    if how == "frozen":
+        model.freeze()
+    errors, _ = drive(model, path(4, seed=1), sag=0.02, learn=how == "frozen")
+    assert rms(errors[RATE:]) < 0.001
+    assert_array_equal(model.predict(path(2)), before)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("read", [np.negative, np.flip, np.degrees])
+def test_a_wrong_sign_order_or_unit_trips(taught, read, frozen):
+    model = taught()
+    if frozen:
+        model.freeze()
+    _, offsets = drive(model, path(20, seed=2), read=read)
+    assert model.mode == "tripped"
+    assert "sign, order and unit" in model.reason
+    assert not offsets[-1].any()
+
+
+def test_a_model_of_a_slower_servo_trips():
+    model = Model(spec())
+    drive(model, path(12), late=8)
+    model.freeze()
+    model.restart()
+    drive(model, path(4, seed=1), late=1)
+    assert "tracks worse with the offset" in model.reason
+
+
+def test_degrees_give_the_same_offsets_as_radians():
+    per_radian = math.degrees(1)
+    in_degrees = drive(Model(spec(per_radian, {"angle_unit": "deg"})), per_radian * path(6))[1]
+    assert_allclose(in_degrees / per_radian, drive(Model(spec()), path(6))[1], atol=1e-6)
+
+
+def test_a_periodic_joint_may_wrap_its_reading_and_has_no_end():
+    model, desired = Model(spec(position=[-np.pi, np.pi], periodic=True)), path(16)
+    desired[:, :2] += 3
+    errors, _ = drive(model, desired, read=lambda q: (q + np.pi) % (2 * np.pi) - np.pi)
+    assert rms(errors[-4 * RATE :]) < 0.001
+
+
+def test_a_command_that_the_caller_changed_is_learned_from_applied():
+    model, desired, sent = Model(spec()), path(16), [np.zeros(2)] * 3
+    for row in desired:
+        offset = model.step(row, position=sent[-3], applied=sent[-1])
+        sent.append(row[:2] + offset / 2)
+    assert_allclose(model.predict([0, 0, 1, 1, 0, 0]), 3 / RATE, atol=0.002)
+
+
+def test_a_log_teaches_what_the_loop_would():
+    commanded, model = path(20)[:, :2], Model(spec())
+    measured = np.vstack([commanded[:1]] * 3 + [commanded[:-3]])
+    for sample in log_samples(model.spec.arm, model.network, [(commanded, measured)], 1 / RATE):
+        model.learn(sample)
+    rows = servo_rows(model.spec.arm, commanded, measured, 1 / RATE)
+    assert rms((model.predict(rows.x, dt=1 / RATE) - rows.y)[rows.moving]) < rms(rows.y) / 100
+    assert rms(drive(model, path(4, seed=1))[0]) < 0.001
+
+
+def test_what_belongs_to_torque_commands_is_refused():
+    with pytest.raises(BadInput, match="needs position, and takes no feedback"):
+        Model(spec()).step(np.zeros(6), np.zeros(2), np.zeros(2))
+    general = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": "y"}]}
+    with pytest.raises(BadSpec, match="only the arm form"):
+        Model(general | {"control": {"rate_hz": 50, "command": "position"}})
+
+
+@pytest.mark.parametrize("command", ["position", "torque"])
+def test_targets_at_30_hz_are_followed_five_times_better_with_no_trip(command):
+    robot = robot_named("two")
+    torque = Trial(robot, Conditions(250, informed=True), moves(robot.space, 1), 4)
+    trial = from_targets(replace(SOFT, cycles=4) if command == "position" else torque, 30, jitter=0.002)
+    model = Model(robot.spec(trial.conditions.rate_hz, geometry=True, command=command))
+    assert trial.errors(model)[-1] < trial.errors(FeedbackOnly())[-1] / 5
+    assert model.status()["trips"] == 0
+
+
+def test_a_server_learns_it_keeps_it_through_a_kill_and_serves_the_real_time_client(start_server):
+    server, alone = start_server(), rms(drive(FeedbackOnly(), path(3, seed=1))[0])
+    with Client(server.url) as client:
+        client.create("servo", spec())
+        with client.stream("servo") as stream:
+            drive(stream, path(12))
+        client.freeze("servo")
+        before = client.predict("servo", path(2))
+    server.kill()
+    with Client(start_server().url) as client:
+        assert_allclose(client.predict("servo", path(2)), before, atol=0.002)
+        with client.realtime("servo") as model:
+            assert rms(drive(Paced(model, RATE), path(3, seed=1))[0]) < alone / 2
