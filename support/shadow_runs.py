@@ -12,7 +12,7 @@ from arm_demo.trajectories import TRAJECTORIES
 from cmac_service import Model
 from cmac_service.commissioning.report import assess
 
-SECONDS = 10
+SECONDS, DELAY_S = 10, 0.002
 
 
 class _Listener:
@@ -25,16 +25,33 @@ class _Listener:
         return 0.0
 
 
-@cache
-def _record(arm, command, rate_hz, delay_s, motion, seed):
-    robot, listener = load_robot(arm, delay_s + 0.5 / rate_hz), _Listener()
+def _start(arm, command, rate_hz, delay_s, motion, seed):
+    """A plant at rest, and its desired states for twice `SECONDS`."""
+    robot = load_robot(arm, delay_s + 0.5 / rate_hz)
     conditions = Conditions(rate_hz, delay_s, seed=seed, informed=True)
     plant = (Simulation if command == "torque" else ServoSimulation)(robot, conditions)
-    plant.run(listener, TRAJECTORIES[motion](robot.space, seed)(np.arange(SECONDS * rate_hz) / rate_hz))
-    return robot, {name: np.array([tick[name] for tick in listener.ticks]) for name in listener.ticks[0]}
+    times = np.arange(2 * SECONDS * rate_hz) / rate_hz
+    return plant, np.split(TRAJECTORIES[motion](robot.space, seed)(times), 2)
 
 
-def shadow_run(arm, command="torque", geometry=True, rate_hz=250, delay_s=0.002, motion="wander", seed=0):
+@cache
+def _record(*settings):
+    (plant, (reference, _)), listener = _start(*settings), _Listener()
+    plant.run(listener, reference)
+    return plant.robot, {name: np.array([tick[name] for tick in listener.ticks]) for name in listener.ticks[0]}
+
+
+def live_gain(arm, command, geometry, rate_hz, seed):
+    """The factor by which the error really falls, from a `shadow_run` to the 5 s after `resume` has settled."""
+    plant, (first, second) = _start(arm, command, rate_hz, DELAY_S, "wander", seed)
+    model = Model(plant.robot.spec(rate_hz, geometry=geometry, command=command), mode="shadow")
+    before = plant.run(model, first).error
+    model.resume()
+    after = plant.run(model, second).error
+    return np.linalg.norm(before[len(before) // 2 :]) / np.linalg.norm(after[len(after) // 2 :])
+
+
+def shadow_run(arm, command="torque", geometry=True, rate_hz=250, delay_s=DELAY_S, motion="wander", seed=0):
     """The spec, and each of `step`'s arguments with a row a tick. A shadow model does not change them."""
     robot, signals = _record(arm, command, rate_hz, delay_s, motion, seed)
     return robot.spec(rate_hz, geometry=geometry, command=command), copy.deepcopy(signals)
