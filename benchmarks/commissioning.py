@@ -32,7 +32,9 @@ def miswired(signals, random):
 
 
 def main(arms):
-    markdown.table(["Commands", "Loops", "Healthy, passed", "Faults named", "Real gain / expected: least, median"])
+    markdown.table(
+        ["Commands", "Loops", "Healthy, passed", "Faults named", "Real gain / expected: least, median"]
+    )
     for command, rate_hz in RATES_HZ.items():
         right, ratios = Counter(), []
         for seed, (arm, geometry) in enumerate(product(arms, (True, False)), start=100):

@@ -38,7 +38,9 @@ def _start(arm, command, rate_hz, delay_s, motion, seed):
 def _record(*settings):
     (plant, (reference, _)), listener = _start(*settings), _Listener()
     plant.run(listener, reference)
-    return plant.robot, {name: np.array([tick[name] for tick in listener.ticks]) for name in listener.ticks[0]}
+    return plant.robot, {
+        name: np.array([tick[name] for tick in listener.ticks]) for name in listener.ticks[0]
+    }
 
 
 def live_gain(arm, command, geometry, rate_hz, seed):

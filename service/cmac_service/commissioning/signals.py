@@ -100,8 +100,8 @@ def check_feedback(trace: Trace, feedback: Floats, velocity: Floats) -> Check:
             faults.append(f"{name} has the gains of {trace.names[twins[0]]}: the two are swapped")
         elif is_measured and not _are_alike(own[j, :1], stated[j, :1], WRONG_GAIN):
             faults.append(
-                f"the feedback of {name} shows a kp of {own[j, 0]:.3g}, and the spec says {stated[j, 0]:.3g}: "
-                "one of them is in another unit"
+                f"the feedback of {name} shows a kp of {own[j, 0]:.3g}, not {stated[j, 0]:.3g}: "
+                "it or the spec is in another unit"
             )
     return verdict("feedback", faults, "no feedback has a wrong sign, joint or unit")
 
