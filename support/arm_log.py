@@ -33,3 +33,18 @@ def write_csv(path, columns, header=True):
     names = ",".join(columns) if header else ""
     np.savetxt(path, np.column_stack(list(columns.values())), delimiter=",", header=names, comments="")
     return path
+
+
+def write_urdf(path, joints):
+    """The arm of `arm_torque`, with joints j0, j1…, and masses that are 20% off."""
+    parts = ['<robot name="planar"><link name="l-1"/>']
+    for n in range(joints):
+        parts.append(
+            f'<link name="l{n}"><inertial><origin xyz="0.3 0 0"/><mass value="{1 + 0.2 * (-1) ** n}"/>'
+            '<inertia ixx="1e-4" iyy="1e-4" izz="1e-4" ixy="0" ixz="0" iyz="0"/></inertial></link>'
+            f'<joint name="j{n}" type="revolute"><parent link="l{n - 1}"/><child link="l{n}"/>'
+            f'<origin xyz="{0.3 * (n > 0)} 0 0"/><axis xyz="0 -1 0"/>'
+            f'<limit lower="-2" upper="2" velocity="6" effort="{20 * (joints - n) ** 1.5}"/></joint>'
+        )
+    path.write_text("".join(parts) + "</robot>")
+    return path

@@ -46,7 +46,8 @@ def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
         return 0.1 / step
     even = np.array([resample(time[rows] - time[rows.start], values[rows], step)[1] for values in columns])
     hertz, power = welch(even, 1 / step, nperseg=min(even.shape[1] // 2, 8192), detrend=detrend)
-    noise = np.median(power[:, len(hertz) // 2 :], axis=1, keepdims=True)
+    # A high quantile, since resampling and ripple put lines into the noise.
+    noise = np.quantile(power[:, len(hertz) // 2 :], 0.95, axis=1, keepdims=True)
     pushes = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**4).sum(axis=0))
     band = hertz[np.searchsorted(pushes, 0.95 * pushes[-1])]
     highest = max(0.2 / step, min(5.0, 0.4 / step))  # A slow log needs nearly all of its band.

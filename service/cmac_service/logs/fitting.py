@@ -14,8 +14,9 @@ from cmac_service.logs.columns import Catalog
 from cmac_service.logs.coverage import Holdout, hold_out
 from cmac_service.logs.general_spec import Json
 from cmac_service.logs.loading import load, open_catalog
+from cmac_service.logs.preparing import Target, check_length, to_samples
 from cmac_service.logs.request import Request
-from cmac_service.logs.samples import Samples, Target, check_length, to_samples
+from cmac_service.logs.samples import Samples
 from cmac_service.logs.servo import ServoSamples, is_servo_log, to_servo_samples
 from cmac_service.logs.source import Floats, Observer, listing
 from cmac_service.logs.table import is_constant

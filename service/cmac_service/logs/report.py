@@ -118,9 +118,10 @@ def _legend(summary: Json) -> list[str]:
         lines.append(f"Online (predict a row, then learn it) and repeat previous: scored on {which}.")
     if not summary["holdout_is_new"]:
         lines.append("The scored rows repeat learned motion. Expect larger errors on any other.")
-    if (summary["linear_nmse"] or 0) < (summary["holdout_nmse"] or 0) and not summary["failures"]:
+    if min(1, summary["linear_nmse"] or 1) < (summary["holdout_nmse"] or 0) and not summary["failures"]:
         lines.append(
-            "Frozen, a linear model does better: the scored rows are unlike the rest, or mostly noise."
+            "Frozen, a linear model or the mean does better: the scored rows are unlike the rest, or "
+            "mostly noise."
         )
     sections = [lines, describe(summary["identified"]), _excitation(summary["excitation"])]
     sections.append([f"FAILED: {why}. The model is in shadow mode." for why in summary["failures"]])

@@ -9,10 +9,11 @@ from cmac_service.control.servo_log import log_samples, servo_rows
 from cmac_service.logs.checks.continuity import unwrapped
 from cmac_service.logs.clock import stretches
 from cmac_service.logs.loading import Log
+from cmac_service.logs.preparing import Target, check_motion, has_clock, note_gaps
 from cmac_service.logs.recognising import find_motion
 from cmac_service.logs.request import Request
 from cmac_service.logs.roles import Motion, role_of, words_of
-from cmac_service.logs.samples import MIN_ROWS, Samples, Target, check_motion, has_clock, note_gaps
+from cmac_service.logs.samples import MIN_ROWS, Samples
 from cmac_service.logs.source import Floats, Indices, Observer
 from cmac_service.logs.table import glance
 from cmac_service.logs.units import LENGTHS, SIZES

@@ -33,7 +33,7 @@ def derive_spec(samples: Samples, learned: int, observer: Observer) -> Json:
         return _Trials(samples, learned, observer).best_of(_candidates(samples, learned)).spec
     preset = from_log(samples)
     trials = _Trials(samples, learned, observer)
-    if not trials.is_new or "arm" in preset:
+    if not trials.is_new:
         return preset
     best = trials.refine(trials.run(preset))
     if (

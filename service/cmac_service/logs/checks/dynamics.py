@@ -12,8 +12,11 @@ import numpy as np
 
 from cmac_client.errors import BadFile
 from cmac_service.features.rigid_body import inverse_dynamics, link_parameters, plan_tree
-from cmac_service.logs.source import Floats, listing
-from cmac_service.logs.table import glance
+from cmac_service.logs.clock import sample_at
+from cmac_service.logs.samples import Samples
+from cmac_service.logs.source import Floats, Indices, Observer, listing
+from cmac_service.logs.table import glance, is_constant
+from cmac_service.logs.units import SIZES
 from cmac_service.spec.arm import Arm
 
 _ROWS, _SEARCH_ROWS = 2000, 300
@@ -23,6 +26,9 @@ _LARGE = 0.02  # and the term holds this share of the effort's variance.
 _HEAVY = 0.3  # Of the largest swing of gravity's torque. On lighter joints a tool outweighs the file.
 _MASSES = 3.3  # A file's masses are right within this factor.
 _MISFIT, _BETTER = 0.03, 3.0  # Another wiring must cut a misfit of this share of the variance so many times.
+_CREEP = 0.02  # rad/s or m/s at which dry friction has turned.
+_HARMLESS_DELAY_S, _LONGEST_DELAY_S = 0.025, 2.0
+_ALIGNED = 1.6  # A shift must cut the misfit so many times.
 _FORCE = "; --force goes on regardless"
 
 
@@ -31,22 +37,66 @@ class _Term(NamedTuple):
     is_evident: bool
 
 
-def check_dynamics(x: Floats, y: Floats, efforts: list[str], arm: Arm) -> None:
-    """Refuse efforts whose sign, size or joints contradict the motion. `x` is in the arm's units."""
-    x, y = glance(x, _ROWS) * np.tile(arm.scales, 3), glance(y, _ROWS)
-    moving = np.flatnonzero(np.ptp(x[:, : len(efforts)], axis=0) > _TRAVEL)
-    if not len(moving) or len(x) < 10 * x.shape[1]:
+def align_efforts(samples: Samples, observer: Observer) -> None:
+    """Shift the efforts in time if the motion then explains them far better, as after two loggers' clocks."""
+    time, step = samples.table.time, samples.step
+    if time is None or step is None or len(time) < 20 * samples.x.shape[1]:
         return
-    if arm.has_geometry:
-        _check_geometry(x, y, efforts, arm, moving.tolist())
+    rows = glance(np.arange(len(time)), _ROWS)
+    q, v, a = np.split(_in_si(samples, rows), 3, axis=1)
+    basis = np.linalg.qr(np.column_stack([_waves(q), v, np.tanh(v / _CREEP), a, np.ones(len(rows))]))[0]
+    variance = np.where(is_constant(samples.y[rows]), np.inf, samples.y[rows].var(axis=0))
+
+    def misfit(delay: float) -> float:
+        efforts = samples.y[np.searchsorted(time, time[rows] + delay - step / 2).clip(max=len(time) - 1)]
+        return float(np.mean(np.mean((efforts - basis @ (basis.T @ efforts)) ** 2, axis=0) / variance))
+
+    longest = min(_LONGEST_DELAY_S, len(time) * step / 10)
+    delay = min(
+        (sign * each for each in np.geomspace(step, max(step, longest), 30) for sign in (1, -1)), key=misfit
+    )
+    delay = step * round(min(delay * np.linspace(0.85, 1.15, 13), key=misfit) / step)
+    if abs(delay) > _HARMLESS_DELAY_S and misfit(0) > max(_ALIGNED * misfit(delay), _MISFIT):
+        observer.note(
+            f"the efforts are {abs(delay):.2g} s {'late' if delay > 0 else 'early'} against the motion, and "
+            "are shifted"
+        )
+        samples.y = np.column_stack([sample_at(time + delay, time, each) for each in samples.y.T])
+        samples.keep(np.isfinite(samples.y).all(axis=1))
+
+
+def _in_si(samples: Samples, rows: Indices) -> Floats:
+    return samples.x[rows, : 3 * samples.joints] * np.tile([SIZES[unit] for unit in samples.units], 3)
+
+
+def _waves(q: Floats) -> Floats:
+    """Most of gravity on any arm: waves of each angle, and of the sums that parallel axes make."""
+    angles = np.hstack([q, q[:, 1:] + q[:, :-1], q[:, 2:] + q[:, 1:-1] + q[:, :-2]])
+    return np.hstack([np.sin(angles), np.cos(angles)])
+
+
+def check_dynamics(samples: Samples, arm: Arm | None) -> None:
+    """Refuse efforts whose sign, size or joints contradict the motion.
+
+    Without a spec nothing says that they are a controller's commands, so the model only fails its checks.
+    """
+    rows, efforts = glance(np.arange(len(samples.x)), _ROWS), samples.outputs
+    x, y = _in_si(samples, rows), samples.y[rows]
+    moving = np.flatnonzero(np.ptp(x[:, : len(efforts)], axis=0) > _TRAVEL).tolist()
+    if not moving or len(x) < 10 * x.shape[1]:
         return
+    if arm and arm.has_geometry:
+        _check_geometry(x, y, efforts, arm, moving)
+    elif backwards := [efforts[j] for j in moving if _is_backwards(x, y[:, j], j)]:
+        if arm:
+            raise BadFile(_reversed(backwards) + _FORCE)
+        samples.doubts.append(_reversed(backwards))
+
+
+def _is_backwards(x: Floats, effort: Floats, joint: int) -> bool:
     q, v, a = np.split(x, 3, axis=1)
-    poses = np.hstack([q, q.cumsum(axis=1)[:, 1:], q[:, 1:].cumsum(axis=1)[:, 1:]])
-    for j in moving:
-        others = [np.sin(poses), np.cos(poses), np.delete(a, j, axis=1)]
-        inertia, friction = _fit(y[:, j], [a[:, j], _friction(v[:, j])], others)
-        if inertia.weight < 0 > friction.weight and (inertia.is_evident or friction.is_evident):
-            raise _reversed([efforts[j]])
+    terms = _fit(effort, [a[:, joint], _friction(v[:, joint])], [_waves(q), np.delete(a, joint, axis=1)])
+    return all(term.weight < 0 for term in terms) and any(term.is_evident for term in terms)
 
 
 def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: list[int]) -> None:
@@ -71,7 +121,7 @@ def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: 
             f"joint's Nm per ampere{f' (negative for {listing(backwards)})' * bool(backwards)}{_FORCE}"
         )
     if backwards:
-        raise _reversed(backwards)
+        raise BadFile(_reversed(backwards) + _FORCE)
     _check_wiring(x, y, arm, moving)
     if opposed := [efforts[j] for j, gain in gains.items() if gain < 0]:
         raise BadFile(
@@ -80,10 +130,10 @@ def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: 
         )
 
 
-def _reversed(efforts: list[str]) -> BadFile:
-    return BadFile(
-        f"the sign of {listing(efforts)} is wrong: an effort must push with its joint's acceleration, "
-        f"and against gravity and friction. Give --scale COLUMN=-1{_FORCE}"
+def _reversed(efforts: list[str]) -> str:
+    return (
+        f"the sign of {listing(efforts)} is wrong: an effort must push with its joint's acceleration, and "
+        "against gravity and friction. Give --scale COLUMN=-1"
     )
 
 

@@ -10,7 +10,8 @@ from cmac_service.spec import MAX_MAGNITUDE
 
 _LARGEST = MAX_MAGNITUDE / 10  # Leaves room for the margins of a derived spec.
 _PERIODS = sorted(2.0**bits / 10**digits for bits in (16, 32) for digits in range(5))
-_SMOOTHER = 30.0  # Read as signed, a column's squared steps must shrink so many times.
+_SMOOTHER = 30.0  # A signal takes at least so many usual steps to cross its range.
+_ORDINARY = 2.0  # Times the largest usual step.
 _APART = 3.0  # A value is wild past an empty interval of so many times the range of all nearer ones.
 _BURST = 25  # Rows. Far values that last longer and vary are a real change, such as a load.
 
@@ -41,12 +42,12 @@ def _read_signed(table: Table, observer: Observer) -> None:
     for name, values in unsigned.items():
         values = values[np.isfinite(values)]
         top, steps = values.max(), abs(np.diff(values))
-        if not (jumps := steps > top / 2).any() or (values > top / 2).sum() == 1:  # One may be a glitch.
+        if not (jumps := steps > top / 2).any():
             continue
         period = next((each for each in _PERIODS if top < each < 1.1 * top), None)
-        if period and _SMOOTHER * np.sum(np.diff(_signed(values, period)) ** 2) < np.sum(steps**2):
+        if period and _joins_up(_signed(values, period), jumps) and _SMOOTHER * np.median(steps) < top:
             periods[role_of(name)[0]] = period
-        elif role_of(name)[0] and jumps.sum() > 3 and _is_wrapped(values, top):
+        elif role_of(name)[0] and (values > top / 2).sum() > _BURST and _is_wrapped(values, jumps):
             raise BadFile(
                 f"{table.label}: {name!r} jumps by about {top:.6g} {jumps.sum()} times, as signed numbers "
                 "do that were read unsigned and then scaled; log them signed, or unscaled and give --scale"
@@ -64,12 +65,21 @@ def _signed(values: Floats, period: float) -> Floats:
     return np.where(values >= period / 2, values - period, values)
 
 
-def _is_wrapped(values: Floats, top: float) -> bool:
-    """Whether the values vary within the bottom and the top tenth of their range, and join up smoothly."""
-    signed = _signed(values, top)
-    sides = [np.unique(glance(side)) for side in (signed[signed > 0], -signed[signed < 0])]
-    meet = all(len(side) > 10 and side[0] < side[-1] / 10 for side in sides)
-    return meet and abs(signed).max() < top / 10
+def _joins_up(signed: Floats, jumps: Mask) -> bool:
+    """Whether the steps that were jumps are now like the others."""
+    steps = abs(np.diff(signed))
+    return (
+        bool(np.median(steps[jumps]) <= _ORDINARY * np.quantile(steps[~jumps], 0.99))
+        if not jumps.all()
+        else False
+    )
+
+
+def _is_wrapped(values: Floats, jumps: Mask) -> bool:
+    """Whether the values keep to the bottom and the top tenth of their range, and vary in both."""
+    signed = _signed(values, top := values.max())
+    varies = all(len(np.unique(glance(side))) > 10 for side in (signed[signed > 0], signed[signed < 0]))
+    return varies and abs(signed).max() < top / 10 and _joins_up(signed, jumps)
 
 
 def _wild(values: Floats) -> Mask:

@@ -12,6 +12,7 @@ _ROWS = 3000  # The most that the trial model learns.
 _WILD = 18.0  # Times the median error: twelve standard deviations of a normal noise,
 _LARGE = 0.25  # and this share of the range of the effort that is explained.
 _FEW = 0.05  # Of the rows.
+_EXPLAINED = 0.25  # The nMSE on the other rows.
 # The most of the outputs' variance that a usable model leaves, on average: where it has been, and elsewhere.
 _ON_ITS_LOG, _HELD_OUT = 0.5, 0.9
 _ONE_OUTPUT = 3.0  # Times that, for any one output: past 1, the model adds to the error.
@@ -35,9 +36,9 @@ def drop_wild_efforts(trial: Model, samples: Samples, observer: Observer) -> Non
         least = least if is_final else least / 2
         beyond = errors > least
         matters = ((errors * beyond) ** 2).sum(axis=0) > (errors**2).sum(axis=0) / (2 if is_final else 4)
-        matters &= (beyond.mean(axis=0) <= (1 if is_final else 3) * _FEW) & [
-            extent(each, 2 * _FEW) > 0 for each in y.T
-        ]
+        matters &= beyond.mean(axis=0) <= (1 if is_final else 3) * _FEW
+        if is_final:  # An output that is not explained elsewhere either has nothing to be wild against.
+            matters &= np.mean((errors * ~beyond) ** 2, axis=0) < _EXPLAINED * y[~wild].var(axis=0)
         wild = beyond[:, matters].any(axis=1)
         if not wild.any():
             return
@@ -55,7 +56,7 @@ def judge(model: Model, samples: Samples, scored: Indices, frozen: Floats) -> li
     whole, held_out = samples.measured(own), samples.measured(scored)
     # Against the larger variance, so that an output that is quiet in the held-out rows condemns nothing.
     variance = np.fmax(spread(whole, samples.y), spread(held_out, samples.y))
-    failures = []
+    failures = list(samples.doubts)
     for rows, most, errors in (
         ("held-out motion", _HELD_OUT, mse(frozen, held_out)),
         ("its own log", _ON_ITS_LOG, mse(model.predict(samples.x[own]), whole)),
