@@ -1,11 +1,9 @@
-"""`cmac-service fit` on a long CSV log of a seven-joint arm, against learning it row by row.
+"""`cmac-service fit` on a long CSV log of a seven-joint arm, beside another version of the program.
 
-    python -m benchmarks.fit [--rows 1000000] [--stream-all]
+    python -m benchmarks.fit [--rows 1000000] [--against PYTHONPATH]
 
-The command is a whole process: start, reading, choosing the spec, learning, scoring and saving. Learning
-and row by row are only the `update` calls, on the same spec. Past 100,000 rows the time of row by row is
-extrapolated, unless --stream-all is given. The difference is between the predictions of the command's
-model and of the streamed one, over the largest torque.
+Each time is a whole process: start, reading, checking, choosing the spec, learning, scoring and saving.
+`--against` is the module path of the other version, such as a checkout of the last release.
 """
 
 import argparse
@@ -19,14 +17,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from support.arm_log import arm_columns
+from benchmarks.markdown import print_table
+from support.arm_log import arm_columns, write_urdf
 
 JOINTS, RATE, PIECE = 7, 1000.0, 20_000
-STREAMED = 100_000
-HEADINGS = [
-    *("Rows", "Weights", "Command, s", "Peak, MB", "Learning, s", "Row by row, s"),
-    *("Over learning", "Over command", "Difference"),
-]
 
 
 def write_log(path, rows):
@@ -40,67 +34,47 @@ def write_log(path, rows):
             )
 
 
-def run_fit(log):
-    """Seconds, peak bytes and the report."""
-    options = ["--inputs", "q*", "--outputs", "tau*", "--json", "--save", log.with_suffix(".model")]
+def run_fit(log, options, path):
+    """Seconds, CPU seconds, peak MB and the held-out nMSE."""
+    words = ["fit", log, "--inputs", "q*", "--outputs", "tau*", "--json", "--save", "fitted.model", *options]
+    environment = os.environ | ({"PYTHONPATH": path} if path else {})
     start = time.perf_counter()
     with subprocess.Popen(
-        [sys.executable, "-m", "cmac_service", "fit", log, *options], stdout=subprocess.PIPE
+        [sys.executable, "-m", "cmac_service", *words],
+        stdout=subprocess.PIPE,
+        cwd=log.parent,
+        env=environment,
     ) as fit:
         output = fit.stdout.read()
         _, status, usage = os.wait4(fit.pid, 0)
     if status:
         sys.exit(f"fit failed on {log.name}")
-    report = json.loads(output)
-    return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024), report
-
-
-def compare(log, stream_all):
-    """Seconds to learn every row in batches and row by row, and how far the predictions then differ."""
-    from threadpoolctl import threadpool_limits
-
-    from cmac_service import Model
-    from cmac_service.logs.scoring import learn
-    from cmac_service.logs.source import Observer
-
-    table = np.loadtxt(log, delimiter=",", skiprows=1)
-    x, y = table[:, 1:-JOINTS].copy(), table[:, -JOINTS:].copy()
-    fitted = Model.load(log.with_suffix(".model"))
-    count = len(x) if stream_all else min(len(x), STREAMED)
-    # A short stream starts from the fitted model, so that it pays for all the cells of the whole log.
-    streamed = Model(fitted.spec) if count == len(x) else Model.load(log.with_suffix(".model"))
-    with threadpool_limits(1, "blas"):
-        start = time.perf_counter()
-        learn(Model(fitted.spec), x, y, Observer(), "")
-        middle = time.perf_counter()
-        for row, target in zip(x[:count], y[:count], strict=True):
-            streamed.update(row, target)
-        row_by_row = (time.perf_counter() - middle) * len(x) / count
-    difference = abs(streamed.predict(x[::10]) - fitted.predict(x[::10])).max() / abs(y).max()
-    return middle - start, row_by_row, difference if count == len(x) else None
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return (
+        time.perf_counter() - start,
+        usage.ru_utime + usage.ru_stime,
+        peak,
+        json.loads(output)["holdout_nmse"],
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--stream-all", action="store_true")
+    parser.add_argument("--against", metavar="PYTHONPATH")
     args = parser.parse_args()
     with TemporaryDirectory() as folder:
-        logs = {rows: Path(folder, f"{rows}.csv") for rows in (args.rows // 10, args.rows)}
-        for rows, log in logs.items():
-            write_log(log, rows)
+        robot = write_urdf(Path(folder, "arm.urdf"), JOINTS)
+        runs = {"Without geometry": ([], None), "With --robot": (["--robot", robot], None)}
+        runs |= {"The other version": ([], args.against)} if args.against else {}
+        write_log(log := Path(folder, "log.csv"), args.rows)
         write_log(warm_up := Path(folder, "warm.csv"), 2000)
-        run_fit(warm_up)  # Compiles the kernels if they are not cached.
-        fits = {rows: run_fit(log) for rows, log in logs.items()}
-        print("| " + " | ".join(HEADINGS) + " |\n" + "|---" * len(HEADINGS) + "|")
-        for rows, (seconds, peak, report) in fits.items():
-            learning, row_by_row, difference = compare(logs[rows], args.stream_all)
-            print(
-                f"| {rows:,} | {report['weights']:,} | {seconds:.1f} | {peak / 1e6:.0f} | {learning:.1f} "
-                f"| {row_by_row:.0f}{' (extrapolated)' if difference is None else ''} "
-                f"| {row_by_row / learning:.1f} | {row_by_row / seconds:.1f} "
-                f"| {'' if difference is None else f'{difference:.0e}'} |"
-            )
+        rows = []
+        for name, settings in runs.items():
+            run_fit(warm_up, *settings)  # Compiles the kernels if they are not cached.
+            seconds, cpu, peak, nmse = run_fit(log, *settings)
+            rows.append([name, f"{seconds:.1f}", f"{cpu:.1f}", f"{peak:.0f}", f"{nmse:.1e}"])
+    print_table([f"{args.rows:,} rows", "Seconds", "CPU seconds", "Peak, MB", "Held-out nMSE"], rows)
 
 
 if __name__ == "__main__":

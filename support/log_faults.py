@@ -40,6 +40,19 @@ def named(log, *stems):
     return [name for name in log if name.rstrip("0123456789") in stems]
 
 
+def logged(log):
+    """What a driver records: no accelerations."""
+    return {name: log[name] for name in named(log, "t", "q", "qd", "tau")}
+
+
+def as_rows(log):
+    """Inputs, outputs, and the seconds between rows."""
+    x, y = (
+        [log[name] for stem in stems for name in named(log, stem)] for stems in (("q", "qd", "qdd"), ["tau"])
+    )
+    return np.column_stack(x), np.column_stack(y), round(log["t"][1] - log["t"][0], 9)
+
+
 def some_rows(log, rng, shortest, longest):
     first = rng.integers(len(log["t"]) - longest)
     return slice(first, first + rng.integers(shortest, longest + 1))

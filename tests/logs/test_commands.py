@@ -28,20 +28,6 @@ def nmse(predicted, measured):
     return np.mean(np.mean((predicted - measured) ** 2, axis=0) / measured.var(axis=0))
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder, on log.csv if columns are given, and return its JSON."""
-    monkeypatch.chdir(tmp_path)
-
-    def command(words, columns=None, header=True):
-        if columns is not None:
-            write_csv(tmp_path / "log.csv", columns, header)
-        status, printed = main([*words, "--json"]), capsys.readouterr()
-        return printed.err if status else json.loads(printed.out)
-
-    return command
-
-
 def test_stdout_is_only_json_and_the_base_install_suffices(tmp_path):
     log = write_csv(tmp_path / "log.csv", arm_columns(1500))
     program = "import sys; sys.modules.update(matplotlib=None, rosbags=None, pyarrow=None); "
@@ -217,3 +203,21 @@ def test_upload_never_replaces_a_model_that_has_learned(run, server, tmp_path):
         assert_array_equal(client.predict("fit-blank", x), first)
         client.restore("fit-blank", "fitted")
         assert_allclose(client.predict("fit-blank", x), Model.load("arm.model").predict(x))
+
+
+def test_an_upload_arrives_in_shadow_mode_and_only_if_it_passed(run, server, tmp_path):
+    spec, columns = arm_spec(tmp_path / "arm.json"), arm_columns(600)
+    command = ["fit", "log.csv", *ARM, "--spec", spec, "--save", "arm.model", "--url", server.url, "--upload"]
+    with Client(server.url) as client:
+        client.create("shadow-blank", json.loads((tmp_path / "arm.json").read_text()))
+        for name in ("shadow-new", "shadow-blank"):
+            assert run([*command, name], columns)["failures"] == []
+        assert Model.load("arm.model").mode == "learning"
+        shuffled = {name: np.random.default_rng(0).permutation(columns[name]) for name in ("tau0", "tau1")}
+        assert "not uploaded, since the model failed its checks" in run(
+            [*command, "shadow-bad"], columns | shuffled
+        )
+        assert Model.load("arm.model").mode == "shadow"
+        assert run([*command, "shadow-forced", "--force"])["failures"]
+        modes = {each["name"]: each["mode"] for each in client.models() if each["name"].startswith("shadow-")}
+    assert modes == dict.fromkeys(["shadow-new", "shadow-blank", "shadow-forced"], "shadow")

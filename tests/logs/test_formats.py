@@ -133,3 +133,25 @@ def test_a_bag_names_the_extra_that_it_needs(tmp_path, monkeypatch):
     (path := tmp_path / "log.bag").touch()
     with pytest.raises(Unsupported, match=r"cmac-service\[ros\]"):
         open_logs([path], Observer(), None, None)
+
+
+def test_simulink_signals_each_bring_their_clock(tmp_path):
+    fast = np.arange(60) / 200
+    q = np.transpose([np.interp(fast, TIME, column) for column in Q.T])
+    signals = {
+        "q": {"time": fast, "signals": {"values": q}},
+        "tau": {"time": TIME, "signals": {"values": TAU}},
+    }
+    savemat(path := tmp_path / "log.mat", signals)
+    assert_reads(path, ["q*"], ["tau*"])
+
+
+def test_a_killed_recorder_costs_no_more_than_it_must(tmp_path):
+    messages = [("/js", t, ["a", "b"], q, tau) for t, q, tau in zip(TIME, Q, TAU, strict=True)]
+    write_bag(path := tmp_path / "log", messages, rosbag2.StoragePlugin.MCAP)
+    (path / "metadata.yaml").unlink()
+    assert_reads(path, ["*.position"], ["*.effort"])
+    file = next(path.glob("*.mcap"))
+    file.write_bytes(file.read_bytes()[:-900])
+    with pytest.raises(BadFile, match=r"cut short.*mcap recover"):
+        open_logs([path], Observer(), None, None)

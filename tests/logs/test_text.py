@@ -150,3 +150,8 @@ def test_a_column_that_cannot_be_numbers_gets_advice_that_can_be_followed(tmp_pa
     (tmp_path / name).write_text("t,q\n" + "".join(f"{row.format(n)}\n" for n in range(5)))
     with pytest.raises(BadFile, match=advice):
         open_logs([tmp_path / name], Observer(), None, None)[0].read([0, 1])
+
+
+@pytest.mark.parametrize("tail", ["0.3,0.2,1" + "\0" * 5000, "\0" * 99, "0.3,0" + "\0" * 64 + "7,2\n"])
+def test_zero_bytes_after_a_power_cut_cost_only_their_line(tmp_path, tail):
+    assert_array_equal(read(tmp_path / "log.csv", PLAIN + tail)[1], VALUES)

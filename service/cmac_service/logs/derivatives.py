@@ -48,9 +48,9 @@ def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
     hertz, power = welch(even, 1 / step, nperseg=min(even.shape[1] // 2, 8192), detrend=detrend)
     # A high quantile, since resampling and ripple put lines into the noise.
     noise = np.quantile(power[:, len(hertz) // 2 :], 0.95, axis=1, keepdims=True)
-    pushes = np.cumsum((np.where(power > 10 * noise, power, 0) * hertz**4).sum(axis=0))
-    band = hertz[np.searchsorted(pushes, 0.95 * pushes[-1])]
     highest = max(0.2 / step, min(5.0, 0.4 / step))  # A slow log needs nearly all of its band.
+    pushes = np.cumsum((np.where((power > 10 * noise) & (hertz <= highest), power, 0) * hertz**4).sum(axis=0))
+    band = hertz[np.searchsorted(pushes, 0.95 * pushes[-1])]
     cutoff = max(2 * band, 2.0)
     harmless = hertz[np.cumsum(noise.sum() * hertz**4) <= _HARMLESS_NOISE * pushes[-1]][-1]
     return float(min(np.clip(harmless, cutoff, 4 * cutoff), highest))

@@ -11,7 +11,7 @@ from cmac_service.logs.checks.numbers import check_numbers
 from cmac_service.logs.columns import Catalog, position_in, qualify
 from cmac_service.logs.formats import open_logs
 from cmac_service.logs.joining import join
-from cmac_service.logs.matching import default_columns
+from cmac_service.logs.matching import default_columns, joints_of, of_joints
 from cmac_service.logs.request import Request
 from cmac_service.logs.source import Observer, Source, listing
 from cmac_service.logs.table import FILE_STRIDE, Table
@@ -103,6 +103,8 @@ def _choose(
     inputs = without(clocks | set(outputs), request.inputs, "--inputs")
     inputs = inputs or default_columns(catalog, spec, "inputs", request.commands)
     outputs = outputs or default_columns(catalog, spec, "outputs", request.commands)
+    if spec and spec.arm:
+        inputs, outputs = (of_joints(joints_of(spec), names) for names in (inputs, outputs))
     if both := [name for name in inputs if name in outputs]:
         raise BadInput(
             f"--inputs and --outputs both choose {listing(both)}; a column can be only one of them"

@@ -36,6 +36,13 @@ def named_joints(joints: Sequence[str], columns: Sequence[str]) -> dict[str, lis
     return found
 
 
+def of_joints(joints: Sequence[str], columns: list[str]) -> list[str]:
+    """Without the columns of other joints, such as a gripper's, if every one of `joints` is named."""
+    named = named_joints(joints, columns)
+    mine = {column for each in named.values() for column in each}
+    return [column for column in columns if column in mine] if len(named) == len(joints) else columns
+
+
 def _by_joint(joints: Sequence[str], columns: Sequence[str]) -> list[str] | None:
     """A column for each joint, if the names tell: by the joints' whole names, or else by their numbers."""
     named = named_joints(joints, columns)
@@ -79,11 +86,9 @@ def default_columns(catalog: Catalog, spec: Spec | None, side: Side, command: st
 
 
 def in_joint_order(joints: list[str], columns: list[str], observer: Observer) -> list[str]:
-    """One column for each joint: by name, and else as given. Named columns of other joints are left out."""
+    """One column for each joint: by name, and else as given."""
     if ordered := _by_joint(joints, columns):
-        if others := [column for column in columns if column not in ordered]:
-            observer.note(f"left out {listing(others)}: the model has no such joint")
-        if ordered != [column for column in columns if column in ordered]:
+        if ordered != columns:
             observer.note(f"put in the model's order by name: {listing(ordered)}")
         return ordered
     named = {j: each for j, each in named_joints(joints, columns).items() if role_of(j)[1][:1].isalpha()}

@@ -39,10 +39,10 @@ def drop_stale(table: Table, motion: Motion, efforts: list[str], observer: Obser
     everything = [table.columns[name] for name in motion.names + efforts]
     doubled = _repeats([*everything, table.time]) if table.time is not None else np.zeros(len(table) - 1)
     drop(np.r_[False, doubled > 0], "that are doubles of the row before")
-    stale, _ = _held([table.columns[name] for name in motion.names + efforts])
+    stale, _ = _held([table.columns[name] for name in motion.names + efforts], len(motion.positions))
     drop(stale, "that repeat the row before while the arm moves, as held samples do")
     for group in filter(None, (motion.positions, motion.velocities, efforts)):
-        stale, is_slow = _held([table.columns[name] for name in group])
+        stale, is_slow = _held([table.columns[name] for name in group], len(group))
         drop(stale & is_slow, f"in which {listing(group, 2)} repeat, as a slower sensor's held samples do")
     for joint, position in enumerate(motion.positions):
         paired = efforts[joint : joint + 1] if len(efforts) == len(motion.positions) else []
@@ -66,13 +66,13 @@ def _steps(values: Floats) -> tuple[Floats, Mask]:
     return steps, steps > _COUNTS * steps[steps > 0].min(initial=np.inf)
 
 
-def _held(columns: Sequence[Floats]) -> tuple[Mask, bool]:
-    """The rows that repeat in mid motion, and whether that is the rule."""
+def _held(columns: Sequence[Floats], pacing: int) -> tuple[Mask, bool]:
+    """The rows that repeat mid-motion, and whether that is the rule. The first `pacing` show the motion."""
     starts, lengths = runs_of(~_repeats(columns))
     if len(starts) == len(columns[0]) or len(starts) < 3:
         return np.zeros(len(columns[0]), np.bool_), False
     speed = np.zeros(len(starts) - 1)
-    for values in columns:
+    for values in columns[:pacing]:
         steps, is_real = _steps(values[starts])
         speed = np.maximum(speed, is_real * steps / (extent(values) or np.inf) / lengths[:-1])
     is_brisk = speed > _BRISK * np.quantile(speed, 0.9)

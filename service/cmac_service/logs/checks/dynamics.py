@@ -24,7 +24,10 @@ _TRAVEL = 0.1  # rad or m. A joint that moves less shows nothing.
 _EVIDENT = 0.5  # Without an evident term, the rest of the fit leaves at least 1 / (1 − this) times the error,
 _LARGE = 0.02  # and the term holds this share of the effort's variance.
 _HEAVY = 0.3  # Of the largest swing of gravity's torque. On lighter joints a tool outweighs the file.
-_MASSES = 3.3  # A file's masses are right within this factor.
+_MASSES, _ONE_MASS = (
+    3.3,
+    7.0,
+)  # A file's masses are right within these factors: on the whole, and on one joint.
 _MISFIT, _BETTER = 0.03, 3.0  # Another wiring must cut a misfit of this share of the variance so many times.
 _CREEP = 0.02  # rad/s or m/s at which dry friction has turned.
 _HARMLESS_DELAY_S, _LONGEST_DELAY_S = 0.025, 2.0
@@ -111,7 +114,8 @@ def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: 
         is_compensated = abs(weight.weight) < 1 / _MASSES < inertia.weight or not weight.is_evident
         if is_heavy and (term := inertia if is_compensated else weight).is_evident:
             gains[j] = term.weight
-    off = [j for j, gain in gains.items() if not 1 / _MASSES < abs(gain) < _MASSES]
+    factors = {j: max(abs(gain), 1 / abs(gain)) for j, gain in gains.items()}
+    off = [j for j in gains if factors[j] > _ONE_MASS or min(factors.values()) > _MASSES]
     # Efforts within their limits may as well show that the file's masses are placeholders.
     if off := [j for j in off if abs(gains[j]) < 1 or abs(y[:, j]).max() > (arm.joints[j].torque or 0)]:
         _check_wiring(x, y, arm, moving)

@@ -9,7 +9,7 @@ from cmac_service.logs.table import extent, glance
 from cmac_service.model import Model
 
 _ROWS = 3000  # The most that the trial model learns.
-_WILD = 18.0  # Times the median error: twelve standard deviations of a normal noise,
+_WILD = 7.0  # Times the error that nine rows in ten stay below: 11 deviations of a normal noise,
 _LARGE = 0.25  # and this share of the range of the effort that is explained.
 _FEW = 0.05  # Of the rows.
 _EXPLAINED = 0.25  # The nMSE on the other rows.
@@ -31,7 +31,7 @@ def drop_wild_efforts(trial: Model, samples: Samples, observer: Observer) -> Non
         predicted = trial.predict(x)
         errors = abs(predicted - y)
         least = np.maximum(
-            _WILD * np.median(errors, axis=0), [_LARGE * extent(p, 0.005) for p in predicted.T]
+            _WILD * np.quantile(errors, 0.9, axis=0), [_LARGE * extent(p, 0.005) for p in predicted.T]
         )
         least = least if is_final else least / 2
         beyond = errors > least
