@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.markdown import print_table
+from benchmarks.markdown import table
 from support.arm_log import arm_columns, write_urdf
 
 JOINTS, RATE, PIECE = 7, 1000.0, 20_000
@@ -74,7 +74,7 @@ def main():
             run_fit(warm_up, *settings)  # Compiles the kernels if they are not cached.
             seconds, cpu, peak, nmse = run_fit(log, *settings)
             rows.append([name, f"{seconds:.1f}", f"{cpu:.1f}", f"{peak:.0f}", f"{nmse:.1e}"])
-    print_table([f"{args.rows:,} rows", "Seconds", "CPU seconds", "Peak, MB", "Held-out nMSE"], rows)
+    table([f"{args.rows:,} rows", "Seconds", "CPU seconds", "Peak, MB", "Held-out nMSE"], rows)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.markdown import print_table
+from benchmarks.markdown import table
 from support.arm_log import arm_columns, write_urdf
 from support.log_faults import FAULTS, SETUPS, as_rows, fit_and_score, logged, verdict, with_fault
 
@@ -53,9 +53,9 @@ def main():
                 if found == "wrong":
                     wrong.append([name, str(seed), setup, f"{outcome.nmse:.3g}", f"{clean[setup].nmse:.3g}"])
     rows = [[kind, *(str(count[each]) for each in VERDICTS)] for kind, count in counts.items()]
-    print_table(["Kind", *map(str.capitalize, VERDICTS)], rows)
+    table(["Kind", *map(str.capitalize, VERDICTS)], rows)
     if wrong:
-        print_table(["Wrong", "Seed", "Given", "nMSE (nan: refused)", "Clean log's"], wrong)
+        table(["Wrong", "Seed", "Given", "nMSE (nan: refused)", "Clean log's"], wrong)
 
 
 if __name__ == "__main__":

@@ -183,6 +183,7 @@ def test_rows_that_name_their_joints_give_the_clean_result(run, tmp_path, form, 
 
 
 def test_a_log_that_names_some_joints_holds_the_others_fixed(run, tmp_path):
+    write_urdf(tmp_path / "arm.urdf", 3, mass=0.5)  # The log's arm lacks the third link.
     columns = logged(arm_columns(600, 2))
     fields = {"q": "position", "qd": "velocity", "tau": "effort"}
     write_csv(
