@@ -11,8 +11,10 @@ import time
 import httpx
 import numpy as np
 import orjson
+from websockets.frames import Frame, Opcode
+from websockets.sync.client import connect
 
-from cmac_client import Client
+from cmac_client import Client, wire
 from support.traffic import Plant, arm_spec, everywhere
 
 MOST_S = 120  # For one kind, should nobody send the next line.
@@ -23,6 +25,7 @@ KINDS = {
     "predict": "Binary `predict`, 10,000 rows",
     "update": "Binary `update`, 10,000 rows",
     "wide": "Binary `predict`, 10,000 rows of 256 outputs",
+    "burst": "Binary `predict`, 1,000 frames at once",
     "step": "A simulation's `step`",
     "save": "Learning and saving",
     "create": "Creating and deleting a 32-joint arm",
@@ -40,12 +43,23 @@ def calls(client, http):
         body = orjson.dumps(call, option=orjson.OPT_SERIALIZE_NUMPY)
         return lambda: http.post(f"/v1/models/other/{verb}", content=body).raise_for_status()
 
+    pipe = connect(f"ws{client.url.removeprefix('http')}/v1/models/other/stream", proxy=None, max_queue=None)
+    pipe.recv()
+    one_row = wire.HEADER.pack(wire.PREDICT, 0, 0, 1, 0) + x[0].tobytes()
+    frames = Frame(Opcode.BINARY, one_row).serialize(mask=True) * 1000
+
+    def burst():
+        pipe.socket.sendall(frames)
+        for _ in range(1000):
+            pipe.recv()
+
     return {
         "json-predict": post("predict", x=x),
         "json-update": post("update", x=x, y=y),
         "predict": lambda: other.predict(x),
         "update": lambda: other.update(x, y),
         "wide": lambda: wide.predict(points),
+        "burst": burst,
         "step": lambda: plant.run(other.step, 100),
         "save": lambda: (other.update(x[0], y[0]), client.save("other", "checkpoint")),
         "create": lambda: (client.create("new", arm_spec(32)), client.delete("new")),

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 
 from cmac_client.errors import Busy, Unsupported
 from cmac_service import Model
@@ -123,3 +124,13 @@ def test_json_takes_the_shapes_that_a_model_does(server, http, create):
     with open_stream(server, create(arm_spec(1))) as socket:
         assert ask(socket, {"op": "step", "desired": [[0, 0, 0]], "feedback": 1, "velocity": 0})["y"] == [0]
         assert "`op` must be predict" in ask(socket, {"x": [0, 0, 0]})["error"]["message"]
+
+
+def test_a_burst_of_small_and_large_frames_is_answered_in_order(server, create):
+    sizes = [1] * 3000 + [700, 1, 40_000, 9000, 1] * 3
+    frames = [frame(PREDICT, [0.5] * rows, rows=rows, number=n) for n, rows in enumerate(sizes)]
+    burst = b"".join(Frame(Opcode.BINARY, data).serialize(mask=True) for data in frames)
+    with open_stream(server, create(paper_spec(1)), max_queue=None) as socket:
+        socket.socket.sendall(burst)
+        for n, rows in enumerate(sizes):
+            assert socket.recv(60) == frame(PREDICT, [0] * rows, rows=0, number=n)

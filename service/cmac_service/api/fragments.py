@@ -20,22 +20,22 @@ class Fragmenter:
     def __init__(self, max_frame: int) -> None:
         self._max_frame = max_frame
         self._partial = b""  # Of a header.
-        self._left = 0  # Bytes of the present frame that are still to come.
+        self.left = 0  # Bytes of the present frame that are still to come.
         self._mask = b""  # Only within a frame that is being cut. It is turned to suit the next byte.
         self._first_byte = 0
 
     def feed(self, data: bytes) -> bytes:
         """The bytes to pass on in place of these."""
-        if not (self._left or self._partial) and _frame_size(data, 0) == len(data) < LARGE_BYTES:
+        if not (self.left or self._partial) and _frame_size(data, 0) == len(data) < LARGE_BYTES:
             return data  # One whole frame, as every tick is.
         data, self._partial = self._partial + data, b""
         view, position = memoryview(data), 0
         parts: list[bytes | memoryview] = []
         while position < len(data):
-            if not self._left:
+            if not self.left:
                 position = self._begin_frame(data, position)
-            payload = view[position : position + self._left]
-            position, self._left = position + len(payload), self._left - len(payload)
+            payload = view[position : position + self.left]
+            position, self.left = position + len(payload), self.left - len(payload)
             if self._mask and payload:
                 parts.append(self._fragment_header(len(payload)))
             parts.append(payload)
@@ -47,16 +47,16 @@ class Fragmenter:
         if size is None:
             self._partial = data[start:]
             return len(data)
-        self._left, self._mask = size, b""
+        self.left, self._mask = size, b""
         if data[start + 1] == _MASKED | _LONG and data[start] & 0x7F <= _TEXT_OR_BINARY:
             first_byte, _, length, mask = _LONG_HEADER.unpack_from(data, start)
             if 0 < length <= self._max_frame:
-                self._first_byte, self._left, self._mask = first_byte, length, mask
+                self._first_byte, self.left, self._mask = first_byte, length, mask
                 return start + _LONG_HEADER.size
         return start
 
     def _fragment_header(self, length: int) -> bytes:
-        first_byte = self._first_byte & ~_FINAL if self._left else self._first_byte
+        first_byte = self._first_byte & ~_FINAL if self.left else self._first_byte
         if length >= LARGE_BYTES:
             header = struct.pack("!BBQ", first_byte, _MASKED | _LONG, length)
         elif length >= 126:

@@ -20,6 +20,8 @@ from cmac_service.api.fragments import LARGE_BYTES, Fragmenter
 from cmac_service.hosting.host import Host
 from cmac_service.hosting.memory import Lease
 
+BURST_BYTES = 4096  # Of small frames, parsed in one turn: about 20 of them, in the time of a tick.
+
 
 class Channel:
     """A route's direct line to its socket, in `scope["state"]["channel"]`.
@@ -70,7 +72,7 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         self._fragmenter: Fragmenter | None = None
         self._gathered: _Gathered | None = None
         self._sending = asyncio.Lock()
-        self._resuming: asyncio.Task[None] | None = None
+        self._parsing: asyncio.Task[None] | None = None
 
     def handle_connect(self, event: Request) -> None:
         self._fragmenter = Fragmenter(self.config.ws_max_size)
@@ -82,10 +84,19 @@ class StreamProtocol(WebSocketsSansIOProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._first = True  # The rest of a burst queues up, so that other connections get their turns.
-        super().data_received(self._fragmenter.feed(data) if self._fragmenter else data)
-        if self._gathered is not None and len(self._gathered) >= LARGE_BYTES and not self._resuming:
+        if not self._fragmenter:
+            super().data_received(data)
+        elif len(data) <= BURST_BYTES:
+            super().data_received(self._fragmenter.feed(data))
+        else:
             self.transport.pause_reading()
-            self._resuming = self.loop.create_task(self._resume_between_ticks())
+            self._parsing = self.loop.create_task(self._parse_in_turns(self._fragmenter, data))
+
+    async def receive(self) -> Any:
+        message = await super().receive()
+        if self._parsing and not self.transport.is_closing():  # uvicorn reads on once its queue is empty.
+            self.transport.pause_reading()
+        return message
 
     def handle_bytes(self, event: Frame) -> None:
         answer, first, self._first = self._channel.answer, self._first, False
@@ -125,9 +136,15 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         self._key, self._gathered = key, _Gathered(Lease(self._host.memory), factor)
         self._gathered.add(event.data)
 
-    async def _resume_between_ticks(self) -> None:
-        await self._host.idle_time.wait()
-        self._resuming = None
+    async def _parse_in_turns(self, fragmenter: Fragmenter, data: bytes) -> None:
+        start = 0
+        while start < len(data) and not self.transport.is_closing():
+            end = start + max(BURST_BYTES, fragmenter.left)
+            super().data_received(fragmenter.feed(data[start:end]))
+            start = end
+            is_large = self._gathered is not None and len(self._gathered) >= LARGE_BYTES
+            await (self._host.idle_time.wait() if is_large else asyncio.sleep(0))
+        self._parsing = None
         if not self.read_paused and not self.transport.is_closing():
             self.transport.resume_reading()
 

@@ -67,8 +67,9 @@ class Updates:
     ) -> int:
         copy, start = await self._writer.call(self._copy), perf_counter()
         learned = _on_own_thread(partial(copy.learn_rows, x, y, **options))
+        either: list[asyncio.Future[Any]] = [learned, dropped]
         try:
-            await asyncio.wait([learned, dropped], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
             if learned.cancel():
                 copy.abandon()
