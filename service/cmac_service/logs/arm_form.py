@@ -71,7 +71,7 @@ def from_file(
     chosen = catalog.choose(request.inputs, "--inputs") or catalog.names
     positions = [name for name in chosen if role_of(name)[0] == POSITION]
     named = named_joints(names, positions)
-    if not joints and len(positions) / 2 < len(named) < len(names):
+    if not joints and len(positions) / 2 < len(named) < len(names) != len(positions):
         robot = describe_robot(file, [name for name in names if name in named])
     for note in robot.notes:
         observer.note(note)

@@ -80,6 +80,7 @@ def default_columns(catalog: Catalog, spec: Spec | None, side: Side, command: st
             raise BadInput(
                 f"give --{side}: {'several columns are' if found else 'no column is'} named like the model's "
                 f"{name!r}. The columns are {listing(found or available, 40)}"
+                + (". With --robot, --joints says which joints the log holds" if joints else "")
             )
         chosen += found
     return chosen
