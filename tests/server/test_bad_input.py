@@ -97,8 +97,8 @@ def test_a_bad_frame_leaves_the_stream_open(arm, message, code):
 def test_an_input_out_of_range_is_clamped_counted_and_flagged(server, client, http, create):
     name = create(arm_spec(1))
     assert http.post(f"/v1/models/{name}/update", json={"x": [9, 0, 0], "y": [2]}).json() == {"clamped": 1}
-    reply = http.post(f"/v1/models/{name}/predict", json={"x": [[9, 0, 0], [1.5, 0, 0]]}).json()
-    assert reply["clamped"] == 1 and reply["y"][0] == reply["y"][1]
+    reply = http.post(f"/v1/models/{name}/predict", json={"x": [[9, 0, 0], [90, 0, 0], [1.5, 0, 0]]}).json()
+    assert reply["clamped"] == 2 and reply["y"][0] == reply["y"][1]
     with open_stream(server, name) as socket:
         assert ask(socket, frame(STEP, [9, 0, 0, 0, 0]))[1] & 1
     assert client.status(name)["clamped"] >= 1

@@ -53,7 +53,11 @@ def test_every_example_request_works(server, http):
         assert answer is None or answer["examples"], path
         if body := operation.get("requestBody", {"content": {}})["content"].get("application/json"):
             for example in body["examples"].values():
-                response = http.request(method, path.format(name="example"), json=example["value"])
+                call, url = example["value"], path.format(name="example", snapshot="before-payload")
+                if "id" in call:  # It names content, so only the server can give it.
+                    listed = http.get("/v1/models/example/snapshots").json()["snapshots"]
+                    call["id"] = next(entry["id"] for entry in listed if entry["name"] == "before-payload")
+                response = http.request(method, url, json=call)
                 assert response.is_success, response.text
     http.delete("/v1/models/example").raise_for_status()
 
