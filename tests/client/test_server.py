@@ -25,6 +25,7 @@ from cmac_client.errors import (
     Unsupported,
 )
 from cmac_service import Model
+from support.proxy import Proxy
 from support.servers import Server
 from tests.client.scripted import eventually
 
@@ -165,6 +166,21 @@ def test_output_never_jumps_through_changes_to_the_model(client, create, realtim
         run_until(lambda: not outputs[-1].any())
         assert model.status().flags & Flag.SHADOW
     assert np.abs(np.diff(outputs, axis=0)).max() <= 0.05 + 1e-12
+
+
+def test_total_torque_stays_within_a_frankas_rate_while_replies_are_late(client, create, realtime):
+    name, totals = create(ARM), [np.zeros(2)]
+    x = np.zeros((200, 6))
+    client.update(name, x, np.tile([70, 0], (len(x), 1)))
+    client.freeze(name)
+
+    def tick():
+        feedback = np.array([0.4, 0]) * min(len(totals) - 1, 100)  # 400 Nm/s, the feedforward's way.
+        totals.append(feedback + model.step(x[0], feedback, [0, 0]))
+
+    with Proxy(client.url, jitter_s=0.005) as proxy, realtime(proxy.url, name, fade_s=0) as model:
+        eventually(lambda: len(totals) > 100, tick)
+    assert 0.95 < np.abs(np.diff(totals, axis=0)).max() < 0.999
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 """A stream's first frame: what a client has to know about the model."""
 
 from cmac_client.messages import Description
+from cmac_service.control.settings import RATE_MARGIN
 from cmac_service.hosting.hosted import Hosted
 from cmac_service.spec.control import total_rate_limits
 
@@ -9,25 +10,26 @@ def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
     """Real-time clients keep the limits in it themselves, since they alone know which reply they use."""
     spec = hosted.spec
     control = None if hosted.lacking else spec.control
-    rate_limit = [column.rate_limit for column in spec.outputs]
     command = control.command if control else "torque"
-    joints = spec.inputs[: len(spec.outputs)]
+    total_rate_limit: list[float | None] | None = None
+    position_range = None
+    if command == "position":
+        joints = spec.inputs[: len(spec.outputs)]
+        position_range = [None if joint.periodic else (joint.min, joint.max) for joint in joints]
+    elif control:
+        total_rate_limit = [RATE_MARGIN * rate for rate in total_rate_limits(control, spec.outputs)]
     return Description(
         name=hosted.name,
         inputs=[column.name for column in spec.inputs],
         outputs=[column.name for column in spec.outputs],
         rate_hz=control.rate_hz if control else None,
         limit=[column.limit for column in spec.outputs],
-        rate_limit=rate_limit,
+        rate_limit=[column.rate_limit for column in spec.outputs],
         mode=hosted.model.mode,
         max_rows=hosted.max_rows,
         max_frame_bytes=max_frame_bytes,
         command=command,
-        total_rate_limit=[*total_rate_limits(control, spec.outputs)]
-        if control and command == "torque"
-        else None,
-        position_range=None
-        if command == "torque"
-        else [None if joint.periodic else (joint.min, joint.max) for joint in joints],
+        total_rate_limit=total_rate_limit,
+        position_range=position_range,
         outside_torque=control is not None,
     )
