@@ -128,8 +128,9 @@ const char* decode_step_reply(const char* frame, int outputs, bool outside) {
 
 const char* run_policy(const char* text) {
   const Json given = Json::parse(text);
-  cmac::Limits limits{given["limit"], given["rate_limit"], Vector(given["limit"].size(), cmac::Limits::kNone), {}};
+  cmac::Limits limits{given["limit"], given["rate_limit"], Vector(given["limit"].size(), cmac::Limits::kNone), {}, {}};
   limits.total_rate_limit = given.value("total_rate_limit", limits.total_rate_limit);
+  limits.usual_total_rate = given.value("usual_total_rate", limits.total_rate_limit);
   limits.position_range = given.value("position_range", limits.position_range);
   cmac::Policy policy(given["rate_hz"], limits, given["hold_s"], given["fade_s"]);
   Json results;

@@ -119,7 +119,8 @@ def test_damaged_request_is_refused_or_accounts_for_every_byte(case, index, byte
 
 def run_python_policy(case):
     total = case.get("total_rate_limit", [math.inf] * len(case["limit"]))
-    limits = Limits(case["limit"], case["rate_limit"], total, case.get("position_range", ()))
+    usual = case.get("usual_total_rate", total)
+    limits = Limits(case["limit"], case["rate_limit"], total, usual, case.get("position_range", ()))
     policy = Policy(case["rate_hz"], limits, case["hold_s"], case["fade_s"])
     results = []
     for tick in case["ticks"]:
@@ -157,7 +158,7 @@ def test_policies_agree_and_keep_their_limits_on_wild_replies(bridge):
             }
             ticks[number + random.integers(70)]["replies"].append(reply)
     case = {"rate_hz": 1000, "limit": [3, 80], "rate_limit": [100, 1000], "hold_s": 0.05, "fade_s": 0.2}
-    case |= {"ticks": ticks, "total_rate_limit": [500, 1000]}
+    case |= {"ticks": ticks, "total_rate_limit": [500, 1000], "usual_total_rate": [200, 600]}
     python, cpp = run_python_policy(case), json.loads(bridge.run_policy(json.dumps(case).encode()))
     outputs = np.array([result["output"] for result in python])
     np.testing.assert_allclose(outputs, [result["output"] for result in cpp], atol=1e-9)

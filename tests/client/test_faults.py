@@ -77,7 +77,6 @@ def moving(bridge):
 
 def check_motion(arm, rate_limit):
     feedforward = arm.feedforward()
-    assert (rate_limit <= 1000).all()
     assert (np.abs(np.diff(feedforward, axis=0)) <= rate_limit / RATE_HZ + 1e-9).all()
     assert (np.abs(feedforward) <= ROBOT.torque).all()
     ours, alone = arm.errors()

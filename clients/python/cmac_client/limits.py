@@ -20,7 +20,8 @@ class Limits(NamedTuple):
 
     limit: Sequence[float]
     rate_limit: Sequence[float]
-    total_rate_limit: Sequence[float]  # Of feedback plus feedforward.
+    total_rate_limit: Sequence[float]  # Of feedback plus feedforward,
+    usual_total_rate: Sequence[float]  # and what that keeps to unless the replies move faster.
     position_range: Sequence[Sequence[float]] = ()  # Of desired position plus offset, for position commands.
 
 
@@ -36,10 +37,12 @@ def limits_of(
         min(DEFAULT_RATE_LIMIT, most / FULL_SCALE_S) if rate is None else rate
         for rate, most in zip(model.rate_limit, limits, strict=True)
     ]
+    totals = _tightest(model.total_rate_limit or [None] * len(limits), total_rate_limit, "total_rate_limit")
     return Limits(
         limits,
         _tightest(rates, rate_limit, "rate_limit"),
-        _tightest(model.total_rate_limit or [None] * len(limits), total_rate_limit, "total_rate_limit"),
+        totals,
+        _tightest(model.usual_total_rate or totals, totals, "total_rate_limit"),
         [bounds or (-inf, inf) for bounds in model.position_range or ()],
     )
 

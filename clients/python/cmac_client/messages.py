@@ -27,7 +27,8 @@ class Description:
     max_rows: int
     max_frame_bytes: int
     command: str = "torque"  # Or "position".
-    total_rate_limit: list[float | None] | None = None  # Of feedback plus feedforward, per second.
+    total_rate_limit: list[float | None] | None = None  # Of feedback plus feedforward, per second,
+    usual_total_rate: list[float | None] | None = None  # and what it keeps to unless the replies move faster.
     position_range: list[tuple[float, float] | None] | None = None  # For position commands.
     outside_torque: bool = False  # Whether a step's reply can hold it.
 

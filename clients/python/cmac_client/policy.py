@@ -5,7 +5,7 @@ clients/cpp/include/cmac/policy.hpp is the same rule, and one file of cases test
 
 from collections import deque
 from collections.abc import Sequence
-from math import floor, isfinite
+from math import floor, inf, isfinite, isnan
 
 from cmac_client.limits import Limits
 from cmac_client.wire import MAX_LEAD, pause_ticks
@@ -21,14 +21,11 @@ class Policy:
     """output = rate_limited(gain · clipped(newest reply that is due)), with a gain that follows freshness."""
 
     def __init__(self, rate_hz: float, limits: Limits, hold_s: float = HOLD_S, fade_s: float = FADE_S):
-        self._joints = [
-            (limit, rate / rate_hz, total / rate_hz)
-            for limit, rate, total in zip(
-                limits.limit, limits.rate_limit, limits.total_rate_limit, strict=True
-            )
-        ]
+        self._limit = limits.limit
+        rates = limits.rate_limit, limits.usual_total_rate, limits.total_rate_limit
+        self._steps = [[rate / rate_hz for rate in joint] for joint in zip(*rates, strict=True)]
         self._ranges = limits.position_range
-        self._zeros = [0.0] * len(self._joints)
+        self._zeros = [0.0] * len(self._limit)
         # Everything below counts ticks. A slow loop still gets one tick of holding.
         self._hold = max(1, int(hold_s * rate_hz + 0.5))
         self._fade = max(1, int(fade_s * rate_hz + 0.5))
@@ -52,6 +49,7 @@ class Policy:
         self.age: int | None = None
         """Ticks since the one that the reply in use was for; None before the first."""
         self._value: Sequence[float] = self._zeros
+        self._older, self._spacing = self._value, inf  # The reply before, and the ticks between the two.
         self._base: Sequence[float] | None = None
         self._strength = 0.0  # From 0 to `_fade`.
         self.output: list[float] = self._zeros
@@ -95,18 +93,18 @@ class Policy:
         before, self._base = self._base, base
         bases = (base, before) if base and before else (self._zeros, self._zeros)
         output = []
-        for value, last, (limit, most, total), now, then in zip(  # noqa: B905
-            self._value, self.output, self._joints, *bases
+        for value, older, last, limit, (most, usual, total), now, then in zip(  # noqa: B905
+            self._value, self._older, self.output, self._limit, self._steps, *bases
         ):
             # Comparisons, because `min` and `max` would triple the cost of a tick.
             target = gain * (limit if value > limit else -limit if value < -limit else value) + 0.0
-            # The output uses the room that the feedback leaves, and is never made to work against it.
-            room = total - (now - then if target > last else then - now)
-            if room < most:
-                most = room if room > 0 else 0.0
-            output.append(
-                last + most if target > last + most else last - most if target < last - most else target
-            )
+            step, taken = (target - last, now - then) if target > last else (last - target, then - now)
+            if step > most or not step + taken <= usual:
+                # The output uses the room that the feedback leaves, and is never made to work against it.
+                room = min(max(usual, abs(value - older) / self._spacing), total)
+                most = min(most, max(0.0, room if isnan(taken) else room - taken))
+                target = min(max(target, last - most), last + most)
+            output.append(target)
         if base and self._ranges:
             output = [
                 min(max(offset, min(low - desired, 0.0)), max(high - desired, 0.0))  # NaN bounds nothing.
@@ -118,7 +116,9 @@ class Policy:
     def _follow_freshness(self, silence: float) -> float:
         tick, early, fade = self.tick, self._early, self._fade
         while early and early[0][0] <= tick:
-            self._due, self._value = early.popleft()
+            due, value = early.popleft()
+            self._older, self._spacing = self._value, inf if self._due is None else max(1, due - self._due)
+            self._due, self._value = due, value
         age = self.age = None if self._due is None else tick - self._due
         fresh = age is not None and age <= self._hold
         strength = self._strength

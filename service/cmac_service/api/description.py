@@ -1,9 +1,8 @@
 """A stream's first frame: what a client has to know about the model."""
 
 from cmac_client.messages import Description
-from cmac_service.control.settings import RATE_MARGIN
+from cmac_service.control.settings import total_rates
 from cmac_service.hosting.hosted import Hosted
-from cmac_service.spec.control import total_rate_limits
 
 
 def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
@@ -11,13 +10,12 @@ def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
     spec = hosted.spec
     control = None if hosted.lacking else spec.control
     command = control.command if control else "torque"
-    total_rate_limit: list[float | None] | None = None
-    position_range = None
+    usual_total_rate = total_rate_limit = position_range = None
     if command == "position":
         joints = spec.inputs[: len(spec.outputs)]
         position_range = [None if joint.periodic else (joint.min, joint.max) for joint in joints]
     elif control:
-        total_rate_limit = [RATE_MARGIN * rate for rate in total_rate_limits(control, spec.outputs)]
+        usual_total_rate, total_rate_limit = total_rates(spec, control).tolist()
     return Description(
         name=hosted.name,
         inputs=[column.name for column in spec.inputs],
@@ -30,6 +28,7 @@ def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
         max_frame_bytes=max_frame_bytes,
         command=command,
         total_rate_limit=total_rate_limit,
+        usual_total_rate=usual_total_rate,
         position_range=position_range,
         outside_torque=control is not None,
     )

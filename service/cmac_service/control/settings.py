@@ -6,6 +6,7 @@ import numpy as np
 
 from cmac_service.control.intake import find_places
 from cmac_service.control.records import Table, new_table, table_of
+from cmac_service.kernels.jit import Matrix
 from cmac_service.network.base import BaseNetwork
 from cmac_service.spec import Spec
 from cmac_service.spec.control import USUAL_TORQUE_RATE, ControlSettings, total_rate_limits
@@ -33,6 +34,14 @@ class Joint:
 Joints: TypeAlias = Annotated[Table[Joint], table_of(Joint)]
 
 
+def total_rates(spec: Spec, control: ControlSettings) -> Matrix:
+    """Two rows, per second: how fast the total command may change, and how fast if a motion needs more."""
+    largest = np.array(total_rate_limits(control, spec.outputs))
+    is_default = [not (j.torque_rate or j.total_torque_rate) for j in spec.arm.joints] if spec.arm else False
+    usual = np.where(is_default, np.minimum(largest, USUAL_TORQUE_RATE), largest)
+    return RATE_MARGIN * np.array([usual, largest])
+
+
 def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Joints:
     """Each joint's settings."""
     joints, places = new_table(Joint, len(spec.outputs)), find_places(spec, control)
@@ -44,9 +53,6 @@ def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> J
     # Twice the feedback of a joint that is stopped at top speed, or far off. Soft gains make it no lighter.
     stopping = np.maximum(kd, kd**2 / (4 * kp) / BRISK_S) * top_speed
     joints["scale"] = np.minimum(joints["limit"], 2 * np.maximum(stopping, kp * joints["span"] * ASTRAY))
-    largest = np.array(total_rate_limits(control, spec.outputs))
-    is_default = [not (j.torque_rate or j.total_torque_rate) for j in spec.arm.joints] if spec.arm else False
-    usual = np.where(is_default, np.minimum(largest, USUAL_TORQUE_RATE), largest)
-    joints["usual_step"], joints["largest_step"] = RATE_MARGIN / control.rate_hz * np.array([usual, largest])
+    joints["usual_step"], joints["largest_step"] = total_rates(spec, control) / control.rate_hz
     joints["noise"] = network.noise * spec.has_arm_network
     return joints

@@ -39,7 +39,8 @@ struct Limits {
   static constexpr double kNone = std::numeric_limits<double>::max();
 
   std::vector<double> limit, rate_limit;
-  std::vector<double> total_rate_limit;               // Of feedback plus feedforward.
+  std::vector<double> total_rate_limit;               // Of feedback plus feedforward,
+  std::vector<double> usual_total_rate;               // and what that keeps to unless the replies move faster.
   std::vector<std::array<double, 2>> position_range;  // Of desired position plus offset, for position commands.
 };
 
@@ -100,6 +101,7 @@ struct Description : Limits {
     command = model.value("command", "torque");
     outside_torque = model.value("outside_torque", false);
     const auto totals = model.value("total_rate_limit", nlohmann::json());
+    const auto usuals = model.value("usual_total_rate", nlohmann::json());
     const auto ranges = model.value("position_range", nlohmann::json());
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       limit.push_back(tightest(model.at("limit").at(i), kNone, options.limit, i));
@@ -107,6 +109,8 @@ struct Description : Limits {
       rate_limit.push_back(tightest(model.at("rate_limit").at(i), usual, options.rate_limit, i));
       total_rate_limit.push_back(
           tightest(totals.is_null() ? totals : totals.at(i), kNone, options.total_rate_limit, i));
+      usual_total_rate.push_back(
+          std::min(total_rate_limit[i], tightest(usuals.is_null() ? usuals : usuals.at(i), kNone, {}, i)));
       if (ranges.is_null()) continue;
       position_range.push_back({-kNone, kNone});
       if (!ranges.at(i).is_null()) ranges.at(i).get_to(position_range.back());

@@ -21,6 +21,7 @@ class Policy {
       : limit_(std::move(limits.limit)),
         most_change_(std::move(limits.rate_limit)),
         most_total_change_(std::move(limits.total_rate_limit)),
+        usual_total_change_(std::move(limits.usual_total_rate)),
         ranges_(std::move(limits.position_range)),
         hold_(ticks(hold_s, rate_hz)),
         fade_(ticks(fade_s, rate_hz)),
@@ -29,10 +30,11 @@ class Policy {
         early_ticks_(kMostEarly),
         early_values_(kMostEarly * limit_.size()),
         value_(limit_.size()),
+        slope_(limit_.size()),
         output_(limit_.size()),
         base_(limit_.size(), NAN) {
-    for (double& most : most_change_) most /= rate_hz;
-    for (double& most : most_total_change_) most /= rate_hz;
+    for (auto* rates : {&most_change_, &most_total_change_, &usual_total_change_})
+      for (double& rate : *rates) rate /= rate_hz;
   }
 
   // Forget every reply, also those still on their way, and start again from zero. The gap in the tick
@@ -86,6 +88,8 @@ class Policy {
   // caller adds the output to: its feedback, or with position commands its desired positions. It may be null.
   const std::vector<double>& advance(double silence, const double* base) noexcept {
     while (!early_ticks_.empty() && early_ticks_.front() <= tick_) {
+      const double spacing = due_ < 0 ? INFINITY : std::max(1.0, double(early_ticks_.front() - due_));
+      for (std::size_t i = 0; i < value_.size(); ++i) slope_[i] = std::abs(early_values_[i] - value_[i]) / spacing;
       due_ = early_ticks_.front();
       std::copy_n(early_values_.begin(), value_.size(), value_.begin());
       early_ticks_.pop_front();
@@ -99,7 +103,8 @@ class Policy {
       const double now = base ? base[i] : NAN, change = now - std::exchange(base_[i], now);
       const double known = std::isnan(change) ? 0 : change;
       // The output uses the room that the feedback leaves, and is never made to work against it.
-      const double room = most_total_change_[i] - (target > output_[i] ? known : -known);
+      const double total = std::clamp(slope_[i], usual_total_change_[i], most_total_change_[i]);
+      const double room = total - (target > output_[i] ? known : -known);
       const double most = std::clamp(room, 0.0, most_change_[i]);
       output_[i] = std::clamp(target, output_[i] - most, output_[i] + most);
       if (!ranges_.empty() && !std::isnan(now))
@@ -118,12 +123,12 @@ class Policy {
     return std::max<std::int64_t>(1, std::int64_t(seconds * rate_hz + 0.5));
   }
 
-  std::vector<double> limit_, most_change_, most_total_change_;
+  std::vector<double> limit_, most_change_, most_total_change_, usual_total_change_;
   std::vector<std::array<double, 2>> ranges_;
   std::int64_t hold_, fade_, pause_, most_lead_;
   boost::circular_buffer<std::int64_t> early_ticks_;
   boost::circular_buffer<double> early_values_;
-  std::vector<double> value_, output_, base_;
+  std::vector<double> value_, slope_, output_, base_;  // The slope is that of the replies, per tick.
   std::int64_t tick_ = 0;
   std::int64_t first_ = 1;
   std::int64_t due_ = -1;  // The tick that `value_` is for.
