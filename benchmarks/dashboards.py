@@ -5,7 +5,9 @@ can ask for. Rounds with and without them take turns.
 """
 
 import argparse
+import asyncio
 import multiprocessing
+import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 
@@ -13,8 +15,11 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.transport.rig import cpu_s, paced_steps, served, warm_arm
+from cmac_service import Model
+from cmac_service.hosting.backlog import Backlog
+from cmac_service.hosting.recorder import Recorder
 from support.browser import chromium
-from support.traffic import Plant
+from support.traffic import Plant, arm_spec
 from support.viewer import packets, viewing
 
 VIEWERS, JOINTS = 5, 7
@@ -80,11 +85,28 @@ def watched(audience, url):
     assert process.exitcode == 0
 
 
+async def recording_us(joints):
+    """The least time that the recorder takes for a tick, which comes after the reply."""
+    model = Model(arm_spec(joints))
+    Plant(joints).run(model.step, 10)
+    recorder, rounds = Recorder(model, Backlog(1000)), []
+    for _ in range(200):
+        start = time.thread_time()
+        for _ in range(20):  # One row of the trace at 1 kHz.
+            recorder.note("step", 0.0)
+        recorder.trace.end_row()
+        rounds.append(time.thread_time() - start)
+    return 1e6 * min(rounds) / 20
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=6, help="of 3 s each, with and without")
     parser.add_argument("--only", nargs="+", choices=AUDIENCES, default=list(AUDIENCES))
     args = parser.parse_args()
+    table(
+        ["Joints", "Recording a tick, µs"], ((n, f"{asyncio.run(recording_us(n)):.1f}") for n in (1, 7, 32))
+    )
     rows = []
     with served() as (server, client), ExitStack() as stack:
         warm_arm(client, "arm")

@@ -67,7 +67,9 @@ export class Actions {
     if (this.#obstacle(action) || this.#running.has(action)) return;
     this.#running.add(action);
     this.#outcome = null;
-    const outcome = await action.run(this.#status).catch((error) => ({ text: `Failed: ${error.message}`, isFault: true }));
+    const outcome = await action
+      .run(this.#status)
+      .catch((error) => ({ text: `Failed: ${error.message}`, isFault: true }));
     this.#running.delete(action);
     if (this.signal.aborted) return;
     this.#outcome = outcome && { ...outcome, state: stateOf(outcome.status ?? this.#status), at: Date.now() };
@@ -96,11 +98,14 @@ function freeze({ name }) {
 
 function shadow({ name, mode, reason, output_on }) {
   const text = [
-    mode === "tripped" && `This clears the trip, but not its cause, and nothing useful is learned while that lasts. ${sentence(reason)}`,
+    mode === "tripped" &&
+      `This clears the trip, but not its cause, and nothing useful is learned while that lasts. ${sentence(reason)}`,
     output_on
       ? "It goes on learning while its output fades to zero. Your own controller must then carry the load alone."
       : "Its output stays off.",
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
   const act = () => switchMode(name, "shadow", () => "Put in shadow mode");
   return ask({ title: `Put ${name} in shadow mode?`, text, confirm: "Shadow", act });
 }

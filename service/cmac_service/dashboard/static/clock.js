@@ -94,7 +94,9 @@ export class Clock extends EventTarget {
     byId("scroll").ariaValueText = `until ${timeOfDay(this.to)}`;
     const ticks = this.ticks.filter((time) => this.to - time > 0.75 * LABEL_PX * this.secondsPerPixel);
     const decimals = ticks.some((time) => time % 1) ? 1 : 0;
-    byId("axis").replaceChildren(...ticks.map((time) => this.put(element("span", {}, timeOfDay(time, decimals)), time)));
+    byId("axis").replaceChildren(
+      ...ticks.map((time) => this.put(element("span", {}, timeOfDay(time, decimals)), time)),
+    );
     this.dispatchEvent(new Event("move"));
     this.#point(this.#pointerShare);
   }

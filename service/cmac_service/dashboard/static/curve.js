@@ -62,7 +62,10 @@ export class Curve {
     });
     const most = Math.max(1, ...all);
     within(plot, (ctx, { left, top, width, height }) => {
-      for (const [amounts, colorName] of [[all, "elsewhere"], [near, "trail"]]) {
+      for (const [amounts, colorName] of [
+        [all, "elsewhere"],
+        [near, "trail"],
+      ]) {
         ctx.fillStyle = color(colorName);
         amounts.forEach((amount, bin) => {
           const tall = HISTOGRAM_SHARE * height * Math.sqrt(amount / most);

@@ -2,12 +2,23 @@
 
 import { byId, element, setText } from "./dom.js";
 
-const WHERE = { middle: "in the middle of their ranges", robot: "at a state that the robot was in", user: "at your values" };
+const WHERE = {
+  middle: "in the middle of their ranges",
+  robot: "at a state that the robot was in",
+  user: "at your values",
+};
 
 /** An arm starts on its first joint's position and velocity. A `y` of −1 is no second axis. */
 export function firstCutChoice({ inputs, joints }) {
   const [x, y] = joints[0] ?? [0, inputs.length === 2 ? 1 : -1];
-  return { output: 0, x, y, at: inputs.map((input) => rounded((input.min + input.max) / 2, input)), where: "middle", isOpen: false };
+  return {
+    output: 0,
+    x,
+    y,
+    at: inputs.map((input) => rounded((input.min + input.max) / 2, input)),
+    where: "middle",
+    isOpen: false,
+  };
 }
 
 export const withItsUnit = ({ name, unit }) => (unit ? `${name}, ${unit}` : name);
@@ -26,7 +37,8 @@ export class Cut {
     byId("hold-at-robot").onclick = () => this.#holdAtRobot();
     byId("held").open = choice.isOpen;
     byId("held").ontoggle = () => (choice.isOpen = byId("held").open);
-    for (const axis of ["x", "y"]) byId(`slice-${axis}`).onchange = ({ target }) => this.#change({ [axis]: Number(target.value) });
+    for (const axis of ["x", "y"])
+      byId(`slice-${axis}`).onchange = ({ target }) => this.#change({ [axis]: Number(target.value) });
     byId("slice-output").onchange = ({ target }) => {
       // An axis that is the last joint's own position or velocity becomes this joint's.
       const moved = (axis) => joints[target.value]?.[joints[choice.output].indexOf(axis)] ?? axis;

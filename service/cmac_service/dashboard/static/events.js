@@ -59,7 +59,13 @@ export class EventList {
   }
 
   #newItem(event) {
-    const parts = [element("time", {}, timeOfDay(event.time)), " ", element("b", {}, lookOf(event).label), " ", event.text];
+    const parts = [
+      element("time", {}, timeOfDay(event.time)),
+      " ",
+      element("b", {}, lookOf(event).label),
+      " ",
+      event.text,
+    ];
     const button = toned(element("button", {}, ...parts), event);
     button.onclick = () => {
       this.clock.centerOn(event.time);

@@ -1,20 +1,28 @@
 // Numbers and times as text. What was not measured is a dash.
 
-const known = (write) => (value, ...rest) => (Number.isFinite(value) ? write(value, ...rest) : "–");
+const known =
+  (write) =>
+  (value, ...rest) =>
+    Number.isFinite(value) ? write(value, ...rest) : "–";
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 20 });
 
 /** At most `digits` significant digits, with an exponent only for the very small and the very large. */
 export function significant(value, digits) {
   const rounded = Number(value.toPrecision(digits));
   const size = Math.abs(rounded);
-  return (size && (size < 1e-5 || size >= 1e9) ? rounded.toExponential() : grouped.format(rounded || 0)).replaceAll("-", "−");
+  return (size && (size < 1e-5 || size >= 1e9) ? rounded.toExponential() : grouped.format(rounded || 0)).replaceAll(
+    "-",
+    "−",
+  );
 }
 
 const decade = (value) => Math.floor(Math.log10(Math.abs(value)));
 const digitsDownTo = (value, step) => Math.min(15, decade(value) - decade(step) + 1);
 
 /** Three significant digits, and every digit before the point. */
-export const number = known((value) => significant(value, Math.max(3, Math.abs(value) < 1e9 ? digitsDownTo(value, 1) : 0)));
+export const number = known((value) =>
+  significant(value, Math.max(3, Math.abs(value) < 1e9 ? digitsDownTo(value, 1) : 0)),
+);
 
 /** With the digits that tell apart two values `step` apart, and every digit before the point. */
 export const resolved = known((value, step) => {

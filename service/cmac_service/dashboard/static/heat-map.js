@@ -7,7 +7,14 @@ import { Backdrop, picture } from "./pictures.js";
 import { color } from "./theme.js";
 
 // Viridis, which keeps its order in grey and for colour-blind eyes.
-const RAMP = [[68, 1, 84], [65, 68, 135], [42, 120, 142], [34, 168, 132], [122, 209, 81], [253, 231, 37]];
+const RAMP = [
+  [68, 1, 84],
+  [65, 68, 135],
+  [42, 120, 142],
+  [34, 168, 132],
+  [122, 209, 81],
+  [253, 231, 37],
+];
 const MOST_FADING = 0.92;
 const FAMILIAR = 0.5; // The colours span the values of points that are at least this familiar.
 
@@ -61,7 +68,11 @@ export class HeatMap {
         const pixels = visits.filter((visit) => visit.isNear === isNear).map(pixelOf);
         return [...new Map(pixels.map((pixel) => [pixel[0] * 2 ** 15 + pixel[1], pixel])).values()];
       });
-      for (const [pixels, colorName, radius] of [[far, "elsewhere", dot], [near, "card", 3 * dot], [near, "trail", 2 * dot]]) {
+      for (const [pixels, colorName, radius] of [
+        [far, "elsewhere", dot],
+        [near, "card", 3 * dot],
+        [near, "trail", 2 * dot],
+      ]) {
         ctx.fillStyle = color(colorName);
         for (const [x, y] of pixels) ctx.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
       }

@@ -73,7 +73,9 @@ export class History {
   /** The times of the first and the last thing that a plot can show, or null if there is none. */
   get extent() {
     const marked = this.events.filter(({ kind }) => kind !== "start").map(({ time }) => time);
-    const ends = [this.trace.times, this.trend.times, marked].flatMap((times) => (times.length ? [times[0], times.at(-1)] : []));
+    const ends = [this.trace.times, this.trend.times, marked].flatMap((times) =>
+      times.length ? [times[0], times.at(-1)] : [],
+    );
     return ends.length ? [Math.min(...ends), Math.max(...ends)] : null;
   }
 

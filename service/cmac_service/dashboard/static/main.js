@@ -75,7 +75,10 @@ function show() {
   setText(byId("link"), STATES[state]);
   byId("link").dataset.state = state;
   const since = link.heardAt ? ` What you see is from ${timeOfDay(link.heardAt)}.` : "";
-  say(byId("lost"), state === "lost" && `No connection to the server.${since} ${isDemo(chosen()) ? DEMO_SERVER : "Trying again…"}`);
+  say(
+    byId("lost"),
+    state === "lost" && `No connection to the server.${since} ${isDemo(chosen()) ? DEMO_SERVER : "Trying again…"}`,
+  );
   byId("app").hidden = !listing || state === "locked";
   byId("empty").hidden = byId("models").children.length > 0 || Boolean(status);
   byId("model").hidden = !status;

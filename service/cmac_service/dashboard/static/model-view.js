@@ -16,7 +16,8 @@ const visits = new Map(); // For each model's name, the user's choices and its h
 function visit(about) {
   const old = visits.get(about.name);
   const columns = JSON.stringify([about.inputs, about.outputs, about.rate_hz]);
-  const made = old?.columns === columns ? old : { columns, timeline: firstTimelineChoice(about), cut: firstCutChoice(about) };
+  const made =
+    old?.columns === columns ? old : { columns, timeline: firstTimelineChoice(about), cut: firstCutChoice(about) };
   if (made.started !== about.started) [made.started, made.history, made.timeline.heldTo] = [about.started, null, null];
   made.history ??= new History(about);
   visits.delete(about.name);

@@ -37,7 +37,10 @@ export class Backdrop {
     }
     Object.assign(ctx, { strokeStyle: color("hatch"), lineWidth: uPlot.pxRatio });
     ctx.stroke();
-    for (const [grid, blend] of [[this.mask, "destination-in"], [this.colors, "destination-over"]]) {
+    for (const [grid, blend] of [
+      [this.mask, "destination-in"],
+      [this.colors, "destination-over"],
+    ]) {
       ctx.globalCompositeOperation = blend;
       // The outer points lie on the plot's edges, and a point is the centre of its pixel.
       const [top, tall] = grid.height > 1 ? [0.5, grid.height - 1] : [0, 1];

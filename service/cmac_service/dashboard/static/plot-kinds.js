@@ -26,7 +26,15 @@ export function jointKinds({ about, trace }, signals) {
       return { ...look, low: read(trace.columns[`${field}_low`]), high: read(trace.columns[`${field}_high`]) };
     });
     const size = about.outputs.length < 4 ? "tall" : "";
-    return { title: name, unit, table: trace, lines, size, isKeyed: true, least: isError ? 1e-4 : (factor * limit) / 1000 };
+    return {
+      title: name,
+      unit,
+      table: trace,
+      lines,
+      size,
+      isKeyed: true,
+      least: isError ? 1e-4 : (factor * limit) / 1000,
+    };
   });
 }
 
@@ -55,7 +63,14 @@ export function otherKinds({ about, trend: table }, verb, hasPayload) {
     hasPayload && { title: "Payload", unit: "kg", table, lines: [line("payload_kg", "mass")] },
     ...residuals.map((kind) => ({ ...kind, size })),
     { title: `Latency of ${verb}`, table, lines: latencies, log: true, write: duration, size },
-    about.rate_hz && { title: "Lag of learning", unit: "ticks", table, lines: [line("lag", "most")], write: count, least: 4 },
+    about.rate_hz && {
+      title: "Lag of learning",
+      unit: "ticks",
+      table,
+      lines: [line("lag", "most")],
+      write: count,
+      least: 4,
+    },
     { title: "Weights in use", table, lines: [line("weights", "weights")], write: count, least: 4, size },
   ].filter(Boolean);
 }

@@ -27,9 +27,23 @@ function loopFigures(status, { isStepping }) {
   const isTripped = mode === "tripped";
   const payload = Number.isFinite(payload_kg) ? `${(Math.round(100 * payload_kg) / 100 || 0).toFixed(2)} kg` : "–";
   return [
-    ["Contact", !isStepping ? "–" : contact ? "In contact" : "None", counted(status.contacts, "contact"), isStepping && contact && "warn"],
-    ["Payload", payload.replace("-", "−"), payload === "–" ? "needs geometry" : counted(status.load_changes, "untold change")],
-    ["Supervisor", isTripped ? "Tripped" : output_on ? "Armed" : "Output off", counted(status.trips, "trip"), isTripped && "bad"],
+    [
+      "Contact",
+      !isStepping ? "–" : contact ? "In contact" : "None",
+      counted(status.contacts, "contact"),
+      isStepping && contact && "warn",
+    ],
+    [
+      "Payload",
+      payload.replace("-", "−"),
+      payload === "–" ? "needs geometry" : counted(status.load_changes, "untold change"),
+    ],
+    [
+      "Supervisor",
+      isTripped ? "Tripped" : output_on ? "Armed" : "Output off",
+      counted(status.trips, "trip"),
+      isTripped && "bad",
+    ],
     ["Lag", counted(status.lag, "tick"), `${counted(status.shed, "sample")} shed`, status.shed && "warn"],
   ];
 }
@@ -41,7 +55,11 @@ function modelFigures(status, { about, trend, verb, isStepping }) {
   const latency = trend.latest(`${verb ?? "predict"}_median_s`)[0]?.[trend.columns[`${verb}_median_s`]];
   const recycled = status.recycled ? `, ${count(status.recycled)} recycled` : "";
   return [
-    ["Samples", count(status.samples), isStepping && status.not_learning ? `paused: ${status.not_learning}` : `${count(status.clamped)} out of range`],
+    [
+      "Samples",
+      count(status.samples),
+      isStepping && status.not_learning ? `paused: ${status.not_learning}` : `${count(status.clamped)} out of range`,
+    ],
     ["RMS on new samples", residuals.join(", "), "before they are learned"],
     ["Latency", duration(latency), verb ? `median ${verb}` : "no calls yet"],
     ["Weights", count(status.weights), `of ${count(status.capacity)}${recycled}`],
@@ -84,7 +102,9 @@ function whyNotLearning({ mode, reason, not_learning }, { isStepping, trend, now
   if (!isStepping) return "no loop is stepping the model";
   const lately = trend.rows.slice(trend.after(now - IDLE_S));
   const hasSamples = lately.length < 8 || lately.some((row) => Number.isFinite(row[trend.columns.residuals]));
-  return hasSamples && !(reason && not_learning) ? null : (not_learning ?? "its ticks give no samples that can be trusted");
+  return hasSamples && !(reason && not_learning)
+    ? null
+    : (not_learning ?? "its ticks give no samples that can be trusted");
 }
 
 function showNotices(notices) {

@@ -41,7 +41,8 @@ export class Verdict {
     const [title, detail, tone] = this.#summaryOf(status, errors);
     const remarks = [
       hasContact && status.output_on && "A contact counts in this.",
-      !isStepping && (this.history.isCurrent ? `The loop stopped at ${timeOfDay(end)}.` : `This is from ${timeOfDay(end)}.`),
+      !isStepping &&
+        (this.history.isCurrent ? `The loop stopped at ${timeOfDay(end)}.` : `This is from ${timeOfDay(end)}.`),
     ];
     this.#head(title, [detail, ...remarks].filter(Boolean).join(" "), tone);
     setText(byId("now-head"), isStepping ? "Now" : "Last");
@@ -65,17 +66,26 @@ export class Verdict {
       return { ratio: before / after, before: write(before, isOffEstimate), after: write(after, tracking_estimated) };
     });
     if (!output_on) {
-      return ["The output is off", `The robot tracks to ${groups.map(({ after }) => after).join(" and ")} RMS on its own.`];
+      return [
+        "The output is off",
+        `The robot tracks to ${groups.map(({ after }) => after).join(" and ")} RMS on its own.`,
+      ];
     }
     const changes = groups.map(({ before, after }) => `from ${before} to ${after}`).join(", and ");
-    const worse = this.history.about.outputs.filter((_, joint) => toneOf(ratios[joint]) === "bad").map(({ name }) => name);
+    const worse = this.history.about.outputs
+      .filter((_, joint) => toneOf(ratios[joint]) === "bad")
+      .map(({ name }) => name);
     const detail = `The RMS tracking error went ${changes}.${worse.length ? ` It is worse on ${worse.join(", ")}.` : ""}`;
     const ratio = Math.min(...groups.map((group) => group.ratio));
     if (!(ratio > 0 && ratio < Infinity)) return ["Nothing to compare yet", detail];
     const tone = toneOf(ratio);
     if (!tone) return ["About the same", detail];
     const title = `${times(ratio)} times ${tone === "good" ? "better" : "worse"}`;
-    return [isOffEstimate ? `${marked(title, true)}, estimated` : title, detail, tone === "good" && worse.length ? "warn" : tone];
+    return [
+      isOffEstimate ? `${marked(title, true)}, estimated` : title,
+      detail,
+      tone === "good" && worse.length ? "warn" : tone,
+    ];
   }
 
   #showRows(status, { now, off, ratios, isOffEstimate }) {
@@ -104,11 +114,16 @@ export class Verdict {
 function basisOf({ tracking_estimated, tracking_error_off }, hasTorque, events) {
   const last = events.findLast(({ kind, mode }) => kind === "load" || mode === "shadow" || mode === "tripped");
   const isOtherLoad = ["learning", "frozen"].includes(last?.mode);
-  const source = hasTorque ? "the error that your gains would need to give the feedforward" : "the error plus the offset";
+  const source = hasTorque
+    ? "the error that your gains would need to give the feedforward"
+    : "the error plus the offset";
   return [
     tracking_error_off
       ? `“Output off” is from when the output was last off${isOtherLoad ? ", with another load" : ""}. It compares well only on a like motion.`
       : `≈ “Output off” is an estimate: ${source}. Run in shadow mode to measure it.`,
-    tracking_estimated && "≈ The errors are estimated from your feedback and gains. Pass position to step to measure them.",
-  ].filter(Boolean).join(" ");
+    tracking_estimated &&
+      "≈ The errors are estimated from your feedback and gains. Pass position to step to measure them.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
