@@ -44,8 +44,9 @@ def pixels(canvas, color):
 def point_at_slice(page, across, up=0.5):
     """Put the pointer on the slice, at these shares of its axes. Gives the reading."""
     area = page.locator("#slice .u-over")
+    area.scroll_into_view_if_needed()
     box = area.bounding_box()
-    area.hover(position={"x": across * box["width"], "y": (1 - up) * box["height"]})
+    page.mouse.move(round(box["x"] + across * box["width"]), round(box["y"] + (1 - up) * box["height"]))
     return page.locator("#slice .reading")
 
 

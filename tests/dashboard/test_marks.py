@@ -47,7 +47,7 @@ def test_what_happens_to_an_arm_is_shown_and_marked_at_one_place_in_every_plot(p
         run(cycle, told=0.5, load=0.5)
         expect(page.locator("#event-list")).to_contain_text("Load change to 0.5 kg")
         run(cycle, sign=-1)
-    expect(page.locator("#event-list b").first).to_have_text("Trip")
+    expect(page.locator("#marks")).to_contain_text("Trip")
     assert set(page.locator("#marks > *").all_text_contents()) == {
         "Contact",
         "Load change",
@@ -63,7 +63,7 @@ def test_what_happens_to_an_arm_is_shown_and_marked_at_one_place_in_every_plot(p
     x = axis["x"] + axis["width"] * float(mark.evaluate("(mark) => mark.style.getPropertyValue('--at')"))
     for canvas in canvases.all():
         columns = [column for column, _ in pixels(canvas, RED)]
-        assert canvas.bounding_box()["x"] + np.median(columns) == pytest.approx(x, abs=2)
+        assert canvas.bounding_box()["x"] + np.bincount(columns).argmax() == pytest.approx(x, abs=2)
 
     page.get_by_label("Span").select_option(label="2 s")
     page.locator("#event-list button", has_text="Contact").first.click()

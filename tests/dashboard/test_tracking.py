@@ -74,10 +74,21 @@ def test_without_positions_or_a_shadow_run_the_gain_is_a_marked_estimate(page, v
     with client.stream(name) as stream:
         errors_of(Plant(2, RATE_HZ), stream.step, 16)
     visit(name)
-    expect(page.locator("#verdict-title")).to_have_text(re.compile(r"^≈ [\d,.]+ times better, estimated$"))
+    expect(page.locator("#verdict-title")).to_have_text(re.compile(r"^≈\s[\d,.]+ times better, estimated$"))
     assert all(text.startswith("≈") for place in (1, 2, 3) for text in column(page, place))
     assert shown(page, 1) == pytest.approx(errors_of(Plant(2, RATE_HZ), lambda *_: 0, 16), rel=0.25)
     expect(page.locator("#verdict-basis")).to_contain_text("Pass position to step")
+
+
+def test_an_output_with_the_wrong_sign_is_no_estimated_gain(page, visit, client, name):
+    client.create(name, arm_spec(1, RATE_HZ))
+    plant = Plant(1, RATE_HZ)
+    with client.stream(name) as stream:
+        plant.run(stream.step, 6 * RATE_HZ)
+        plant.run(lambda *tick: -stream.step(*tick), RATE_HZ)
+    visit(name)
+    expect(page.locator("#now-head")).to_have_text("Last")
+    expect(page.locator("#verdict-title")).to_have_text(re.compile("No clear gain|The output is off"))
 
 
 def test_a_spike_and_chatter_keep_their_size_and_their_time_and_can_be_scrolled_to(page, visit, client, name):
@@ -113,7 +124,7 @@ def test_a_spike_and_chatter_keep_their_size_and_their_time_and_can_be_scrolled_
     assert len(filled) > 0.8 * np.ptp(filled) > 30, "chatter is a band"
 
     page.get_by_label("Span").select_option(label="2 s")
-    assert np.ptp(np.array(pixels(plot.locator("canvas"), ORANGE))[:, 1]) < 5, "the last 2 s are quiet"
+    assert len({row for _, row in pixels(plot.locator("canvas"), ORANGE)}) < 5, "the last 2 s are quiet"
     page.get_by_label("Scroll back").press("Home")
     expect(page.get_by_label("Hold", exact=True)).to_be_checked()
     assert numbers(point_at(page, plot, spike()[0])[1])[-1] == 20
@@ -141,6 +152,6 @@ def test_a_position_servo_has_its_offset_and_error_in_mrad_and_no_torques(page, 
     expect(page.locator("#verdict-title")).to_contain_text("times better, estimated")
     assert shown(page, 1) == pytest.approx([1000 * 0.04 * np.std(motion[:, 1])], rel=0.2)
     assert re.fullmatch(r"[\d.]+ mrad", column(page, 2)[0])
-    expect(page.locator("#signals")).to_have_text(re.compile(r"^\s*offset\s*tracking error\s*$"))
+    expect(page.locator("#signals")).to_have_text(re.compile(r"^\s*offset\s*tracking error\s*pushed by\s*$"))
     expect(page.locator("#joint-plots figcaption .quiet")).to_have_text("mrad")
     assert not re.search("Nm|torque|feedback|feedforward", page.locator("#model").inner_text())

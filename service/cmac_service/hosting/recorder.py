@@ -90,7 +90,8 @@ class Recorder:
     def mark(self, kind: Kind, text: str = "", at: float | None = None) -> None:
         """Note an event, with the mode after it. `at` is its time in s, if that is not now."""
         when = self.epoch + (time.monotonic() if at is None else at)
-        self.events.append({"time": when, "kind": kind, "text": text, "mode": self._mode})
+        modes = {"mode": self._mode, "output_on": self._model.output_on}
+        self.events.append({"time": when, "kind": kind, "text": text, **modes})
         self.event_count += 1
 
     def ticks(self) -> tuple[Array, dict[str, Array]]:

@@ -18,6 +18,7 @@ export class Curve {
     this.readOut = element("span", { class: "reading" });
     const unseen = { stroke: "transparent", points: { show: false }, auto: false };
     const options = {
+      padding: [6, 24, 0, 0],
       scales: { x: { time: false, range: [input.min, input.max] }, y: { range: () => this.#range() } },
       axes: [axis({ size: 22, space: 70, label: withItsUnit(input) }), axis({ size: fitLabels })],
       series: [{}, unseen, unseen, line("model", { width: 2, pxAlign: 0 })],
@@ -42,10 +43,10 @@ export class Curve {
     this.chart.show(() => [values.map((_, at) => min + ((max - min) * at) / (side - 1)), edge(1), edge(-1), values]);
   }
 
-  /** The function and the narrow part of its band. Where nothing is known, the band would dwarf the function. */
+  /** The familiar values and the narrow part of its band. Where nothing is known, the band would dwarf the function. */
   #range() {
-    const { values, sigma, visits } = this.#slice;
-    const [least, most] = [Math.min(...values), Math.max(...values)];
+    const { extent, sigma, visits } = this.#slice;
+    const [least, most] = extent;
     const band = Math.min(2 * (most - least), 6 * Math.min(...sigma) || 0);
     const margin = Math.max(0.15 * (most - least), band, 1e-3 * Math.abs(most)) || 1;
     const forHistogram = visits.length ? HISTOGRAM_SHARE * (most - least + 2 * margin) : 0;

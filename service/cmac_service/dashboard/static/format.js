@@ -7,10 +7,10 @@ const known =
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 20 });
 
 /** At most `digits` significant digits, with an exponent only for the very small and the very large. */
-export function significant(value, digits) {
+export function significant(value, digits, large = 1e9) {
   const rounded = Number(value.toPrecision(digits));
   const size = Math.abs(rounded);
-  return (size && (size < 1e-5 || size >= 1e9) ? rounded.toExponential() : grouped.format(rounded || 0)).replaceAll(
+  return (size && (size < 1e-5 || size >= large) ? rounded.toExponential() : grouped.format(rounded || 0)).replaceAll(
     "-",
     "−",
   );
@@ -53,3 +53,6 @@ export const dateAndTime = (seconds) => new Date(seconds * 1000).toLocaleString(
 
 /** The server's messages start in lower case, and end without a stop. */
 export const sentence = (text) => text.replace(/^[a-z]/, (letter) => letter.toUpperCase()).replace(/[^.?]$/, "$&.");
+
+/** Those that are there, each with its stop. */
+export const sentences = (...texts) => texts.filter(Boolean).map(sentence).join(" ");

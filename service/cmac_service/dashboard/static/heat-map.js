@@ -16,7 +16,6 @@ const RAMP = [
   [253, 231, 37],
 ];
 const MOST_FADING = 0.92;
-const FAMILIAR = 0.5; // The colours span the values of points that are at least this familiar.
 
 export class HeatMap {
   #slice = null;
@@ -27,6 +26,7 @@ export class HeatMap {
     this.readOut = element("span", { class: "reading" });
     this.ends = [element("span"), element("span")];
     const options = {
+      padding: [6, 24, 0, 0],
       scales: { x: { time: false, range: [across.min, across.max] }, y: { range: [up.min, up.max] } },
       axes: [axis({ size: 22, label: withItsUnit(across) }), axis({ size: fitLabels, label: withItsUnit(up) })],
       series: [{}, { show: false }],
@@ -46,10 +46,7 @@ export class HeatMap {
     this.chart.show(() => this.inputs.map(({ min, max }) => [min, max]));
   }
 
-  #color({ side, values, familiarity, write }) {
-    const familiar = values.filter((_, at) => familiarity[at] >= FAMILIAR);
-    const spanned = familiar.length > 1 ? familiar : values;
-    const [least, most] = [Math.min(...spanned), Math.max(...spanned)];
+  #color({ side, values, familiarity, write, extent: [least, most] }) {
     [least, most].forEach((value, at) => setText(this.ends[at], write(value)));
     this.#backdrop = new Backdrop(side, side, familiarity, (at) => [
       ...shade(most > least ? (values[at] - least) / (most - least) : 0.5),

@@ -3,6 +3,7 @@
 const KEPT_S = 1800;
 const MOST_NUMBERS = 8e6; // Of one table: half an hour of a seven-joint arm.
 const MOST_EVENTS = 2000;
+const UPDATE_GAP_S = 5; // Without a loop, calls that are further apart are drawn as dots.
 const LEAST_SILENCE_S = 1; // A loop that sends no tick for so long, and for three periods, has stopped.
 
 /** Rows in the order of their times, which are seconds since 1970. `columns` gives each field's first column. */
@@ -49,7 +50,7 @@ class Table {
 }
 
 export class History {
-  events = []; // Each has its time, its kind, a text, and the mode after it.
+  events = []; // Each has its time, its kind, a text, and the mode and `output_on` after it.
   now = 0; // By the server's clock.
   isCurrent = true; // False while no news can come.
   #eventCount = 0;
@@ -57,7 +58,7 @@ export class History {
   constructor(about) {
     this.about = about;
     this.trace = new Table(about.trace, Math.max(LEAST_SILENCE_S, 3 / about.rate_hz));
-    this.trend = new Table(about.trend, 5);
+    this.trend = new Table(about.trend, about.rate_hz ? this.trace.gapS : UPDATE_GAP_S);
   }
 
   add(news) {

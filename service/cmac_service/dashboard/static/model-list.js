@@ -20,6 +20,7 @@ export function showModels({ models, unusable }, chosen) {
     const entry = entries.get(name);
     if (list.children[place] !== entry.item) list.insertBefore(entry.item, list.children[place] ?? null);
     entry.link.dataset.mode = mode;
+    if (name === chosen && !entry.link.ariaCurrent) entry.link.scrollIntoView({ block: "nearest" });
     entry.link.ariaCurrent = name === chosen ? "page" : null;
     setText(entry.mode, mode);
     setText(entry.detail, stepping ? " · in a loop" : mode === "unusable" ? "" : ` · ${counted(samples, "sample")}`);

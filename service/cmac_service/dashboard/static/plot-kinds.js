@@ -7,7 +7,13 @@ const ERROR = { field: "error", label: "tracking error", color: "residual" };
 
 /** The signals that can share a joint's plot, because they share a unit. */
 export function signalsOf({ command }, quantity) {
-  if (command === "position") return [{ field: "output", label: "offset", color: "model" }, ERROR];
+  if (command === "position") {
+    return [
+      { field: "output", label: "offset", color: "model" },
+      ERROR,
+      { field: "outside_torque", label: "pushed by", color: "outside" },
+    ];
+  }
   if (quantity === "error") return [ERROR];
   return [
     { field: "output", label: "feedforward", color: "model" },
@@ -63,14 +69,7 @@ export function otherKinds({ about, trend: table }, verb, hasPayload) {
     hasPayload && { title: "Payload", unit: "kg", table, lines: [line("payload_kg", "mass")] },
     ...residuals.map((kind) => ({ ...kind, size })),
     { title: `Latency of ${verb}`, table, lines: latencies, log: true, write: duration, size },
-    about.rate_hz && {
-      title: "Lag of learning",
-      unit: "ticks",
-      table,
-      lines: [line("lag", "most")],
-      write: count,
-      least: 4,
-    },
+    about.rate_hz && { title: "Lag of learning, ticks", table, lines: [line("lag", "most")], write: count, least: 4 },
     { title: "Weights in use", table, lines: [line("weights", "weights")], write: count, least: 4, size },
   ].filter(Boolean);
 }

@@ -9,6 +9,7 @@ import { outputScales } from "./units.js";
 
 const TRAIL_S = 120;
 const NEAR = 0.1; // Of an input's range: about the width of a cell.
+const FAMILIAR = 0.5; // Axes and colours span the values of points that are at least this familiar.
 const UNKNOWN = 0.02; // Below this familiarity, a value is the prior's and not a sample's.
 
 export class Slice {
@@ -94,7 +95,9 @@ function surfaceOf({ points, side, samples }, output, axes, scales) {
   const values = points.map((row) => factor * row[output]);
   const sigma = points.map((row) => (samples ? factor * row[scales.length + output] : NaN));
   const familiarity = points.map((row) => row.at(-1) * Math.sign(samples));
-  const spread = Math.max(...values) - Math.min(...values);
+  const familiar = values.filter((_, point) => familiarity[point] >= FAMILIAR);
+  const extent = [Math.min, Math.max].map((end) => end(...(familiar.length > 1 ? familiar : values)));
+  const spread = extent[1] - extent[0];
   const write = (value) => resolved(value, Math.max(spread / 1000, 1e-9 * Math.abs(value)));
   const describe = (point) => {
     const place = axes.map(({ min, max, unit }, axis) => {
@@ -103,10 +106,10 @@ function surfaceOf({ points, side, samples }, output, axes, scales) {
     });
     const band = Number.isFinite(sigma[point]) ? ` ± ${significant(2 * sigma[point], 2)}` : "";
     const value = withUnit(write(values[point]) + band, unit);
-    const isUnknown = !samples || familiarity[point] < UNKNOWN;
-    return `${isUnknown ? "unknown" : value} at ${place.join(", ")}${isUnknown && values[point] ? ` (it gives ${value})` : ""}`;
+    if (samples && !(familiarity[point] < UNKNOWN)) return `${value} at ${place.join(", ")}`;
+    return `unknown at ${place.join(", ")}${values[point] ? ` (it gives ${value})` : ""}`;
   };
-  return { side, values, sigma, familiarity, write, describe };
+  return { side, values, sigma, familiarity, extent, write, describe };
 }
 
 /** For each state: its `place` on the axes, and whether its other inputs were near their held values. */

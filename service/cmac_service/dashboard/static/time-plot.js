@@ -4,7 +4,7 @@
 import { Chart, axis, within } from "./chart.js";
 import { element, setText } from "./dom.js";
 import { paintEvents } from "./events.js";
-import { number, withUnit } from "./format.js";
+import { number, significant, withUnit } from "./format.js";
 import { color } from "./theme.js";
 
 const GUTTER_PX = 56; // For the values' axis. layout.css has the same.
@@ -22,7 +22,8 @@ export class TimePlot {
 
   constructor(kind, history, clock, signal) {
     Object.assign(this, { kind, history, clock, write: kind.write ?? number });
-    const values = (_, ticks) => ticks.map((tick) => (tick === null ? "" : this.write(tick)));
+    const values = (_, ticks) =>
+      ticks.map((tick) => (Math.abs(tick) >= 1e6 ? significant(tick, 1, 1e6) : this.write(tick)));
     const options = {
       padding: [6, 0, 6, 0],
       cursor: { show: false },
