@@ -30,7 +30,7 @@ EDGY_OBSERVER, EDGY_LMS = "observer, no margin", "LMS, no margin"
 INTEGRAL_TIMES = [0.025 * 2**k for k in range(5)]
 OBSERVER_TIMES = [0.001 * 2**k for k in range(9)]
 OBSERVER_INERTIAS = [0.25, 0.5, 1.0, 2.0]
-INTEGRAL_GAINS_PER_S = [0.3, 2.0, 5.0, 12.0, 30.0]
+INTEGRAL_GAINS_PER_S = [0.3, 2.0, 5.0, 12.0, 30.0, 80.0]
 LMS_RATES_PER_S = [3.0**k for k in range(7)]  # One tick's rate is this over the ticks a second.
 
 
