@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from arm_demo.rivals import FeedbackOnly
-from arm_demo.simulation import Conditions
+from arm_demo.simulation import POSITION_NOISE, Conditions
 from arm_demo.trajectories import cyclic, moves, wandering
 from arm_demo.trial import Trial
 from arm_demo.tuning import tune_lead
@@ -22,6 +22,7 @@ from support.servos import disturbed, from_targets, random_trial, robot_named, s
 
 FIRST_SEED = 1000  # The defaults were chosen on seeds below it.
 SKIPPED = 5  # Cycles of 4 s before the score begins.
+SPANS_S = (0, 2), (3, 8)  # From the disturbance's start: while it lasts, and once the joint is back.
 STEP = 2 * np.pi / 4096  # Of the SO-101's encoders.
 HOBBY_KP = 17.8  # Nm/rad: the softer of the two servos that the SO-101's makers publish.
 
@@ -67,7 +68,8 @@ def tracking(arms, seeds, _):
                 runs.append([settled(errors) for errors in (*others, *ours)])
                 trips += sum(tripped)
             alone, lead, *ours = np.transpose(runs)
-            floor = 1000 * np.hypot(flaws.get("encoder", 0), flaws.get("backlash", 0)) / np.sqrt(12)
+            coarseness = np.hypot(flaws.get("encoder", 0), flaws.get("backlash", 0)) / np.sqrt(12)
+            floor = 1000 * np.hypot(coarseness, POSITION_NOISE)
             figures = [f"{e.max():.2g} ({min(alone / e):.0f}×, {min(lead / e):.1f}×)" for e in ours]
             conditions = f"{rate_hz} Hz, {1000 * delay_s:g} ms"
             yield (
@@ -173,7 +175,6 @@ def contact(arms, seeds, _):
     )
 
 
-SPANS_S = (0, 2), (3, 8)  # From the disturbance's start: while it lasts, and once the joint is back.
 TABLES = {"tracking": tracking, "random": random, "targets": targets, "contact": contact}
 
 

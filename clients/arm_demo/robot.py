@@ -22,7 +22,6 @@ BANDWIDTH = 20.0  # Of the PD loop, in rad/s.
 MOST_LAG = 0.65  # Radians of phase that the loop's latency may cost its fastest mode.
 SERVO_BANDWIDTH, SERVO_SMOOTHING_S = 80.0, 0.02  # Of a servo that the file lacks: an industrial arm's.
 MASS_ERROR = 0.25  # The learner's copy of each link is up to this much too light or too heavy.
-STRONG = 500.0  # Nm. A joint that needs more is far too strong for the default of 1,000 Nm/s.
 LIGHTEST_KG = 1e-3
 HINGE_REACH, SLIDE_REACH = 0.8, 0.15  # In radians and metres.
 
@@ -37,8 +36,6 @@ class Robot:
     arm: mujoco.MjSpec
     space: Workspace
     torque: Array
-    torque_rate: dict[str, float]
-    """For the joints so strong that a spec's default would hold their feedforward back."""
     inertia: Array
     """The mass matrix's diagonal, averaged over the workspace."""
     kp: Array
@@ -66,7 +63,6 @@ class Robot:
                 "sliding": int(self.arm.joints[j].type) == SLIDE,
                 "kp": float(self.kp[j]),
                 "kd": float(self.kd[j]),
-                **({"torque_rate": self.torque_rate[name]} if name in self.torque_rate else {}),
             }
             for j, name in enumerate(self.joints)
         ]
@@ -77,7 +73,7 @@ class Robot:
             joint["link"] = link | {"mass": (1 + error) * link.get("mass", 0)}
         if command == "position":
             arm["command"] = command
-            joints = [{k: v for k, v in j.items() if k not in ("kp", "kd", "torque_rate")} for j in joints]
+            joints = [{k: v for k, v in j.items() if k not in ("kp", "kd")} for j in joints]
         return {"arm": arm | {"rate_hz": rate_hz, "joints": joints}}
 
 
@@ -117,9 +113,6 @@ def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
             f"torque limit missing or too low for the motion, so set to three times the need: {listed}"
         )
         torque[unfit] = 3 * needed[unfit]
-    rates = {name: float(20 * need) for name, need in zip(names, needed, strict=True) if need > STRONG}
-    if rates:
-        notes.append(f"the spec raises torque_rate above its default for: {', '.join(rates)}")
     kp, kd = inertia * bandwidth**2, 2 * inertia * bandwidth
     stated = [stated_servo(whole, joint) for joint in joints]
     servos = [
@@ -127,9 +120,7 @@ def load_robot(source: str | Path, latency_s: float = 0.004) -> Robot:
         for servo, mass in zip(stated, inertia, strict=True)
     ]
     own = [name for name, servo in zip(names, stated, strict=True) if servo]
-    return Robot(
-        path.stem, names, arm, space, torque, rates, inertia, kp, kd, payload_kg, notes, path, servos, own
-    )
+    return Robot(path.stem, names, arm, space, torque, inertia, kp, kd, payload_kg, notes, path, servos, own)
 
 
 def _workspace(model: mujoco.MjModel, joints: list[int]) -> Workspace:

@@ -3,6 +3,8 @@
 import math
 from collections import deque
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,8 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+import cmac_client
+import cmac_service
 from arm_demo.pacing import Paced
 from arm_demo.rivals import FeedbackOnly
+from arm_demo.robot import BUILT_IN
 from arm_demo.simulation import Conditions
 from arm_demo.trajectories import Workspace, moves, wandering
 from arm_demo.trial import Trial
@@ -139,7 +144,7 @@ def test_whatever_comes_the_offset_keeps_its_limits_and_the_command_its_range(ta
         offset = model.step(tick[:6], position=tick[6:])
         command = tick[:2] + offset
         assert (np.abs(command) <= np.maximum(np.abs(tick[:2]), 2)).all()
-        assert (np.abs(offset) <= 0.75).all()
+        assert (np.abs(offset) <= 0.5).all()
         assert ((np.abs(offset - last) <= 3 / RATE + 1e-12) | (np.abs(command) > 2 - 1e-9)).all()
         last = offset
 
@@ -233,6 +238,17 @@ def test_targets_at_30_hz_are_followed_five_times_better_with_no_trip(command):
     model = Model(robot.spec(trial.conditions.rate_hz, geometry=True, command=command))
     assert trial.errors(model)[-1] < trial.errors(FeedbackOnly())[-1] / 5
     assert model.status()["trips"] == 0
+
+
+def test_the_manuals_loop_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("so101.xml").write_text(BUILT_IN["two"].read_text())
+    sent = [np.zeros(2)] * 3
+    robot = SimpleNamespace(read=lambda: sent[-3], write=sent.append)
+    names = {"cmac_service": cmac_service, "cmac_client": cmac_client, "robot": robot}
+    page = (Path(__file__).parents[2] / "docs" / "position.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], names | {"targets": path(12)[:, :2] / 2}, names)
+    assert rms(names["model"].status()["tracking_error"]) < 0.001
 
 
 def test_a_server_learns_it_keeps_it_through_a_kill_and_serves_the_real_time_client(start_server):

@@ -60,6 +60,9 @@ def test_seven_joints_learn_through_a_server_of_their_own_and_leave_only_the_plo
     assert learning[2] < alone[2] / 20
     assert result["payload_cycle"] == 4
     assert alone[3] > 1.3 * alone[2]
+    assert result["geometry"] and result["model"]["payload_kg"] == pytest.approx(3, rel=0.1)
+    assert result["push"]["contact_s"] == pytest.approx(1, abs=0.2)
+    assert min(result["model"]["tracking_error_off"]) > 0
     assert [path.name for path in tmp_path.iterdir()] == ["cmac-demo.png"]
     assert Image.open(tmp_path / "cmac-demo.png").size == (1000, 460)
 
@@ -89,6 +92,14 @@ def test_comparison_and_animation_of_a_file_need_no_display(tmp_path, server):
     assert max(learning, *rivals) < alone / 2
     with Image.open(tmp_path / "arm.gif") as animation:
         assert animation.n_frames == 40  # Pillow merges frames that are alike, so the arm moves.
+
+
+def test_position_commands_beat_the_servos_alone_and_their_rival(tmp_path, server):
+    flags = "--robot two --command position --rate 50 --trajectory moves --cycles 4 --payload 0 --push 0"
+    result = result_of(tmp_path, *flags.split(), "--compare", "--no-geometry", "--url", server.url)
+    assert (result["model"]["command"], result["geometry"], result["push"]) == ("position", False, None)
+    assert result["learning_mrad"][-1] < result["feedback_only_mrad"][-1] / 30
+    assert result["learning_mrad"][-1] < result["rivals"]["lead and integral"]["mrad"][-1]
 
 
 def test_real_time_takes_every_tick_through_the_client_that_never_waits(tmp_path, server):

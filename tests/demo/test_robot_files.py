@@ -155,11 +155,11 @@ def test_massless_links_impossible_inertias_and_sliding_joints_are_driven(tmp_pa
     assert_pd_tracks(robot)
 
 
-def test_only_a_joint_that_needs_it_gets_more_than_the_default_torque_rate(tmp_path):
+def test_the_spec_has_the_files_links_with_wrong_masses_and_no_gains_for_position_commands(tmp_path):
     parts = link("boom", 900), link("tool"), joint("base", "boom"), joint("boom", "tool")
-    boom, tool = load_robot(urdf(tmp_path, *parts)).spec(1000)["arm"]["joints"]
-    assert boom["torque_rate"] > 10 * 900 * 9.81 * 0.1
-    assert "torque_rate" not in tool
+    boom, _ = load_robot(urdf(tmp_path, *parts)).spec(50, geometry=True, command="position")["arm"]["joints"]
+    assert 0.01 < abs(boom["link"]["mass"] / 900 - 1) <= 0.25
+    assert "kp" not in boom
 
 
 def test_link_without_an_inertial_is_weighed_by_its_mesh_in_the_package(tmp_path):

@@ -30,8 +30,8 @@ class Smoother:
     """Makes the desired state for each tick, for torque and position commands alike.
 
     `spec` is the arm form as a dict. The motion starts at rest at `position`, and keeps within each joint's
-    `position`, `velocity` and `acceleration`. `target_hz` is how often new targets come; stating less
-    smooths more. The motion follows the targets `delay_s` late, and later where a limit holds it back.
+    `position`, `velocity` and `acceleration`. `target_hz` is how often new targets come.
+    The motion follows the targets `delay_s` late, and later where a limit holds it back.
     """
 
     def __init__(self, spec: Mapping[str, Any] | SpecObject, position: ArrayLike, target_hz: float = 30.0):

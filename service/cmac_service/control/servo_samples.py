@@ -48,7 +48,7 @@ CONTACT_S = 0.1  # once it has lasted so long. The start of a move, which nothin
 LOAD_S = {"yield": 3.0, "resist": 0.3}
 NEW_PAYLOAD = 2.0  # Times the heaviest so far.
 WANDER = 100.0  # The share of its prior that drifts into a weight each second, for 1 rad² of σ².
-ASTRAY = 0.15  # rad. No working servo is further from all the commands in its window.
+ASTRAY = 0.25  # rad. No working servo is further from all the commands in its window.
 
 
 class Servo:

@@ -16,7 +16,8 @@ FAR_PAST_LIMIT = 3.0  # A target past so many times the limit is a glitch or in 
 FULL_TORQUE_S = 0.05  # No joint's feedforward goes from zero to its limit sooner,
 SLOWEST_TORQUE_S = 0.1  # and a heavy joint's need take no longer.
 LONGEST_LAG_S = 0.25  # A default offset makes up for a servo that lags so much at full speed,
-LARGEST_OFFSET = 0.25  # but for no more than this share of the joint's range.
+LARGEST_OFFSET = 0.25  # but for no more than this share of the joint's range,
+FARTHEST = 0.5, 0.15  # nor more than so many rad, or m: a file's ranges and speeds are often far too wide.
 
 _SI = {"rad": 1.0, "deg": math.pi / 180, "m": 1.0, "mm": 1e-3}
 
@@ -42,7 +43,8 @@ class Joint(Part):
     total_torque_rate: Positive | None = None
     """How fast feedback plus feedforward may change. By default 1,000, unless the feedback alone needs more."""
     offset: Positive | None = None
-    """The largest offset to a position command. By default 0.25 s of `velocity`, at most ¼ of the range."""
+    """The largest offset to a position command. By default 0.25 s of `velocity`, at most ¼ of the range,
+    and at most 0.5 rad or 0.15 m."""
     offset_rate: Positive | None = None
     """How fast that offset may change, per second. By default `velocity`."""
     periodic: bool = False
@@ -169,7 +171,8 @@ def _torque(joint: Joint, effort_unit: str) -> dict[str, Any]:
 
 def _offset(joint: Joint, unit: str) -> dict[str, Any]:
     span = joint.position[1] - joint.position[0]
-    limit = joint.offset or min(LONGEST_LAG_S * joint.velocity, LARGEST_OFFSET * span)
+    farthest = FARTHEST[joint.sliding] / _SI[unit]
+    limit = joint.offset or min(LONGEST_LAG_S * joint.velocity, LARGEST_OFFSET * span, farthest)
     return {
         "name": joint.name,
         "limit": limit,
