@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import math
+import os
+import re
 import resource
 import socket
 import ssl
 from contextlib import ExitStack
 from http.client import HTTPResponse
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +21,8 @@ from uvicorn.server import ServerState
 from cmac_client import Client
 from cmac_client.errors import LimitExceeded
 from cmac_service.api import http_protocol
-from cmac_service.api.listener import SPARE_SOCKETS
+from cmac_service.api.listener import DEAD_PEER_S, SPARE_SOCKETS
+from support.nginx import DOCKER, NGINX, nginx
 from support.oracle import paper_spec
 from support.servers import Server
 from support.traffic import arm_spec
@@ -132,3 +137,26 @@ def test_an_offer_of_h2c_is_ignored_and_the_body_is_read(server, create, chunked
             response = HTTPResponse(peer)
             response.begin()
             assert json.loads(response.read())["name"] == "good"
+
+
+def seconds_to_first_probe(port):
+    """Connect, and read the keepalive timer of the listening side's socket from the kernel."""
+    with socket.create_connection(("127.0.0.1", port)) as peer:
+        ends = [f"0100007F:{number:04X}" for number in (port, peer.getsockname()[1])]
+        rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+        kind, ticks = next(row[5] for row in rows if row[1:3] == ends).split(":")
+    return int(ticks, 16) / os.sysconf("SC_CLK_TCK") if kind == "02" else math.inf
+
+
+def test_the_server_probes_a_silent_peer(server):
+    assert seconds_to_first_probe(server.port) <= DEAD_PEER_S / 2
+
+
+@pytest.mark.skipif(not NGINX, reason="needs nginx")
+@pytest.mark.parametrize("file", ["nginx.conf", "nginx-tls.conf"])
+def test_the_shipped_proxies_probe_a_silent_peer(tmp_path, file):
+    trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "both.pem")
+    (tmp_path / "servers.conf").write_text("server 127.0.0.1:1;")
+    text = (DOCKER / file).read_text().replace("server:8000", "127.0.0.1:1")
+    with nginx(re.sub(r"(ssl_certificate\w*) \S+;", r"\1 both.pem;", text), tmp_path) as port:
+        assert seconds_to_first_probe(port) <= DEAD_PEER_S / 2
