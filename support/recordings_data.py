@@ -91,4 +91,4 @@ def _with_derivatives(positions):
 def _find(folder, name):
     for path in folder.rglob(name):
         return path
-    raise SystemExit(f"{name} is nowhere under {folder}; docs/recordings.md says where it comes from")
+    raise SystemExit(f"{name} is nowhere under {folder}; docs/results.md says where it comes from")

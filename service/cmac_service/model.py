@@ -13,8 +13,7 @@ from cmac_client.prediction import Prediction
 from cmac_client.wire import Step
 from cmac_service.control.controller import Controller, Tick
 from cmac_service.control.modes import Mode, restored
-from cmac_service.kernels.jit import compile_all
-from cmac_service.network.choice import build_network, memory_needed
+from cmac_service.network.choice import build_network, load_kernels, memory_needed
 from cmac_service.network.network import Network
 from cmac_service.spec import SpecSource, load_spec, parse_spec
 from cmac_service.storage import modelfile
@@ -35,7 +34,7 @@ class Model:
         if mode not in ("learning", "shadow"):
             raise BadInput(f"a new model's mode is 'learning' or 'shadow', got {mode!r:.40}")
         self.spec = load_spec(spec)
-        compile_all()  # Now, so that no tick of a control loop waits for it.
+        load_kernels(self.spec)
         self.network = build_network(self.spec, threads)
         self._controller = Controller(self.spec, self.network)
         if mode == "shadow":

@@ -46,7 +46,7 @@ def test_the_walk_leads_from_a_log_to_a_better_arm(start_server, tmp_path, monke
 
 def test_the_spec_pages_example_predicts_what_it_learned(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (code,), names = (code for language, code in blocks("docs/spec.md") if language == "python"), {}
+    (code,), names = (code for language, code in blocks("docs/models.md") if language == "python"), {}
     exec(code, names)
     assert names["model"].predict([0.7]) == pytest.approx([-3.0], abs=1e-3)
 

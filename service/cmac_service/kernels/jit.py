@@ -50,7 +50,7 @@ _OPTIONS = {
     "_nrt": False,
     "boundscheck": CHECKED,
 }
-_loaders: list[Callable[[], object]] = []
+_loaders: list[tuple[str, Callable[[], object]]] = []  # With each kernel's module.
 
 
 def inner(function: Callable[P, R]) -> Callable[P, R]:
@@ -93,14 +93,15 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     def call(*args: P.args, **_: P.kwargs) -> R:
         return (entry or load())(*args)
 
-    _loaders.append(load)
+    _loaders.append((function.__module__, load))
     return call
 
 
-def compile_all() -> None:
-    """Compile, or load from the cache, every kernel that has been imported."""
-    for load in _loaders:
-        load()
+def compile_all(without: tuple[str, ...] = ()) -> None:
+    """Compile, or load from the cache, every kernel that has been imported, but those in some packages."""
+    for module, load in _loaders:
+        if not module.removeprefix("cmac_service.").startswith(without):
+            load()
 
 
 def _numba_type(hint: Any) -> Any:

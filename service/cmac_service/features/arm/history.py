@@ -86,7 +86,7 @@ def write_weights(plan: Plan, rows: Matrix, dt: float, previous: Vector, weights
         if not dt and not len(plan.file) and len(before):
             weight = max(_spacing(plan, before, rows[i]) / ROW_S, 1 / MOST_WEIGHT)
         for j in range(len(plan.joints)):
-            speed = (rows[i, len(plan.joints) + j] * plan.joints[j]["scale"] / plan.joints[j]["sharp"]) ** 2
+            speed = (rows[i, len(plan.joints) + j] * plan.joints[j]["scale"] / plan.joints[j]["rest"]) ** 2
             weights[i, j] = min(weight, MOST_WEIGHT) * (_WEIGHT_AT_REST + speed) / (1 + speed)
 
 
@@ -96,8 +96,8 @@ def _spacing(plan: Plan, before: Vector, row: Vector) -> float:
     count, way, speed = len(plan.joints), 0.0, 0.0
     for j in range(count):
         joint = plan.joints[j]
-        way += _way(plan, before, row, j) + ROW_S * joint["sharp"]
-        speed += joint["scale"] * (abs(row[count + j]) + abs(before[count + j])) / 2 + joint["sharp"]
+        way += _way(plan, before, row, j) + ROW_S * joint["rest"]
+        speed += joint["scale"] * (abs(row[count + j]) + abs(before[count + j])) / 2 + joint["rest"]
     return way / speed
 
 

@@ -29,7 +29,8 @@ from cmac_service.kernels.jit import IntMatrix, Ints, Matrix, Vector, array_of
 from cmac_service.spec.arm import Arm
 
 COARSE_CELLS, SPEED_CELLS = 8, 15
-_DRY_WIDTHS = (0.03, 0.004)  # Of a brisk speed: where the two smooth signs reach a half.
+_DRY_WIDTHS = (0.03, 0.001)  # Of a brisk speed: where the two smooth signs reach a half.
+_REST = 0.004  # Of a brisk speed. Below it, a joint counts as at rest.
 _CREEP = 0.05  # Of a brisk speed. Half of the speed cells lie below it, where friction changes most.
 
 # The shared weights that follow the links'.
@@ -39,7 +40,7 @@ MOTION_SHARE, GRAVITY_SHARE, COMMON = range(LOAD + LOAD_PARAMETERS, LOAD + LOAD_
 # Lengths are in the user's unit up to `scale`, and in SI units from there on.
 JOINT = np.dtype(
     [(name, "f8") for name in ("low", "high", "speed", "acceleration", "scale", "middle", "wave")]
-    + [(name, "f8") for name in ("soft", "sharp", "creep", "fine_density", "coarse_density")]
+    + [(name, "f8") for name in ("soft", "sharp", "rest", "creep", "fine_density", "coarse_density")]
     + [(name, "i8") for name in ("periodic", "products", "column")]
 )
 SHAPE = np.dtype(
@@ -125,7 +126,8 @@ def _joints(arm: Arm, sizes: Sizes) -> NDArray[Any]:
     joints["periodic"] = periodic = np.array([joint.periodic for joint in arm.joints])
     joints["scale"], joints["middle"] = sizes.scales, sizes.scales * (joints["low"] + joints["high"]) / 2
     joints["wave"] = np.where(sizes.sliding, 2 / sizes.spans, 1.0)
-    joints["soft"], joints["sharp"], joints["creep"] = np.outer([*_DRY_WIDTHS, _CREEP], sizes.speeds)
+    joints["soft"], joints["sharp"] = np.outer(_DRY_WIDTHS, sizes.speeds)
+    joints["rest"], joints["creep"] = _REST * sizes.speeds, _CREEP * sizes.speeds
     # What a gear adds repeats at every turn, so a wider range shares the fine cells of one turn.
     wraps = periodic | (~sizes.sliding & (sizes.spans >= math.tau))
     joints["fine_density"] = np.where(wraps, arm.cells / math.tau, (arm.cells - 1) / sizes.spans)
