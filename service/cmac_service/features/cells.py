@@ -21,13 +21,18 @@ _FIRST_ROOM = 8  # Panels.
 class Cells:
     """Readers take `table` once and use it. Growing and recycling build a new one and swap it in."""
 
+    table: Table
+    allocator: Allocator
+
     def __init__(self, spec: Spec, layout: Layout) -> None:
         self.tiling = build_tiling(spec)
         self.layout = layout
         self._outputs, self._active = len(spec.outputs), spec.active_weights
         self._squares = np.zeros(self._outputs)
         no_slots = np.empty(0, np.int32)
-        self._install(np.zeros(1, TALLY), no_slots, np.empty(0, SLOT), no_slots, np.empty((0, self._outputs)))
+        self._install(
+            np.zeros(1, TALLY), no_slots, np.empty(0, SLOT), no_slots, np.empty((0, self._outputs)), 0
+        )
 
     @staticmethod
     def memory_needed(spec: Spec, layout: Layout) -> int:
@@ -67,7 +72,14 @@ class Cells:
             tally["recycled"] += len(heads)
         else:
             tally["room"] += tally["room"] // 2 + _FIRST_ROOM
-        self._install(tally, allocator.boxes[: self.panels], slots, table.following[:used], weights)
+        self._install(
+            tally,
+            allocator.boxes[: self.panels],
+            slots,
+            table.following[:used],
+            weights,
+            table.version[0] + 2,
+        )
         return victims
 
     def state(self) -> dict[str, NDArray[Any]]:
@@ -114,7 +126,7 @@ class Cells:
         ):
             raise BadFile("the stored cell table does not agree with itself or with its spec")
         self.layout = self.layout._replace(cuts=cuts.tolist())
-        self._install(tally, boxes, slots, following, weights)
+        self._install(tally, boxes, slots, following, weights, self.table.version[0] + 2)
 
     def _least_useful(self, wanted: int) -> NDArray[np.intp]:
         """Cells with `wanted` weights in all, by the root of their visits over the time since the last."""
@@ -140,9 +152,9 @@ class Cells:
         slots: NDArray[Any],
         following: Indices,
         weights: Matrix,
+        version: int,
     ) -> None:
         room = max(1, int(tally["room"][0]))
-        version = self.table.version[0] + 2 if hasattr(self, "table") else 0
         size, used = PANEL * room, len(slots)
         index = np.full(1 << (2 * size - 1).bit_length(), -1, np.int32)
         table = Table(

@@ -14,7 +14,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args, get_origin
@@ -87,7 +87,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
             entry = dispatcher.compile(tuple(map(_numba_type, hints)))
             if CHECKED:
                 dispatcher.disable_compile()
-                entry = dispatcher
+                entry = partial(_call_checked, dispatcher)
         return entry
 
     def call(*args: P.args, **_: P.kwargs) -> R:
@@ -102,6 +102,11 @@ def compile_all(without: tuple[str, ...] = ()) -> None:
     for module, load in _loaders:
         if not module.removeprefix("cmac_service.").startswith(without):
             load()
+
+
+def _call_checked(dispatcher: Callable[..., R], *args: Any) -> R:
+    """numba types a read-only or unaligned array apart, although a kernel reads it alike."""
+    return dispatcher(*(np.require(a, requirements="AW") if isinstance(a, np.ndarray) else a for a in args))
 
 
 def _numba_type(hint: Any) -> Any:

@@ -19,7 +19,7 @@ def deviation(priors: Priors, estimate: Estimate, variances: Matrix, shares: Mat
     """The expected error at rows whose xᵀPx is `variances`, in the outputs' units."""
     scales = np.empty(len(priors.own))
     _find_prior_scales(priors, estimate, estimate.weights.shared - prior_means(priors), scales)
-    return np.sqrt(estimate.errors[USUAL] / shares + scales * variances)
+    return np.asarray(np.sqrt(estimate.errors[USUAL] / shares + scales * variances))
 
 
 @kernel

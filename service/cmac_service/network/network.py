@@ -14,6 +14,7 @@ from cmac_service.features.layout import PANEL, count_weights, plan_layout
 from cmac_service.features.recall import predict_rows, survey_rows
 from cmac_service.features.rows import RECENT_ROWS, empty_rows
 from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.learners.base import Learner
 from cmac_service.learners.inverse_qr.bulk import MOST_SLOTS
 from cmac_service.learners.registry import LEARNERS
 from cmac_service.network.base import BaseNetwork
@@ -28,6 +29,10 @@ _SECONDS_PER_ENTRY = 1e-9  # Of the factor, for a row: several times what a pass
 
 class Network(BaseNetwork):
     """A sum of terms. Its full rows are its inputs alone, and all outputs share one factor."""
+
+    cells: Cells
+    learner: Learner
+    _panels: int  # That the learner has been given.
 
     def __init__(self, spec: Spec, threads: int | None = None) -> None:
         super().__init__(spec, threads)
@@ -99,7 +104,7 @@ class Network(BaseNetwork):
     def deviation(self, x: ArrayLike, *, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
         squares, variance = self.cells.allocator.squares, self.confidence(x, dt=dt, payload=payload)[0]
         noise = squares / self.learner.inflation if self.samples else self.noise
-        return np.sqrt(np.outer(1 + variance, noise))
+        return np.outer(np.sqrt(1 + variance), np.sqrt(noise))
 
     def innovations(self, rows: Matrix, targets: Matrix) -> tuple[Matrix, Matrix]:
         has_variance = self.spec.learner.kind.endswith("rls")

@@ -67,7 +67,7 @@ def _held(body: Body) -> Vector:
 
 
 def _body(mass: float, radius: float) -> Vector:
-    return mass * radius ** np.array([0.0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 0, 1, 1, 1])
+    return np.array([mass * radius**power for power in (0, 1, 1, 1, 2, 2, 2, 2, 2, 2, 0, 1, 1, 1)])
 
 
 def _joint(sizes: Sizes, joint: int) -> JointPreset:

@@ -69,7 +69,9 @@ def prior_covariance(priors: Priors) -> Covariance:
 def count_covariance(priors: Priors) -> int:
     """The numbers in all tiles of the covariance."""
     count, own = priors.own.shape
-    return count * count_entries(own) + count_entries(len(priors.shared)) + PANEL * own * len(priors.panels)
+    return int(
+        count * count_entries(own) + count_entries(len(priors.shared)) + PANEL * own * len(priors.panels)
+    )
 
 
 def empty_sample(priors: Priors) -> Sample:
