@@ -91,7 +91,9 @@ def test_json_holds_the_papers_norm_for_a_spacing_or_the_same_points(analyze, tm
 def test_an_arm_is_analysed_and_its_names_stay_text(analyze):
     joint = {"position": [-1, 1], "velocity": 3, "acceleration": 12, "torque": 50}
     arm = {"arm": {"joints": [{"name": "[/b]", **joint}, {"name": "wrist", "periodic": True, **joint}]}}
-    code, out = analyze(arm, "--spacing", "wrist.position=0.4", "--no-timing")
+    code, out = analyze(arm, "--no-timing")
+    assert code == 0 and "when full" in out and "term" not in out
+    code, out = analyze(arm | {"capacity": 999}, "--spacing", "wrist.position=0.4", "--no-timing")
     assert code == 0 and "[/b].position" in out and "judged along wrist.position only" in out
 
 

@@ -19,9 +19,10 @@ def trial():
     return Trial(robot, Conditions(RATE_HZ), cyclic(robot.space, 0), cycles=3)
 
 
+@pytest.mark.parametrize("contact", ["yield", "resist"])
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_every_learner_tracks_better_than_feedback_alone_from_the_first_cycle(trial, learner):
-    spec = trial.robot.spec(RATE_HZ) | {"learner": LEARNERS[learner]}
+def test_every_learner_tracks_better_than_feedback_alone_from_the_first_cycle(trial, learner, contact):
+    spec = {"arm": trial.robot.spec(RATE_HZ)["arm"] | {"contact": contact}, "learner": LEARNERS[learner]}
     if LEARNERS[learner]["kind"] == "averaging":  # It cannot learn the preset's products.
         names = [column.name for column in Model(trial.robot.spec(RATE_HZ)).spec.inputs]
         spec["terms"] = [
@@ -32,4 +33,7 @@ def test_every_learner_tracks_better_than_feedback_alone_from_the_first_cycle(tr
     model = Model(spec, threads=1)
     errors, alone = trial.errors(model), trial.errors(FeedbackOnly())
     assert model.status()["mode"] == "learning"
-    assert errors[0] < alone[0] / 2 and errors[-1] < min(errors[0], alone[-1] / 5)
+    assert max(errors) < min(alone) / 2
+    # Without a variance, a rule cannot tell its own error from a contact, and pauses its learning.
+    if contact == "resist" or LEARNERS[learner]["kind"].endswith("rls"):
+        assert errors[-1] < min(errors[0], alone[-1] / 5)

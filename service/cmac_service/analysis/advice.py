@@ -84,7 +84,7 @@ def advise(
     return Advice(
         learner=spec.learner.kind,
         weights=capacity if spec.has_arm_network else weights_of(spec, *spec.terms),
-        active_weights=spec.active_weights,
+        active_weights=min(spec.active_weights, capacity),
         capacity=capacity,
         memory_bytes=memory_needed(spec),
         time=time_per_sample(spec) if timed else None,
