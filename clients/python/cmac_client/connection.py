@@ -22,6 +22,7 @@ from cmac_client.rest import refusal
 
 _READ_BYTES = 2**16
 _CLOSE_S = 1.0
+_SLACK_S = 0.001
 
 # The library would log the token at debug level, and print inside a control loop.
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
@@ -58,7 +59,7 @@ class Connection:
 
     def call(self, request: bytes, deadline: float) -> bytes | str:
         """Send a request and wait for its reply, which is text if it is a refusal."""
-        self.socket.settimeout(until(deadline))
+        self._wait_until(deadline)
         self.send(request)
         return self.receive(deadline)
 
@@ -75,7 +76,7 @@ class Connection:
     def receive(self, deadline: float) -> bytes | str:
         """The next message. A deadline is in seconds on the monotonic clock."""
         while not self.messages:
-            self.socket.settimeout(until(deadline))
+            self._wait_until(deadline)
             self.read(_READ_BYTES)
         return self.messages.popleft()
 
@@ -123,6 +124,12 @@ class Connection:
     def abort(self) -> None:
         """Close the socket at once."""
         self.socket.close()
+
+    def _wait_until(self, deadline: float) -> None:
+        """Setting a timeout is a system call, so one that is right within `_SLACK_S` stays."""
+        remaining, present = until(deadline), self.socket.gettimeout()
+        if not present or abs(present - remaining) > _SLACK_S:
+            self.socket.settimeout(remaining)
 
     def _shake_hands(self, headers: dict[str, str], deadline: float) -> None:
         protocol = self._protocol

@@ -44,3 +44,19 @@ def first_payload(received: bytearray) -> tuple[int, int] | None:
         start = 4 if size == _MEDIUM else 10
         size = int.from_bytes(received[2:start], "big")
     return (start, start + size) if len(received) >= start + size else None
+
+
+def unwrap_short(data: bytes) -> bytes | None:
+    """For a server: the payload, if `data` is exactly one whole binary message of a client, under 64 KiB."""
+    if len(data) < 8 or data[0] != WHOLE_BINARY or not _MASKED <= data[1] <= _MASKED | _MEDIUM:
+        return None
+    start, size = (8, data[2] << 8 | data[3]) if data[1] == _MASKED | _MEDIUM else (6, data[1] - _MASKED)
+    return apply_mask(data[start:], data[start - 4 : start]) if len(data) == start + size else None
+
+
+def wrap_short_reply(payload: bytes) -> bytes:
+    """The frame in which a server sends `payload`, of under 64 KiB."""
+    size = len(payload)
+    if size < _MEDIUM:
+        return struct.pack("!BB", WHOLE_BINARY, size) + payload
+    return struct.pack("!BBH", WHOLE_BINARY, _MEDIUM, size) + payload

@@ -24,9 +24,14 @@ class Fragmenter:
         self._mask = b""  # Only within a frame that is being cut. It is turned to suit the next byte.
         self._first_byte = 0
 
+    @property
+    def is_between_frames(self) -> bool:
+        """Whether the next byte begins a frame."""
+        return not (self.left or self._partial)
+
     def feed(self, data: bytes) -> bytes:
         """The bytes to pass on in place of these."""
-        if not (self.left or self._partial) and _frame_size(data, 0) == len(data) < LARGE_BYTES:
+        if self.is_between_frames and _frame_size(data, 0) == len(data) < LARGE_BYTES:
             return data  # One whole frame, as every tick is.
         data, self._partial = self._partial + data, b""
         view, position = memoryview(data), 0

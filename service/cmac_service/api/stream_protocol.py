@@ -1,8 +1,8 @@
 """uvicorn's websocket protocol, with a fast path for ticks and a slow one for large messages.
 
-A tick is answered in the very callback that reads it. The usual way, through uvicorn's queue, a task switch
-and Starlette's wrappers, adds a fifth to its round trip. A large message is read and written in pieces,
-between ticks.
+A tick is answered in the very callback that reads it. The usual way, through the library's parser, uvicorn's
+queue, a task switch and Starlette's wrappers, would slow every round trip. A large message is read and
+written in pieces, between ticks.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ from websockets.http11 import Request
 from websockets.protocol import OPEN
 
 from cmac_client.errors import LimitExceeded
+from cmac_client.framing import unwrap_short, wrap_short_reply
 from cmac_service.api.bodies import JSON_BYTES_FACTOR, SMALL_BYTES
 from cmac_service.api.fragments import LARGE_BYTES, Fragmenter
 from cmac_service.hosting.host import Host
@@ -83,11 +84,11 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        self._first = True  # The rest of a burst queues up, so that other connections get their turns.
         if not self._fragmenter:
             super().data_received(data)
         elif len(data) <= BURST_BYTES:
-            super().data_received(self._fragmenter.feed(data))
+            if not (self._fragmenter.is_between_frames and self._answer_at_once(data)):
+                super().data_received(self._fragmenter.feed(data))
         else:
             self.transport.pause_reading()
             self._parsing = self.loop.create_task(self._parse_in_turns(self._fragmenter, data))
@@ -99,12 +100,10 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         return message
 
     def handle_bytes(self, event: Frame) -> None:
-        answer, first, self._first = self._channel.answer, self._first, False
-        clear = first and self.queue.empty() and self.writable.is_set()
-        if not event.fin:
-            self._begin_message("bytes", event, 2)  # An update's rows are copied into the journal.
-        elif not (answer and clear and self.conn.state is OPEN and answer(bytes(event.data))):
+        if event.fin:
             super().handle_bytes(event)
+        else:
+            self._begin_message("bytes", event, 2)  # An update's rows are copied into the journal.
 
     def handle_text(self, event: Frame) -> None:
         if event.fin:
@@ -132,6 +131,16 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         async with self._sending:  # Nothing may come between the fragments of a message.
             await super().send(message)
 
+    def _answer_at_once(self, data: bytes) -> bool:
+        """Only a lone frame: a burst queues up, so that other connections get their turns."""
+        answer = self._channel.answer
+        if not (answer and self._gathered is None and self.queue.empty() and self.writable.is_set()):
+            return False
+        frame = unwrap_short(data)
+        if frame is None or self.conn.state is not OPEN or len(frame) > self.config.ws_max_size:
+            return False
+        return answer(frame)
+
     def _begin_message(self, key: str, event: Frame, factor: int) -> None:
         self._key, self._gathered = key, _Gathered(Lease(self._host.memory), factor)
         self._gathered.add(event.data)
@@ -149,8 +158,7 @@ class StreamProtocol(WebSocketsSansIOProtocol):
             self.transport.resume_reading()
 
     def _send_now(self, reply: bytes) -> None:
-        self.conn.send_binary(reply)
-        self.transport.write(b"".join(self.conn.data_to_send()))
+        self.transport.write(wrap_short_reply(reply))
 
     async def _send_pieces(self, pieces: Iterator[bytes], is_text: bool) -> None:
         send_first = self.conn.send_text if is_text else self.conn.send_binary
