@@ -43,7 +43,9 @@ def calls(client, http):
         body = orjson.dumps(call, option=orjson.OPT_SERIALIZE_NUMPY)
         return lambda: http.post(f"/v1/models/other/{verb}", content=body).raise_for_status()
 
-    pipe = connect(f"ws{client.url.removeprefix('http')}/v1/models/other/stream", proxy=None, max_queue=None)
+    pipe = connect(
+        f"ws{client.url.removeprefix('http')}/v1/models/other/stream", proxy=None, max_queue=None, legacy=True
+    )
     pipe.recv()
     one_row = wire.HEADER.pack(wire.PREDICT, 0, 0, 1, 0) + x[0].tobytes()
     frames = Frame(Opcode.BINARY, one_row).serialize(mask=True) * 1000

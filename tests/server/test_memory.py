@@ -1,6 +1,8 @@
 """The memory limit: where its default comes from, and what it counts."""
 
+import json
 import os
+import sys
 import time
 
 import httpx
@@ -11,6 +13,7 @@ from cmac_client import Client
 from cmac_client.errors import LimitExceeded
 from cmac_service.hosting.machine import usable_memory
 from cmac_service.hosting.memory import Footprint, Lease, Memory
+from support.traffic import arm_spec
 from tests.server.sockets import PREDICT, ask, code_of, frame, open_stream
 
 MIB = 2**20
@@ -61,10 +64,19 @@ def test_models_leave_room_for_a_rollback_beside_a_long_update():
                 lease.take(1, "a reply")
 
 
-def test_a_request_past_the_limit_is_refused_and_every_request_gives_its_memory_back(start_server):
-    server = start_server("--max-memory", "48MiB")
+def await_room(http):
+    """Until nearly all of 64 MiB is free."""
+    deadline = time.monotonic() + 30
+    while not http.post("/v1/models/wide/predict", content='{"x": 0}' + " " * 6 * MIB).is_success:
+        assert time.monotonic() < deadline
+
+
+def test_a_request_past_the_limit_is_refused_and_every_request_gives_its_memory_back(start_server, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import gc; gc.disable()")  # An idle server seldom collects.
+    paths = os.pathsep.join([str(tmp_path), *sys.path])
+    server = start_server("--max-memory", "64MiB", env={"PYTHONPATH": paths})
     wide = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": f"y{i}"} for i in range(256)]}
-    spaces = " " * 7 * MIB
+    spaces = " " * 9 * MIB
     with Client(server.url, "") as client, httpx.Client(base_url=server.url, trust_env=False) as http:
         client.create("wide", wide)
         with open_stream(server, "wide") as socket:
@@ -73,11 +85,19 @@ def test_a_request_past_the_limit_is_refused_and_every_request_gives_its_memory_
             assert (code_of(refused), refused["id"]) == ("limit_exceeded", 5)
             assert code_of(ask(socket, frame(PREDICT, np.zeros(50_000), rows=50_000))) == "limit_exceeded"
             for _ in range(4):  # Each takes over half of the room.
-                assert len(ask(socket, frame(PREDICT, np.zeros(13_000), rows=13_000))) == 16 + 13_000 * 2048
-                assert ask(socket, '{"op": "predict", "x": [0]}' + spaces[: 3 * MIB])["clamped"] == 0
-                assert http.post("/v1/models/wide/predict", content='{"x": 0}' + spaces[: 3 * MIB]).is_success
-            socket.send(frame(PREDICT, np.zeros(13_000), rows=13_000))
+                assert len(ask(socket, frame(PREDICT, np.zeros(16_000), rows=16_000))) == 16 + 16_000 * 2048
+                assert ask(socket, '{"op": "predict", "x": [0]}' + spaces[: 4 * MIB])["clamped"] == 0
+                assert http.post("/v1/models/wide/predict", content='{"x": 0}' + spaces[: 4 * MIB]).is_success
+            socket.send(frame(PREDICT, np.zeros(16_000), rows=16_000))
             socket.socket.shutdown(2)
-        deadline = time.monotonic() + 60
-        while not http.post("/v1/models/wide/predict", content='{"x": 0}' + spaces[: 3 * MIB]).is_success:
-            assert time.monotonic() < deadline
+        await_room(http)
+        with http.stream("POST", "/v1/models/wide/predict", json={"x": [[0]] * 16_000}):
+            pass
+        await_room(http)
+        client.create("arm", arm_spec(1))
+        with open_stream(server, "arm") as socket:
+            bad = {"x": [[0, 0, 0]] * 9000 + [[0, 0, float("nan")]]}
+            for call in [{"op": "predict", **bad}, {"op": "update", **bad, "y": [0] * 9001}] * 2:
+                assert code_of(ask(socket, json.dumps(call) + spaces[: 5 * MIB // 2])) == "not_finite"
+        client.delete("arm")
+        await_room(http)

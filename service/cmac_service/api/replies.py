@@ -1,10 +1,11 @@
 """JSON going out: answers, and refusals with their stable codes."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Generator, Iterable
 from typing import Any
 
 import numpy as np
 import orjson
+from starlette.background import BackgroundTask
 from starlette.responses import Response, StreamingResponse
 
 from cmac_client.errors import CmacError, Unauthorized
@@ -15,7 +16,8 @@ from cmac_service.hosting.idle_time import IdleTime
 PIECE = 2048  # Numbers, as JSON.
 PIECE_BYTES = 2**17
 
-Content = bytes | Iterator[bytes]  # A large reply is never whole in memory: each piece is made in its turn.
+Pieces = Generator[bytes, None, None]
+Content = bytes | Pieces  # A large reply is never whole in memory: each piece is made in its turn.
 
 
 def dumps(content: Any) -> bytes:
@@ -23,7 +25,7 @@ def dumps(content: Any) -> bytes:
     return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def dumps_in_pieces(content: dict[str, Any]) -> Iterator[bytes]:
+def dumps_in_pieces(content: dict[str, Any]) -> Pieces:
     """The bytes of `dumps`, with at most `PIECE` numbers, or one row, in each piece."""
     before = b"{"
     for key, value in content.items():
@@ -38,7 +40,7 @@ def dumps_in_pieces(content: dict[str, Any]) -> Iterator[bytes]:
     yield before[:-1] + b"}"
 
 
-def binary_in_pieces(header: bytes, arrays: Iterable[Array]) -> Iterator[bytes]:
+def binary_in_pieces(header: bytes, arrays: Iterable[Array]) -> Pieces:
     """A header, and then the bytes of each array."""
     for array in arrays:
         numbers, count = array.reshape(-1), PIECE_BYTES // array.itemsize
@@ -54,7 +56,7 @@ def reply(content: Any, status: int = 200) -> Response:
     )
 
 
-def reply_in_pieces(pieces: Iterator[bytes], idle_time: IdleTime) -> Response:
+def reply_in_pieces(pieces: Pieces, idle_time: IdleTime) -> Response:
     """JSON that is written between ticks, as fast as the caller reads it."""
 
     async def in_turn() -> AsyncIterator[bytes]:
@@ -62,7 +64,8 @@ def reply_in_pieces(pieces: Iterator[bytes], idle_time: IdleTime) -> Response:
             yield piece
             await idle_time.wait()
 
-    return StreamingResponse(in_turn(), media_type="application/json")
+    release = BackgroundTask(pieces.close)  # Lets go of the arrays, also if the caller has left.
+    return StreamingResponse(in_turn(), media_type="application/json", background=release)
 
 
 def refusal(error: CmacError, status: int | None = None) -> Response:

@@ -38,30 +38,27 @@ class Channel:
 
 
 class _Gathered(bytearray):
-    """A message's fragments so far. They count towards the memory limit for as long as they live."""
+    """A message's fragments so far. They count towards the memory limit until `lease` ends."""
 
     def __init__(self, lease: Lease, factor: int) -> None:
         self.refusal: LimitExceeded | None = None
-        self._lease, self._factor = lease, factor
+        self.lease, self._factor = lease, factor
 
     def add(self, fragment: bytes | bytearray | memoryview) -> None:
         if self.refusal:
             return
         try:
-            self._lease.take(self._factor * len(fragment), "this message")
+            self.lease.take(self._factor * len(fragment), "this message")
         except LimitExceeded as error:
             self.refusal = error.with_traceback(None)
-            self._lease.end()
+            self.lease.end()
             self[:] = self[:SMALL_BYTES] or fragment[:SMALL_BYTES]  # The error repeats the message's number.
         else:
             self.extend(fragment)
 
-    def __del__(self) -> None:
-        self._lease.end()
-
 
 class StreamProtocol(WebSocketsSansIOProtocol):
-    """A message in fragments reaches the route with two more keys. `utf8` holds a text's bytes, which are not
+    """A message in fragments reaches the route with more keys. `utf8` holds a text's bytes, which are not
     decoded. `refusal` is an error if the message did not fit in memory, and only its start is then kept.
     """
 
@@ -72,6 +69,9 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         self.app_state = {**self.app_state, "channel": self._channel}
         self._fragmenter: Fragmenter | None = None
         self._gathered: _Gathered | None = None
+        self._leases: set[Lease] = set()  # Of the messages that are not yet answered.
+        self._answering: Lease | None = None
+        self._is_done = False
         self._sending = asyncio.Lock()
         self._parsing: asyncio.Task[None] | None = None
 
@@ -79,9 +79,12 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         self._fragmenter = Fragmenter(self.config.ws_max_size)
         super().handle_connect(event)
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._gathered = None
-        super().connection_lost(exc)
+    def on_task_complete(self, task: asyncio.Task[None]) -> None:
+        self._gathered, self.queue = None, asyncio.Queue()
+        self._is_done = True
+        while self._leases:
+            self._leases.pop().end()
+        super().on_task_complete(task)
 
     def data_received(self, data: bytes) -> None:
         if not self._fragmenter:
@@ -94,7 +97,11 @@ class StreamProtocol(WebSocketsSansIOProtocol):
             self._parsing = self.loop.create_task(self._parse_in_turns(self._fragmenter, data))
 
     async def receive(self) -> Any:
-        message = await super().receive()
+        if self._answering:
+            self._leases.discard(self._answering)
+            self._answering.end()
+        message: Any = await super().receive()
+        self._answering = message.get("lease")
         if self._parsing and not self.transport.is_closing():  # uvicorn reads on once its queue is empty.
             self.transport.pause_reading()
         return message
@@ -112,7 +119,8 @@ class StreamProtocol(WebSocketsSansIOProtocol):
             self._begin_message("utf8", event, JSON_BYTES_FACTOR)
 
     def handle_cont(self, event: Frame) -> None:
-        assert self._gathered is not None
+        if self._gathered is None:
+            return
         self._gathered.add(event.data)
         if event.fin:
             whole, self._gathered = self._gathered, None
@@ -121,6 +129,7 @@ class StreamProtocol(WebSocketsSansIOProtocol):
                 "text": "",
                 self._key: whole,
                 "refusal": whole.refusal,
+                "lease": whole.lease,
             }
             if not self.close_sent:
                 self.queue.put_nowait(message)
@@ -142,8 +151,10 @@ class StreamProtocol(WebSocketsSansIOProtocol):
         return answer(frame)
 
     def _begin_message(self, key: str, event: Frame, factor: int) -> None:
-        self._key, self._gathered = key, _Gathered(Lease(self._host.memory), factor)
-        self._gathered.add(event.data)
+        if not self._is_done:
+            self._key, self._gathered = key, _Gathered(Lease(self._host.memory), factor)
+            self._leases.add(self._gathered.lease)
+            self._gathered.add(event.data)
 
     async def _parse_in_turns(self, fragmenter: Fragmenter, data: bytes) -> None:
         start = 0

@@ -137,6 +137,7 @@ class Host:
                 raise
             finally:
                 del self.memory.models[name]
+            await self.idle_time.wait()  # Freeing a large model's memory takes about a tick.
         self._not_as_declared.pop(name, None)
         log.info("model %r deleted", name)
 

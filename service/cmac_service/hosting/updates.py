@@ -74,7 +74,10 @@ class Updates:
             if learned.cancel():
                 copy.abandon()
         _raise_if(dropped)
-        clamped, seconds = learned.result(), perf_counter() - start
+        try:
+            clamped, seconds = learned.result(), perf_counter() - start
+        finally:
+            del learned, either  # Through them, an error would keep the copy and the rows until a collection.
         await self._writer.call(partial(self._store.adopt, copy, x, y, seconds=seconds, **options))
         return clamped
 
