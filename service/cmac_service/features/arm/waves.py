@@ -21,15 +21,10 @@ from cmac_service.kernels.jit import IntMatrix, Ints, Vector
 NEIGHBOURS = 8  # A joint's torque is taken to depend on so many joints around it.
 # For gravity, inertia and Coriolis torque: how many products are kept for each joint,
 KEPT = (110, 80, 50)
-SHARES = (
-    0.2,
-    0.2,
-    0.05,
-)  # and the deviation of one without waves, as a share of the limit in a brisk motion.
-COUPLED_VISCOUS, COUPLED_DRY = (
-    0.03,
-    0.01,
-)  # The same for another joint's friction, as a differential passes on.
+# and the deviation of one without waves, as a share of the limit in a brisk motion.
+SHARES = 0.2, 0.2, 0.05
+# The same for another joint's friction, as a differential passes on.
+COUPLED_VISCOUS, COUPLED_DRY = 0.03, 0.01
 
 # What one more wave does to a product's deviation,
 WAVE, DOUBLE_WAVE = 0.4, 0.2

@@ -22,9 +22,8 @@ from cmac_service.learners.inverse_qr.projection import add_tile_product
 from cmac_service.learners.inverse_qr.rotations import rotate_diagonal
 from cmac_service.learners.inverse_qr.sweep import rotate_tile
 
-_NEGLIGIBLE = (
-    1e-30  # Of the noise. Such a rotation changes nothing in double precision, and breeds denormals.
-)
+# Of the noise. Such a rotation changes nothing in double precision, and breeds denormals.
+_NEGLIGIBLE = 1e-30
 
 
 def count_entries(size: int) -> int:
@@ -88,15 +87,18 @@ def rotate(tiles: Vector, diagonal: Vector, a: Vector, noise: float, gain: Vecto
 
     L stays unit lower triangular and D positive. Panels in which `a` is zero do not change and are skipped.
     """
-    panels, alpha, count = len(diagonal) // PANEL, noise, 0
+    panels, alpha, count, least = len(diagonal) // PANEL, noise, 0, _NEGLIGIBLE * noise
     rotations, rotating = stack_floats(2 * len(diagonal)), stack_ints(panels)
     for p in range(panels):
         first = PANEL * p
-        alpha, moves = rotate_diagonal(
-            diagonal[first:], a[first:], 1, rotations[2 * first :], alpha, _NEGLIGIBLE * noise
-        )
-        rotating[count] = p
-        count += moves
+        part = load16(a, first)
+        if (
+            lane_sum(add_product(zeros16(), add_product(zeros16(), part, part), load16(diagonal, first)))
+            > least
+        ):
+            alpha = rotate_diagonal(diagonal[first:], a[first:], 1, rotations[2 * first :], alpha, least)[0]
+            rotating[count] = p
+            count += 1
     for q in range(panels):
         u = zeros16()
         for k in range(count):
