@@ -106,7 +106,7 @@ def compile_all(without: tuple[str, ...] = ()) -> None:
 
 def _call_checked(dispatcher: Callable[..., R], *args: Any) -> R:
     """numba types a read-only or unaligned array apart, although a kernel reads it alike."""
-    return dispatcher(*(np.require(a, requirements="AW") if isinstance(a, np.ndarray) else a for a in args))
+    return dispatcher(*(np.require(a, None, ["A", "W"]) if isinstance(a, np.ndarray) else a for a in args))
 
 
 def _numba_type(hint: Any) -> Any:
