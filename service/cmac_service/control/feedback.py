@@ -6,8 +6,8 @@ the last second finds g and μ in
 
     feedback′ = g·(kp·e + kd·ė)′ − μ·a,
 
-and λ from the measured position and velocity. Without a position, a lag shows as μ = g·kp·λ, and only a short
-one is believed. A feedback that the equation does not fit, such as a Cartesian impedance, is left alone.
+and λ from the measured position and velocity. Without a position, a lag shows as μ = g·kp·λ, so a small μ is
+taken for a lag, and one near kd for damping. A feedback that the equation does not fit, such as a Cartesian impedance, is left alone.
 """
 
 from typing import Annotated, TypeAlias
@@ -15,7 +15,7 @@ from typing import Annotated, TypeAlias
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.settings import Joint
 from cmac_service.control.signals import Rates
-from cmac_service.kernels.jit import inlined
+from cmac_service.kernels.jit import inner
 
 FIT_S = 1.0
 LONGEST_LAG_S = 0.025  # Of any filter that leaves a feedback loop usable.
@@ -40,7 +40,7 @@ class Fit:
 Fits: TypeAlias = Annotated[Table[Fit], table_of(Fit)]
 
 
-@inlined
+@inner
 def note_rates(fit: Fit, rates: Rates, dt: float) -> None:
     """Add `dt` seconds to the means."""
     f, law, a = rates.feedback, rates.law, rates.desired_velocity
@@ -50,7 +50,7 @@ def note_rates(fit: Fit, rates: Rates, dt: float) -> None:
     fit.sa = smoothed(fit.sa, (rates.position - rates.velocity) * a, dt, FIT_S)
 
 
-@inlined
+@inner
 def solve(fit: Fit, joint: Joint) -> tuple[float, float, float]:
     """g, μ, and the share of the feedback that they leave unexplained. Without evidence: 1, 0 and 0."""
     least = (LEAST_ACCELERATION * joint.top_speed) ** 2
@@ -60,7 +60,14 @@ def solve(fit: Fit, joint: Joint) -> tuple[float, float, float]:
     return gain, (gain * fit.la - fit.fa) / aa, 1 - gain * (fl + prior) / (ff + prior)
 
 
-@inlined
+@inner
+def is_negated(fit: Fit, joint: Joint) -> bool:
+    """Whether the equation fits well with a g that is clearly negative."""
+    gain, _, misfit = solve(fit, joint)
+    return gain < -MISFIT and misfit < MISFIT
+
+
+@inner
 def estimate_bias(
     fit: Fit, joint: Joint, misfit: float, has_position: bool, velocity: float, change: float, dt: float
 ) -> None:
@@ -73,7 +80,9 @@ def estimate_bias(
     if has_position:
         lag_s = within(fit.sa / (fit.aa + (LEAST_ACCELERATION * joint.top_speed) ** 2), LONGEST_LAG_S)
     else:
-        lag_s, damping = damping / (gain * joint.kp) if trust else 0.0, 0.0
-        lag_s *= trust * min(max(2 - abs(lag_s) / LONGEST_LAG_S, 0.0), 1.0)
+        lag_s = damping / (gain * joint.kp) if trust else 0.0
+        is_lag = min(max(2 - abs(lag_s) / LONGEST_LAG_S, 0.0), 1.0)
+        lag_s *= trust * is_lag
+        damping *= (1 - is_lag) * (damping > gain * joint.kd / 2)
     fit.lagging = smoothed(fit.lagging, lag_s * within(change, joint.top_speed) / dt, dt, abs(lag_s))
     fit.bias = trust * within(gain * joint.kd * fit.lagging - damping * velocity, 2 * joint.limit)

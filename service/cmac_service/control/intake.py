@@ -8,7 +8,7 @@ import numpy as np
 from cmac_service.control.law import AHEAD, BEFORE, DESIRED, EARLIER, HAS_AHEAD, OUTPUT
 from cmac_service.control.records import Table, new_table, table_of, within
 from cmac_service.features.friction import advance_memory, guess_memory
-from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
+from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 from cmac_service.spec.control import ControlSettings
 
@@ -102,7 +102,7 @@ def take_in(
     return True
 
 
-@inlined
+@inner
 def _carry_memory(
     places: Places, old: Vector, new: Vector, inputs: int, lengths: Vector, travel: Vector, dt: float
 ) -> None:
@@ -112,7 +112,7 @@ def _carry_memory(
     advance_memory(lengths, new[inputs:], travel)
 
 
-@inlined
+@inner
 def _extrapolate(places: Places, rows: Matrix, h: float, dt: float) -> None:
     """A Taylor step of `h` seconds. The jerk is the milder of the last two, to ignore a jump."""
     now, ahead = rows[DESIRED], rows[AHEAD]

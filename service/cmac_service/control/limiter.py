@@ -5,14 +5,17 @@ With m the most that the total command may change in a tick, and Δf the feedbac
     |output| ≤ limit,   |Δoutput| ≤ max_step,   min(0, −m − Δf) ≤ Δoutput ≤ max(0, m − Δf)
 
 So the output uses only the room that the feedback leaves, and is never forced to work against it.
+With default settings, m is 1,000 Nm/s, and more only while the feedback alone would need about as much.
 """
 
 from typing import Annotated, TypeAlias
 
-from cmac_service.control.records import Table, table_of, within
+from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.kernels.jit import inlined
 
 FADE_S = 0.25  # From the limit to zero, when the output is turned off.
+SUSTAINED_S = 0.02  # A feedback alone would have to keep up with a change that lasts so long.
+HEADROOM = 1.5  # Over the rate that the feedback alone would need.
 
 
 class Limiter:
@@ -22,7 +25,28 @@ class Limiter:
     output: float
 
 
+class Room:
+    """What the feedback alone would need of the total's rate, in torque for a tick."""
+
+    ramp: float  # The change of the prediction that the motion sustains.
+    jitter: float  # The mean size of the feedback's change.
+
+
 Limiters: TypeAlias = Annotated[Table[Limiter], table_of(Limiter)]
+Rooms: TypeAlias = Annotated[Table[Room], table_of(Room)]
+
+
+@inlined
+def note_changes(room: Room, usual_step: float, moved: float, feedback_step: float, dt: float) -> None:
+    """Count how far the motion has `moved` the prediction in a tick. A jump counts little."""
+    room.ramp = smoothed(room.ramp, within(moved, 2 * max(usual_step, abs(room.ramp))), dt, SUSTAINED_S)
+    room.jitter = smoothed(room.jitter, abs(feedback_step), dt, FADE_S)
+
+
+@inlined
+def total_step(room: Room, usual_step: float, largest_step: float) -> float:
+    """m."""
+    return min(max(usual_step, HEADROOM * (abs(room.ramp) + room.jitter)), largest_step)
 
 
 @inlined

@@ -15,7 +15,7 @@ WITH_GEOMETRY = (
     2.0  # A rigid-body model is seldom wrong about anything but the load, so it waits so much longer.
 )
 EXPLAINED = 0.9  # The share of the squared error that a payload must account for.
-ROWS = 64  # The most that are weighed.
+ROWS = 75  # Samples are weighed so many at a time, which is about half of the patience.
 DECAY = 7.0  # On a general network, what was known then counts e⁻⁷ as much.
 
 
@@ -30,39 +30,41 @@ class LoadWatch:
         self._relearn_s *= WITH_GEOMETRY if self._has_geometry else 1
         self._rows: list[Vector] = []
 
-    def clear(self) -> None:
-        """The error has gone."""
-        self._rows.clear()
-
     def see(self, sample: Vector, residual: Vector, lasted_s: float) -> bool:
-        """If the error has lasted long enough, make `sample` loosen the model. Return whether it does."""
+        """Make `sample` loosen the model if it is time. Return whether the count of `lasted_s` starts anew."""
+        row = sample[: self._network.row_width]
         if lasted_s > self._relearn_s:
             share = np.abs(3 * residual / self._scales).max() ** 2
             sample[-2] = min(share, 1.0) if self._network.spec.has_arm_network else DECAY
-        elif self._has_geometry:
-            self._rows.append(np.concatenate([sample[: self._network.row_width], residual]))
-            if lasted_s < self._weigh_s or (self._weigh_s and len(self._rows) % ROWS):
+        elif not self._has_geometry:
+            return False
+        elif not self._weigh_s:  # Any error may be a load of the mass that would cause it.
+            torques = self._columns(row[None])[:, 0]
+            sample[-1] = np.sum((residual / self._scales) ** 2) / max(torques @ torques, 1e-6)
+            return False
+        else:
+            if lasted_s < self._weigh_s / 2:
+                self._rows.clear()
+            self._rows.append(np.concatenate([row, residual]))
+            if len(self._rows) < ROWS:
                 return False
-            rows = np.array(self._rows[-2 * ROWS :: 2] if self._weigh_s else self._rows[-1:])
-            sample[-1] = self._weigh(*np.hsplit(rows, [self._network.row_width])) ** 2
+            rows, self._rows = np.array(self._rows), []
+            sample[-1] = self._weigh(*np.hsplit(rows[::2], [len(row)])) ** 2
             if not sample[-1]:
                 return False
-        else:
-            return False
         self.changes += 1
-        self.clear()
         return True
+
+    def _columns(self, rows: Matrix) -> Matrix:
+        """The torques of a payload's mass and first moments, over the joints' scales."""
+        regressor = self._network.load_regressor(rows)
+        assert regressor is not None
+        columns: Matrix = (regressor / self._scales[:, None]).reshape(-1, regressor.shape[-1])
+        return columns
 
     def _weigh(self, rows: Matrix, residuals: Matrix) -> float:
         """The payload's change in kg that explains the residuals, or 0 if none does."""
-        regressor = self._network.load_regressor(rows)
-        assert regressor is not None
-        columns, missed = (
-            (regressor / self._scales[:, None]).reshape(-1, 4),
-            (residuals / self._scales).ravel(),
-        )
-        if not self._weigh_s:
-            return float(np.linalg.norm(missed) / max(np.linalg.norm(columns[:, 0]), 1e-3))
+        columns, missed = self._columns(rows), (residuals / self._scales).ravel()
         load = np.linalg.lstsq(columns, missed, rcond=1e-3)[0]
         is_explained = np.sum((missed - columns @ load) ** 2) < (1 - EXPLAINED) * np.sum(missed**2)
         # No load weighs less than nothing: that is a surface that carries the tool.

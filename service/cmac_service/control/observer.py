@@ -7,25 +7,37 @@ Within its clip it turns PD into PID, with the gains kp + kd/T, kd + M̂/T and k
 `design` takes T and M̂ from the spec alone.
 """
 
-from typing import Annotated, TypeAlias
+import math
+from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
 from cmac_service.control.records import Table, new_table, smoothed, table_of, within
 from cmac_service.control.settings import Joints
-from cmac_service.kernels.jit import Vector, inlined
+from cmac_service.kernels.jit import Vector, inner
 
-# For each kind of contact: T over kd/kp, its least value in s, M̂/T over kd, and the clip over the scale.
-TUNINGS = {"yield": (1 / 3, 0.025, 0.5, 0.01), "resist": (1 / 8, 0.012, 1.0, 0.4)}
+
+class Tuning(NamedTuple):
+    speed: float  # kd/kp over T.
+    shortest_s: float  # Of T. Less leaves too little phase for the delay of a real drive.
+    damping: float  # M̂/T over kd.
+    clip: float  # Over the joint's scale,
+    clip_in_use: float  # and over its RMS torque lately, since a limit may be loose.
+
+
+TUNINGS = {"yield": Tuning(5, 0.02, 0.5, 0.01, 0.3), "resist": Tuning(8, 0.012, 1.0, 0.4, math.inf)}
 LONGEST_S = 0.05  # Of T for overdamped gains, whose kd/kp says nothing of the loop's speed.
 SLOWEST_LOOP = 10.0  # rad/s. With the torque over the acceleration, it bounds the mass that a joint may have.
-DAMPING_MARGIN = 1.5  # The heaviest joint could be so many times heavier before the PID swings.
+MASS_MARGIN = 1.5  # The heaviest joint could be so many times heavier before the PID swings.
+IN_USE_S = 4.0
 
 
 class Observer:
     time_s: float  # T.
     mass: float  # M̂.
     clip: float
+    clip_in_use: float
+    torque: float  # The mean square of the applied torque, which rises fast and falls slowly.
     disturbance: float  # d.
 
 
@@ -34,16 +46,14 @@ Observers: TypeAlias = Annotated[Table[Observer], table_of(Observer)]
 
 def design(joints: Joints, heaviest: Vector, contact: str, tick_s: float) -> Observers:
     """The observers for these gains. `heaviest` bounds each joint's mass, in torque per acceleration."""
-    share, least_s, damping, clip = TUNINGS[contact]
-    kp, kd, observers = joints["kp"], joints["kd"], new_table(Observer, len(joints))
+    tuning, kp, kd, observers = TUNINGS[contact], joints["kp"], joints["kd"], new_table(Observer, len(joints))
     # By Routh's criterion, the PID is stable on a mass below (kd + M̂/T)·(T + kd/kp).
     heaviest = np.minimum(heaviest, kp / SLOWEST_LOOP**2)
-    stable_s = DAMPING_MARGIN * heaviest / ((1 + damping) * kd) - kd / kp
-    observers["time_s"] = np.maximum(
-        np.clip(share * kd / kp, least_s, LONGEST_S), np.maximum(stable_s, 3 * tick_s)
-    )
-    observers["mass"] = damping * kd * observers["time_s"]
-    observers["clip"] = clip * joints["scale"]
+    stable_s = MASS_MARGIN * heaviest / ((1 + tuning.damping) * kd) - kd / kp
+    wanted_s = np.clip(kd / kp / tuning.speed, tuning.shortest_s, LONGEST_S)
+    observers["time_s"] = np.maximum(wanted_s, np.maximum(stable_s, 3 * tick_s))
+    observers["mass"] = tuning.damping * kd * observers["time_s"]
+    observers["clip"], observers["clip_in_use"] = tuning.clip * joints["scale"], tuning.clip_in_use
     return observers
 
 
@@ -60,13 +70,18 @@ def delay_margins(joints: Joints, observers: Observers, masses: Vector) -> Vecto
     return np.array(margins)
 
 
-@inlined
+@inner
 def observe(
-    observer: Observer, residual: float, learned: float, clip: float, lead_s: float, dt: float
+    observer: Observer, residual: float, learned: float, applied: float, is_on: bool, lead_s: float, dt: float
 ) -> None:
-    """Follow `residual`, less what the weights have `learned` here since the last tick.
+    """Follow `residual`, less what the weights have `learned` here since the last tick; or else return to zero.
 
     A reply that acts `lead_s` later adds that much delay to the loop, and T grows by twice as much.
     """
-    estimate = smoothed(observer.disturbance - learned, residual, dt, observer.time_s + 2 * lead_s - dt / 2)
-    observer.disturbance = within(estimate, clip)
+    observer.torque = smoothed(
+        observer.torque, applied**2, dt, IN_USE_S / (4 if applied**2 > observer.torque else 1)
+    )
+    estimate = observer.disturbance - learned if is_on else observer.disturbance
+    estimate = smoothed(estimate, residual * is_on, dt, max(observer.time_s + 2 * lead_s - dt / 2, 0.0))
+    in_use = observer.clip_in_use * math.sqrt(observer.torque) if observer.torque else 0.0
+    observer.disturbance = within(estimate, min(observer.clip, in_use))

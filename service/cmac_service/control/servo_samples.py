@@ -11,8 +11,8 @@ from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cmac_service.control.contact import robust_weight
 from cmac_service.control.records import Table, new_table, table_of
-from cmac_service.control.samples import robust_weight
 from cmac_service.control.servo_window import (
     ACCELERATION,
     COMMAND,

@@ -7,7 +7,7 @@ from cmac_service.control.intake import Place, wrapped
 from cmac_service.control.law import BEFORE, DESIRED, FEEDBACK, POSITION, VELOCITY, Exchange
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.settings import Joint
-from cmac_service.kernels.jit import inlined
+from cmac_service.kernels.jit import inner
 
 RATES_S = 0.02  # Takes out a sensor's noise, and leaves an arm's motion.
 WILD = 4.0  # Times a limit or a top speed. Larger values say no more, and would linger in every mean.
@@ -27,7 +27,7 @@ class Rates:
 RatesTable: TypeAlias = Annotated[Table[Rates], table_of(Rates)]
 
 
-@inlined
+@inner
 def follow(rates: Rates, joint: Joint, place: Place, exchange: Exchange, j: int, dt: float) -> None:
     """Take in the changes of joint `j` over the last `dt` seconds."""
     now, before, most = exchange.signals, exchange.before, WILD * joint.top_speed

@@ -5,20 +5,23 @@ predictions, weights or residuals. With f the feedback and o the output, it keep
 once as they are and once of their changes. A hand moves f alone, so it shows in only one of the two.
 """
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, NamedTuple, TypeAlias
 
-from cmac_service.control.records import Table, smoothed, table_of, within
+import numpy as np
+
+from cmac_service.control.records import Table, new_table, smoothed, table_of, within
 from cmac_service.control.settings import Joint, Joints
 from cmac_service.control.signals import WILD, Rates
-from cmac_service.kernels.jit import Matrix, inlined
+from cmac_service.kernels.jit import Matrix, inner
+from cmac_service.spec.control import SupervisorSettings
 
 OPPOSED, REVERSED, RUNAWAY, OSCILLATION, VELOCITY, POSITION, SIGN = range(7)
-PROOFS = (1.0, 4.0, 0.5, 3.0, 1.0, 1.0, 2.0)  # How many times `proof_s` each must last.
+PROOFS = (2.0, 3.0, 0.5, 6.0, 1.0, 1.0, 2.0)  # How many times `proof_s` each must last.
 _WRONG_SIGN = "Check that your controller applies feedback + feedforward, in the order of the spec's joints"
 FAULTS = (
     "worse than feedback alone: the feedback of {joint} spent more on cancelling the feedforward than the motion "
     "needed. Check the load and the order of the joints, and roll back or reset a model that has learned wrong data",
-    f"wrong sign or overload: the feedback of {{joint}} was about twice the feedforward. {_WRONG_SIGN}",
+    f"wrong sign or overload: the feedback of {{joint}} kept pushing the same way as the feedforward. {_WRONG_SIGN}",
     f"wrong sign or overload: the feedback of {{joint}} grew with the feedforward. {_WRONG_SIGN}, and that "
     "nothing is in the way",
     "oscillation: the feedback of {joint} kept swinging. Check that your controller is stable alone, and its delay",
@@ -48,7 +51,7 @@ class Limits:
 
     proof_s: float
     least_error: float
-    runaway: float
+    large: float
     oscillation: float
 
 
@@ -73,7 +76,21 @@ LimitsTable: TypeAlias = Annotated[Table[Limits], table_of(Limits)]
 EvidenceTable: TypeAlias = Annotated[Table[Evidence], table_of(Evidence)]
 
 
-@inlined
+class Watch(NamedTuple):
+    limits: LimitsTable
+    evidence: EvidenceTable
+    proofs: Matrix  # For each joint and fault, how much of its time it has lasted.
+
+
+def new_watch(settings: SupervisorSettings, joints: int) -> Watch:
+    """A supervisor that has seen nothing."""
+    limits = new_table(Limits)
+    for name, value in settings:
+        limits[name] = value
+    return Watch(limits, new_table(Evidence, joints), np.zeros((joints, len(FAULTS))))
+
+
+@inner
 def gather(seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: float, dt: float) -> None:
     """Add `dt` seconds to a joint's means."""
     f, o = within(feedback, WILD * joint.limit), within(output, WILD * joint.limit)
@@ -96,45 +113,45 @@ def gather(seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: 
     seen.shown = smoothed(seen.shown, (rates.feedback / joint.kp) ** 2, dt, MEAN_S)
 
 
-@inlined
-def suspicions(
-    evidence: EvidenceTable, joints: Joints, limits: Limits, j: int, alone: float, shown: float
-) -> int:
-    """A bit for each fault that joint `j` shows now. `alone` and `shown` come from `whole_arm`."""
-    seen, joint = evidence[j], joints[j]
-    f, fo, o = seen.level_ff, seen.level_fo, seen.level_oo
-    df, dfo, do = seen.change_ff, seen.change_fo, seen.change_oo
-    error = f / (joint.kp * joint.span) ** 2
-    matters = error > max(limits.least_error**2, NOTABLE * alone)
-    opposed = matters and f > WORSE * (f + 2 * fo + o) and df > WORSE * (df + 2 * dfo + do)
-    alike = matters and f - 2 * fo + o < ALIKE * f and df - 2 * dfo + do < ALIKE * df
+@inner
+def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: tuple[bool, float, float]) -> int:
+    """A bit for each fault that a joint shows now. `arm` is from `whole_arm`."""
+    (is_worse, alone, shown), stiffness = arm, (joint.kp * joint.span) ** 2
+    ff, fo, oo = seen.level_ff, seen.level_fo, seen.level_oo
+    dff, dfo, doo = seen.change_ff, seen.change_fo, seen.change_oo
+    matters = ff / stiffness > max(limits.least_error**2, NOTABLE * alone)
+    opposed = matters and ff > WORSE * (ff + 2 * fo + oo) and dff > WORSE * (dff + 2 * dfo + doo)
+    alike = matters and ff - 2 * fo + oo < ALIKE * ff and dff - 2 * dfo + doo < ALIKE * dff
+    is_large = min(ff, dff) > (limits.large * joint.scale) ** 2
     adrift = max(ADRIFT * seen.path, shown * joint.top_speed**2 / UNSEEN)
     moves = seen.path > (MOVING * joint.top_speed) ** 2
     return (
-        opposed << OPPOSED
-        | (alike and f > WORSE * o) << REVERSED
-        | (alike and min(f, df) > (limits.runaway * joint.scale) ** 2) << RUNAWAY
+        (opposed and is_worse) << OPPOSED
+        | (alike and (ff > WORSE * oo or is_large)) << REVERSED
+        | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
         | (seen.swing > (limits.oscillation * joint.scale) ** 2) << OSCILLATION
         | (moves and seen.velocity > adrift) << VELOCITY
         | (moves and seen.position > adrift) << POSITION
     )
 
 
-@inlined
-def whole_arm(evidence: EvidenceTable, joints: Joints) -> tuple[float, float]:
-    """Over all joints: the mean squared error under feedback alone, in spans, and the most shown, in top speeds."""
-    alone = shown = 0.0
+@inner
+def whole_arm(evidence: EvidenceTable, joints: Joints) -> tuple[bool, float, float]:
+    """Whether the arm does worse than under feedback alone, that squared error in spans, and the most shown."""
+    error = alone = change = change_alone = shown = 0.0
     for j in range(len(joints)):
-        seen, joint = evidence[j], joints[j]
-        alone += (seen.level_ff + 2 * seen.level_fo + seen.level_oo) / (joint.kp * joint.span) ** 2
-        shown = max(shown, seen.shown / joint.top_speed**2)
-    return alone / len(joints), shown
+        seen, stiffness = evidence[j], (joints[j].kp * joints[j].span) ** 2
+        error, change = error + seen.level_ff / stiffness, change + seen.change_ff / stiffness
+        alone += (seen.level_ff + 2 * seen.level_fo + seen.level_oo) / stiffness
+        change_alone += (seen.change_ff + 2 * seen.change_fo + seen.change_oo) / stiffness
+        shown = max(shown, seen.shown / joints[j].top_speed ** 2)
+    return error > WORSE * alone and change > WORSE * change_alone, alone / len(joints), shown
 
 
-@inlined
-def is_proven(proofs: Matrix, limits: Limits, j: int, suspected: int, dt: float) -> bool:
+@inner
+def is_proven(watch: Watch, j: int, suspected: int, dt: float) -> bool:
     """Run each fault's clock up while joint `j` shows it, and down otherwise. One that reaches 1 is a trip."""
-    is_done = False
+    is_done, proofs, limits = False, watch.proofs, watch.limits[0]
     for fault in range(len(PROOFS)):
         step = dt / (PROOFS[fault] * limits.proof_s)
         proofs[j, fault] = max(0.0, proofs[j, fault] + (step if suspected >> fault & 1 else -step))

@@ -7,24 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_client.errors import BadFile
+from cmac_service.control.contact import CONTACT, MOST_USUAL, Contact, Residual
 from cmac_service.control.feedback import Fit
 from cmac_service.control.intake import find_places
+from cmac_service.control.law import CONTACT as IN_CONTACT
 from cmac_service.control.law import Exchange
+from cmac_service.control.limiter import Room
 from cmac_service.control.loads import LoadWatch
 from cmac_service.control.observer import delay_margins, design
 from cmac_service.control.records import new_table
-from cmac_service.control.samples import CONTACT, MOST_USUAL, Residual, Window, new_ring
+from cmac_service.control.samples import STILL, Window, new_ring
 from cmac_service.control.settings import read_joints
 from cmac_service.control.signals import Rates
-from cmac_service.control.supervisor import FAULTS, Evidence, Limits
-from cmac_service.control.torque_tick import STILL, UNEXPLAINED, Loop, Parts, Use, advance
+from cmac_service.control.supervisor import FAULTS, new_watch
+from cmac_service.control.torque_tick import UNEXPLAINED, Loop, Parts, advance
 from cmac_service.kernels.jit import Matrix
 from cmac_service.kernels.stored import stored_array
 from cmac_service.network.base import BaseNetwork
 from cmac_service.spec import Spec
 from cmac_service.spec.control import ControlSettings
 
-DRIFT_S = 3000.0  # An arm network's weights may drift by their prior deviation in so much motion.
+DRIFT = 100.0  # An arm network's weights may drift by their prior deviation in so many times `memory_s`.
 UNKNOWN = 0.2  # The usual residual over the scale, where a general network may be wrong and cannot tell.
 _USUAL = "control.usual"
 
@@ -44,15 +47,11 @@ class TorqueLaw:
             find_places(spec, control),
             read_joints(spec, control, network),
         )
-        loop, limits = new_table(Loop), new_table(Limits)
-        loop["tick_s"], loop["yields"] = 1 / control.rate_hz, control.contact == "yield"
-        loop["memory_s"] = DRIFT_S * control.memory_s / 30 if spec.has_arm_network else control.memory_s
-        for name, value in control.supervisor:
-            limits[name] = value
+        loop, tick_s = new_table(Loop), 1 / control.rate_hz
+        loop["tick_s"], loop["yields"] = tick_s, control.contact == "yield"
+        loop["memory_s"] = control.memory_s * (DRIFT if spec.has_arm_network else 1)
         tops = np.array([max(column.max, -column.min) for column in spec.inputs] + [1e-9])
-        observers = design(
-            joints, joints["limit"] / tops[places["acceleration"]], control.contact, 1 / control.rate_hz
-        )
+        observers = design(joints, joints["limit"] / tops[places["acceleration"]], control.contact, tick_s)
         self._margins = delay_margins(joints, observers, joints["kd"] ** 2 / (4 * joints["kp"])).tolist()
         self._parts = Parts(
             loop=loop,
@@ -61,14 +60,13 @@ class TorqueLaw:
             rates=new_table(Rates, count),
             fits=new_table(Fit, count),
             residuals=new_table(Residual, count),
+            contact=new_table(Contact),
             window=new_table(Window),
-            ring=new_ring(network.row_width + count, control.rate_hz),
+            ring=new_ring(network.row_width, count, control.rate_hz),
             observers=observers,
-            uses=new_table(Use, count),
-            limits=limits,
-            evidence=new_table(Evidence, count),
-            proofs=np.zeros((count, len(FAULTS))),
+            rooms=new_table(Room, count),
         )
+        self._watch = new_watch(control.supervisor, count)
         self._loads = LoadWatch(joints, network, control.contact)
         self._lead = 0
         self._doubt()
@@ -77,31 +75,31 @@ class TorqueLaw:
         self._lead = lead
 
     def advance(self, predicted: Matrix, gap: int, lead: int, request: int) -> int:
-        parts = self._parts
-        result = advance(parts, self._exchange, self._network.variance, predicted, gap, lead, request)
+        parts, network, exchange = self._parts, self._network, self._exchange
+        result = advance(parts, self._watch, exchange, network.variance, predicted, gap, lead, request)
         if result & UNEXPLAINED and self._loads.see(
-            self._exchange.sample, parts.residuals["value"], parts.loop["unexplained_s"][0]
+            exchange.sample, parts.residuals["value"], parts.loop["unexplained_s"][0]
         ):
-            parts.loop["unexplained_s"] = parts.window["idle_s"] = 0
+            parts.loop["unexplained_s"] = 0
             if not self._spec.has_arm_network:
                 self._doubt()
-        return result
+        # A model without samples explains nothing, so it cannot tell what is outside.
+        return result & ~IN_CONTACT if result & IN_CONTACT and not network.samples else result
 
     def fault(self) -> str:
-        joint, fault = divmod(int(self._parts.proofs.argmax()), len(FAULTS))
+        joint, fault = divmod(int(self._watch.proofs.argmax()), len(FAULTS))
         return FAULTS[fault].format(joint=repr(self._spec.outputs[joint].name))
 
     def restart(self) -> None:
         parts = self._parts
-        for table in (parts.rates, parts.fits, parts.window, parts.uses):
+        for table in (parts.rates, parts.fits, parts.contact, parts.window, parts.rooms):
             table[:] = 0
-        parts.residuals["value"] = parts.residuals["jump"] = parts.observers["disturbance"] = 0
-        parts.loop["in_contact"] = parts.loop["unexplained_s"] = 0
-        self._loads.clear()
+        parts.residuals["value"] = parts.residuals["mistiming"] = parts.loop["unexplained_s"] = 0
+        parts.observers["disturbance"] = parts.observers["torque"] = 0
         self.rearm()
 
     def rearm(self) -> None:
-        self._parts.evidence[:] = self._parts.proofs[:] = 0
+        self._watch.evidence[:] = self._watch.proofs[:] = 0
 
     def state(self) -> dict[str, NDArray[Any]]:
         return {_USUAL: self._parts.residuals["usual"].copy()}
@@ -120,7 +118,7 @@ class TorqueLaw:
         parts = self._parts
         is_pushed = np.abs(parts.residuals["value"]) > CONTACT * parts.joints["scale"]
         is_still = np.abs(parts.rates["velocity"]) < STILL * parts.joints["top_speed"]
-        blocked = np.flatnonzero(is_pushed & is_still & parts.loop["in_contact"])
+        blocked = np.flatnonzero(is_pushed & is_still & (parts.contact["touched_s"] > 0))
         return {
             "load_changes": self._loads.changes,
             "blocked": [self._spec.outputs[j].name for j in blocked],

@@ -22,8 +22,8 @@ class SupervisorSettings(Part):
     """How long a plain fault must show. The others take a fixed multiple of it."""
     least_error: Annotated[float, Field(ge=1e-5, le=0.1)] = 0.001
     """The RMS tracking error, over the joint's range, below which the output is not blamed."""
-    runaway: Annotated[float, Field(ge=0.05, le=1)] = 0.25
-    """The RMS feedback, over the joint's scale, at which one that grows with the output is a runaway."""
+    large: Annotated[float, Field(ge=0.05, le=1)] = 0.25
+    """The RMS feedback, over the joint's scale, above which it should not follow the output."""
     oscillation: Annotated[float, Field(ge=0.02, le=0.45)] = 0.2
     """The RMS swing of the feedback, over the joint's scale, that is an oscillation."""
 
