@@ -60,8 +60,10 @@ def fit(request: Request, given: Spec | RobotFile | None, observer: Observer) ->
         trial = Model(
             arm_form.widened(robot.spec, samples, Observer()) if robot else spec or arm_form.from_log(samples)
         )
-        if trial.spec.has_arm_network:
-            scoring.thin(samples, observer)
+        if (arm := trial.spec.arm) and trial.spec.has_arm_network:
+            scoring.thin(
+                samples, scoring.MOST_ARM_ROWS if arm.has_geometry else scoring.MOST_BARE_ROWS, observer
+            )
         drop_wild_efforts(trial, samples, observer)
     holdout = first, stop, scored, _ = hold_out(samples, observer)
     written = arm_form.widened(robot.spec, samples, observer) if robot else None

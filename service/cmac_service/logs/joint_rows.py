@@ -1,12 +1,14 @@
 """Records that name their joints, as `JointState` messages do: any order, and several senders on a topic."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from cmac_client.errors import BadFile
 from cmac_service.logs.cells import to_numbers
 from cmac_service.logs.roles import role_of
 from cmac_service.logs.source import Floats, Indices, Observer, Source
@@ -14,7 +16,7 @@ from cmac_service.logs.source import Floats, Indices, Observer, Source
 FIELDS = ("position", "velocity", "effort")
 _NAME = re.compile(r"(?i)(.*[./])?((joint_?)?names?[_\[]?0\]?|joint(_?name)?)")
 _INDEX = r"[_\[]?\d*\]?$"
-_WORD = r"[^\d\s+.\-{0}][^{0}]*"  # A cell that starts unlike a number; {0} is the separator.
+_WORD = r"[^\d\s+.\-−{0}][^{0}]*"  # A cell that starts unlike a number; {0} is the separator.
 
 
 class Block(NamedTuple):
@@ -26,7 +28,7 @@ class Block(NamedTuple):
 
 
 def by_sender(label: str, record: str, blocks: Iterable[Block]) -> list[tuple[list[str], Source]]:
-    """The joints and the table of each sender, the largest first. Each has a clock of its own."""
+    """The usual joints and the table of each sender, the largest first. Each has a clock of its own."""
     senders: list[list[Block]] = []
     for block in blocks:
         same = [s for s in senders if any(set(block.joints) & set(other.joints) for other in s)]
@@ -50,19 +52,24 @@ def _merged(label: str, record: str, blocks: list[Block]) -> tuple[list[str], So
 
         return [np.concatenate([part(block, names[n]) for block in blocks])[order] for n in numbers]
 
-    joints = list(dict.fromkeys(joint for block in blocks for joint in block.joints))
+    counts = Counter[frozenset[str]]()
+    for block in blocks:
+        counts[frozenset(block.joints)] += len(block.lines)
+    joints = next(
+        list(block.joints) for block in blocks if set(block.joints) == max(counts, key=counts.__getitem__)
+    )
     return joints, Source(label, names, read, record=record, lines=lines[order])
 
 
 class Header(NamedTuple):
-    """Of text whose rows hold some cells, then the joints' names, then each field for every joint."""
+    """Of text whose rows hold the joints' names, and each field for every joint."""
 
     lines: int
     separator: str
     names: list[str]
-    lead: int
-    """Cells before the joints' names."""
-    fields: dict[str, list[str]]
+    listed: list[int]
+    """The columns of the joints' names."""
+    fields: dict[str, list[int]]
 
 
 def find_header(head: list[str]) -> Header | None:
@@ -76,15 +83,13 @@ def find_header(head: list[str]) -> Header | None:
     for number, line in enumerate(head[:20]):
         separator = max(",;\t", key=line.count)
         names = [cell.strip(' "\n') for cell in line.rstrip(f"{separator}\n").split(separator)]
-        for lead in (n for n, name in enumerate(names) if _NAME.fullmatch(name)):
-            stems: dict[str, list[str]] = {}
-            for name in names[lead:]:
-                stems.setdefault(re.split(r"[./]", re.sub(_INDEX, "", name))[-1], []).append(name)
-            (_, listed), *fields = stems.items()
-            if any(role_of(f)[0] is not None for f, _ in fields) and {len(c) for _, c in fields} == {
-                len(listed)
-            }:
-                return Header(0 if bare else number + 1, separator, names, lead, dict(fields))
+        stems: dict[str, list[int]] = {}
+        for n, name in sorted(enumerate(names), key=lambda pair: int(re.sub(r"\D", "", pair[1][-3:]) or 0)):
+            stems.setdefault(re.split(r"[./]", re.sub(_INDEX, "", name))[-1], []).append(n)
+        for listed in (columns for columns in stems.values() if _NAME.fullmatch(names[columns[0]])):
+            fields = {f: c for f, c in stems.items() if role_of(f)[0] is not None and len(c) == len(listed)}
+            if fields:
+                return Header(0 if bare else number + 1, separator, names, listed, fields)
     return None
 
 
@@ -96,42 +101,53 @@ def read_joint_rows(
     faulty: list[int] = []
     for first, text in pieces:
         blocks += _blocks(header, first, text, faulty)
+    if faulty and not blocks:
+        raise BadFile(f"{label}, line {min(faulty)}: the cells do not match the joints that the row names")
     if faulty:
         observer.note(
-            f"{label}: left out {len(faulty)} lines that lack cells, the first at line {min(faulty)}"
+            f"{label}: left out {len(faulty)} lines whose cells do not match their joints, the first at "
+            f"line {min(faulty)}"
         )
     senders = by_sender(label, "line", blocks)
     for joints, source in senders:
-        for field, names in header.fields.items() if len(joints) == len(senders[0][0]) else ():
+        for field, columns in header.fields.items() if len(joints) == len(senders[0][0]) else ():
             for n, joint in enumerate(joints):
-                alias = re.sub(r"0(?=\]?$)", str(n), names[0])
+                alias = re.sub(r"0(?=\]?$)", str(n), header.names[columns[0]])
                 source.aliases[source.names.index(f"{joint}.{field}")] = alias
     return [source for _, source in senders]
 
 
 def _blocks(header: Header, first: int, text: str, faulty: list[int]) -> Iterator[Block]:
-    mark, lead = header.separator, header.lead
-    line = pl.col("line")
+    """A row as wide as the header follows it. Another sender's lists its names, then each field, in turn."""
+    mark, lead, line, cells = header.separator, min(header.listed), pl.col("line"), pl.col("cells")
+    decimal = "," if mark != "," and "," in text else "."
     rows = pl.DataFrame({"line": text.replace('"', "").split("\n")}).with_row_index("number", first)
-    rows = rows.filter(line.str.contains(r"\d") & ~line.str.starts_with(header.names[0])).with_columns(
-        joints=line.str.extract(rf"^(?:[^{mark}]*{mark}){{{lead}}}((?: *{_WORD.format(mark)}{mark})+)"),
-        cells=line.str.strip_chars_end(f"{mark} ").str.split(mark),
+    rows = rows.filter(line.str.contains(r"\d") & ~line.str.contains(header.names[lead], literal=True))
+    rows = rows.with_columns(cells=line.str.strip_chars_end(f"{mark} ").str.split(mark))
+    widths = range(max(map(max, header.fields.values())) + 1, len(header.names) + 1)
+    joints_of_row = (
+        pl.when(cells.list.len().is_in(widths))
+        .then(pl.concat_str([cells.list.get(n, null_on_oob=True) + mark for n in header.listed]))
+        .otherwise(line.str.extract(rf"^(?:[^{mark}]*{mark}){{{lead}}}((?: *{_WORD.format(mark)}{mark})+)"))
     )
-    for (listed, width), part in rows.group_by("joints", pl.col("cells").list.len(), maintain_order=True):
+    for (listed, width), part in rows.group_by(
+        joints_of_row.alias("joints"), cells.list.len(), maintain_order=True
+    ):
         joints = tuple(name.strip() for name in (listed or "").split(mark)[:-1])
-        count, start = len(joints), lead + len(joints)
-        if (
-            not joints
-            or width == start
-            or (width - start) % count
-            or width > start + count * len(header.fields)
-        ):
-            faulty += part["number"].to_list()
-            continue
-        places = dict(zip(header.names, range(start), strict=False))
-        for f, field in enumerate(header.fields):
-            places |= {f"{joint}.{field}": start + f * count + n for n, joint in enumerate(joints)}
-        cells = {name: part["cells"].list.get(n, null_on_oob=True) for name, n in places.items()}
-        decimal = "," if mark != "," and "," in text else "."
-        columns = {name: to_numbers(values, decimal)[0] for name, values in cells.items()}
+        count, fields, others = len(joints), header.fields, len(header.names)
+        if width not in widths:
+            if not joints or width - lead not in range(2 * count, (len(fields) + 2) * count, count):
+                faulty += part["number"].to_list()
+                continue
+            others = lead + count
+            fields = {
+                f: list(range(others + n * count, others + (n + 1) * count)) for n, f in enumerate(fields)
+            }
+        named = {
+            n: f"{j}.{field}" for field, each in fields.items() for n, j in zip(each, joints, strict=True)
+        }
+        columns = {
+            name: to_numbers(part["cells"].list.get(n, null_on_oob=True), decimal)[0]
+            for n, name in (dict(enumerate(header.names[:others])) | named).items()
+        }
         yield Block(joints, part["number"].to_numpy().astype(np.intp), columns)

@@ -37,7 +37,7 @@ def summarise(result: Result) -> Json:
     error, variance = mse(result.frozen, scored), spread(scored, samples.y)
     prefix = "holdout_" if first else ""
     scores = {f"{prefix}nmse": error / variance, "linear_nmse": mse(result.linear, scored) / variance}
-    rows: Json = {"rows": len(samples.y) * stride, "incomplete_rows": samples.incomplete}
+    rows: Json = {"rows": len(samples.y) + samples.skipped, "incomplete_rows": samples.incomplete}
     if online:
         measured = samples.y[online.rows]
         variance = spread(measured, samples.y)
@@ -46,7 +46,7 @@ def summarise(result: Result) -> Json:
         rows["online_rows"] = [[window.start * stride, window.stop * stride] for window in online.windows]
     if first:
         spec = result.model.spec
-        rows |= {"holdout_rows": [first * stride, stop * stride], "holdout_is_new": is_new}
+        rows |= {"holdout_rows": [first * stride, min(stop * stride, rows["rows"])], "holdout_is_new": is_new}
         rows["excitation"] = (
             excitation(samples, joints_of(spec) or joint_names(samples.inputs[: samples.joints]))
             if samples.joints

@@ -28,6 +28,8 @@ class Samples:
     cutoff: float | None = None
     stride: int = 1
     """Rows of the log that each of these stands for."""
+    skipped: int = 0
+    """Rows of the log that lie between these."""
     doubts: list[str] = field(default_factory=list)
     """Why a model of these rows must not drive a robot."""
     counted: Mask | None = None

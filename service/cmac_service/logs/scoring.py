@@ -14,7 +14,8 @@ from cmac_service.model import Model
 BATCH = 200_000  # Rows learned at once: enough to spread the cost of one factorisation.
 ONLINE_ROWS = 5000  # The most rows learned one at a time.
 WINDOWS = 4
-MOST_ARM_ROWS = 100_000  # An arm's few hundred weights gain nothing from more.
+# An arm's few hundred weights a joint gain nothing from more rows. Without geometry each costs far more.
+MOST_ARM_ROWS, MOST_BARE_ROWS = 100_000, 30_000
 _AVERAGED_S = 0.01  # An arm's torque is as good as linear in its motion for so long.
 
 
@@ -49,9 +50,9 @@ def batches(start: int, stop: int) -> Iterator[slice]:
     return (slice(*pair) for pair in pairwise(edges))
 
 
-def thin(samples: Samples, observer: Observer) -> None:
-    """Keep every few rows of a long log, each the mean of its next 10 ms."""
-    stride, time = -(-len(samples.x) // MOST_ARM_ROWS), samples.table.time
+def thin(samples: Samples, most: int, observer: Observer) -> None:
+    """Keep at most `most` rows, evenly spaced, each the mean of its next 10 ms."""
+    stride, time = -(-len(samples.x) // most), samples.table.time
     if stride == 1:
         return
     width = int(np.clip(round(_AVERAGED_S / (samples.step or np.inf)), 1, stride))
@@ -61,6 +62,7 @@ def thin(samples: Samples, observer: Observer) -> None:
     positions = samples.x[rows, : samples.joints]
     seams = abs(samples.x[rows + width - 1, : samples.joints] - positions) > np.ptp(positions, axis=0) / 2
     rows = rows[~(seams & (np.ptp(positions, axis=0) > np.pi)).any(axis=1)]
+    samples.skipped = len(samples.x) - len(rows)
     samples.x, samples.y = (
         np.column_stack([sum(column[rows + n] for n in range(width)) / width for column in values.T])
         for values in (samples.x, samples.y)

@@ -15,9 +15,10 @@ from cmac_service.logs.table import is_constant
 from cmac_service.model import Model
 from cmac_service.spec.arm import MAX_JOINTS
 
-_ROWS = 6000  # The most that a trial uses, spread evenly over the log.
+_ROWS, _ARM_ROWS = 6000, 3000  # The most that a trial uses, spread evenly over the log.
 _DELTAS = (3.0, 50.0)  # For noisy data and for clean data.
 _POOR = 0.05  # An nMSE past which the arm preset is put beside the general candidates.
+_POOR_ARM = 0.02  # The same for the arm form, whose rival has more products and suits logs with no noise.
 _STEP = 4.0  # Between the values of delta that are tried.
 _GAIN = 0.92  # A trial must cut the error at least so far to replace a simpler or more usual one.
 
@@ -30,17 +31,17 @@ class _Trial(NamedTuple):
 def derive_spec(samples: Samples, learned: int, observer: Observer) -> Json:
     """The arm preset, or the general candidate that does best within the first `learned` rows."""
     if not 0 < samples.joints <= MAX_JOINTS:
-        return _Trials(samples, learned, observer).best_of(_candidates(samples, learned)).spec
+        return _Trials(samples, learned, observer, _ROWS).best_of(_candidates(samples, learned)).spec
     preset = from_log(samples)
-    trials = _Trials(samples, learned, observer)
+    trials = _Trials(samples, learned, observer, _ARM_ROWS if "arm" in preset else _ROWS)
     if not trials.is_new:
         return preset
     best = trials.refine(trials.run(preset))
-    if (
-        "arm" not in preset  # Only the arm form can go on to `step`.
-        and best.error > _POOR
-        and (other := trials.best_of(general_specs(samples, learned))).error < best.error / 2
-    ):
+    if "arm" in preset:  # With `learner` beside it, an arm has general terms and can still `step`.
+        is_poor, rivals = best.error > _POOR_ARM, iter([preset | {"learner": {}}])
+    else:
+        is_poor, rivals = best.error > _POOR, general_specs(samples, learned)
+    if is_poor and (other := trials.best_of(rivals)).error < best.error / 2:
         observer.note("general terms made less than half the arm preset's error in trials, and are used")
         best = other
     return best.spec
@@ -56,11 +57,11 @@ def _candidates(samples: Samples, learned: int) -> Iterator[Json]:
 
 def _delta(spec: Json) -> float:
     """What scales all of a spec's priors."""
-    return float(spec["arm"].get("prior", 1.0) if "arm" in spec else spec["learner"]["delta"])
+    return float(spec["learner"]["delta"] if "learner" in spec else spec["arm"].get("prior", 1.0))
 
 
 def _with_delta(spec: Json, delta: float) -> Json:
-    part, key = ("arm", "prior") if "arm" in spec else ("learner", "delta")
+    part, key = ("learner", "delta") if "learner" in spec else ("arm", "prior")
     return spec | {part: {key: 0} | spec[part] | {key: float(f"{delta:.3g}")}}
 
 
@@ -70,10 +71,10 @@ class _Trials:
     Whole spans are checked, since in a fast log a row's neighbours give it away.
     """
 
-    def __init__(self, samples: Samples, learned: int, observer: Observer) -> None:
+    def __init__(self, samples: Samples, learned: int, observer: Observer, most: int) -> None:
         rows = np.flatnonzero(moving_rows(samples)[:learned])
-        self.step = samples.step and samples.step * max(1.0, len(rows) / _ROWS)
-        rows = rows[np.linspace(0, len(rows) - 1, min(_ROWS, len(rows))).astype(int)]
+        self.step = samples.step and samples.step * max(1.0, len(rows) / most)
+        rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
         twelfth = np.arange(len(rows)) * 12 // len(rows)
         spans = [(rows[~span], rows[span]) for span in (twelfth >= 9, np.isin(twelfth, (1, 4, 7)))]
         novel = [(known, new_motion(samples, checked, known)) for known, checked in spans]
@@ -106,7 +107,7 @@ class _Trials:
         """Move delta down, or else up, while the error falls."""
         best = start
         for factor in (1 / _STEP, _STEP):
-            while 1e-3 < (delta := _delta(best.spec) * factor) < (300 if "arm" in best.spec else 2e4):
+            while 1e-3 < (delta := _delta(best.spec) * factor) < (2e4 if "learner" in best.spec else 300):
                 other = self.run(_with_delta(best.spec, delta))
                 if other.error >= _GAIN * best.error:
                     break
