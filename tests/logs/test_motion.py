@@ -64,6 +64,14 @@ def test_derivatives_of_noisy_uneven_samples_have_no_lag(rate):
     assert relative_error(derivative(time, q, 2, cutoff), qdd) < 0.05
 
 
+@pytest.mark.parametrize("rate", [100, 1000])
+def test_a_coarse_encoder_gives_usable_accelerations(rate):
+    time = np.arange(20 * rate) / rate
+    q, _, qdd = (0.3 * block[:, 0] for block in arm_motion(time, 3))
+    q = np.round(q / 1.5e-3) * 1.5e-3
+    assert relative_error(derivative(time, q, 2, choose_cutoff(time, [q])), qdd) < 0.1
+
+
 def test_a_clean_log_keeps_its_accelerations_to_the_very_ends():
     time = np.arange(2400) / 250
     q, qdd = np.sin(1.1 * time) + 0.3 * np.sin(2.9 * time), -1.21 * np.sin(1.1 * time)

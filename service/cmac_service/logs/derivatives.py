@@ -7,6 +7,7 @@ from scipy.signal import butter, detrend, sosfiltfilt, welch
 from cmac_client.errors import BadInput
 from cmac_service.logs.clock import stretches, usual_step
 from cmac_service.logs.source import Floats
+from cmac_service.logs.table import resolution
 
 _ORDER = 4
 _SHORTEST = 16  # Rows between gaps; fewer give NaN.
@@ -49,10 +50,15 @@ def choose_cutoff(time: Floats, columns: list[Floats]) -> float:
     # A high quantile, since resampling and ripple put lines into the noise.
     noise = np.quantile(power[:, len(hertz) // 2 :], 0.95, axis=1, keepdims=True)
     highest = max(0.2 / step, min(5.0, 0.4 / step))  # A slow log needs nearly all of its band.
-    pushes = np.cumsum((np.where((power > 10 * noise) & (hertz <= highest), power, 0) * hertz**4).sum(axis=0))
+    # A coarse encoder's steps are noise of any colour, but their variance is known.
+    counts = np.array([resolution(values) for values in columns])
+    above = np.cumsum(power[:, ::-1], axis=1)[:, ::-1] * hertz[1]
+    is_motion = (power > 10 * noise) & (above > counts[:, None] ** 2 / 4) & (hertz <= highest)
+    pushes = np.cumsum((power * is_motion).sum(axis=0) * hertz**4)
     band = hertz[np.searchsorted(pushes, 0.95 * pushes[-1])]
     cutoff = max(2 * band, 2.0)
-    harmless = hertz[np.cumsum(noise.sum() * hertz**4) <= _HARMLESS_NOISE * pushes[-1]][-1]
+    hiss = np.where(is_motion, noise, power).sum(axis=0)
+    harmless = hertz[np.cumsum(hiss * hertz**4) <= _HARMLESS_NOISE * pushes[-1]][-1]
     return float(min(np.clip(harmless, cutoff, 4 * cutoff), highest))
 
 

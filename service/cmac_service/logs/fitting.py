@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmac_client.errors import BadInput
-from cmac_service.kernels.jit import compile_all
 from cmac_service.logs import arm_form, scoring
 from cmac_service.logs.checks.residuals import drop_wild_efforts, judge
 from cmac_service.logs.columns import Catalog
@@ -51,11 +50,14 @@ def fit(request: Request, given: Spec | RobotFile | None, observer: Observer) ->
     catalog = open_catalog(request, observer)
     robot = arm_form.from_file(*given, catalog, request, observer) if isinstance(given, RobotFile) else None
     spec = given if isinstance(given, Spec) else robot and parse_spec(robot.spec)
-    target = Target(spec, guessed=robot.guessed if robot else {})
+    # The positions vouch for the velocities, and a file's limit on them is often a cautious one.
+    joints = [joint["name"] for joint in robot.spec["arm"]["joints"]] if robot else []
+    target = Target(
+        spec, guessed={name: ["velocity", *robot.guessed.get(name, ())] for name in joints if robot}
+    )
     samples = _read(catalog, request, target, observer, is_free=not isinstance(given, Spec))
     is_servo = isinstance(samples, ServoSamples)
     observer.progress("Loading the kernels, which the first run also compiles", 0)
-    compile_all()
     if 0 < samples.joints <= MAX_JOINTS and not is_servo:
         trial = Model(
             arm_form.widened(robot.spec, samples, Observer()) if robot else spec or arm_form.from_log(samples)

@@ -78,8 +78,8 @@ def find_header(head: list[str]) -> Header | None:
         count, cells = bare[1].count(","), len(bare[2].strip(",").split(","))
         if cells in (count, 2 * count, 3 * count) and count > 1:
             kinds = ("name", *FIELDS[: cells // count])
-            listed = [f"{stem}{n}" for stem in kinds for n in range(count)]
-            head = [",".join(["stamp.sec", "stamp.nanosec", "frame_id", *listed])]
+            made_up = [f"{stem}{n}" for stem in kinds for n in range(count)]
+            head = [",".join(["stamp.sec", "stamp.nanosec", "frame_id", *made_up])]
     for number, line in enumerate(head[:20]):
         separator = max(",;\t", key=line.count)
         names = [cell.strip(' "\n') for cell in line.rstrip(f"{separator}\n").split(separator)]

@@ -57,6 +57,12 @@ def extent(values: Floats, share: float = 0.05) -> float:
     return float(np.ptp(np.quantile(glance(values), (share, 1 - share))))
 
 
+def resolution(values: Floats) -> float:
+    """The smallest step from row to row: one count of a sensor. Infinite if there is none."""
+    steps = abs(np.diff(values))
+    return float(steps[steps > 0].min(initial=np.inf))
+
+
 def is_constant(values: Floats) -> Mask:
     """For each column, whether it changes by rounding at most."""
     low, high = values.min(axis=0), values.max(axis=0)

@@ -7,7 +7,7 @@ import numpy as np
 from cmac_service.logs.clock import GAP, usual_step
 from cmac_service.logs.roles import Motion
 from cmac_service.logs.source import Floats, Mask, Observer, listing
-from cmac_service.logs.table import Table, extent, glance, runs_of
+from cmac_service.logs.table import Table, extent, glance, resolution, runs_of
 
 _KINK = 12.0  # A glitch bends a signal this many times more than nine rows in ten do,
 _POSITION_SHARE, _OTHER_SHARE = 0.02, 0.3  # and by this share of its range. Efforts can change at once.
@@ -63,7 +63,7 @@ def _repeats(columns: Sequence[Floats]) -> Mask:
 def _steps(values: Floats) -> tuple[Floats, Mask]:
     """The size of each step, and whether it is more than the sensor's resolution explains."""
     steps = abs(np.diff(values))
-    return steps, steps > _COUNTS * steps[steps > 0].min(initial=np.inf)
+    return steps, steps > _COUNTS * resolution(values)
 
 
 def _held(columns: Sequence[Floats], pacing: int) -> tuple[Mask, bool]:

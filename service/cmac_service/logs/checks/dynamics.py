@@ -11,7 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cmac_client.errors import BadFile
-from cmac_service.features.rigid_body import inverse_dynamics, link_parameters, plan_tree
+from cmac_service.features.rigid_body import (
+    LINK_PARAMETERS,
+    MOTION_PARAMETERS,
+    Tree,
+    inverse_dynamics,
+    link_parameters,
+    plan_tree,
+)
 from cmac_service.logs.clock import sample_at
 from cmac_service.logs.samples import Samples
 from cmac_service.logs.source import Floats, Indices, Observer, listing
@@ -65,11 +72,12 @@ def align_efforts(samples: Samples, observer: Observer) -> None:
             "are shifted"
         )
         samples.y = np.column_stack([sample_at(time + delay, time, each) for each in samples.y.T])
-        samples.keep(np.isfinite(samples.y).all(axis=1))
+        samples.keep(np.isfinite(samples.y.sum(axis=1)))
 
 
 def _in_si(samples: Samples, rows: Indices) -> Floats:
-    return samples.x[rows, : 3 * samples.joints] * np.tile([SIZES[unit] for unit in samples.units], 3)
+    sizes = np.tile([SIZES[unit] for unit in samples.units], 3)
+    return np.asarray(samples.x[rows, : len(sizes)] * sizes)
 
 
 def _waves(q: Floats) -> Floats:
@@ -104,9 +112,14 @@ def _is_backwards(x: Floats, effort: Floats, joint: int) -> bool:
 
 def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: list[int]) -> None:
     v, (gravity, motion) = x[:, len(efforts) :], _rigid_torques(x, arm)
+    loads = _load_torques(x, arm)
     swing, backwards, gains = gravity.std(axis=0), [], {}
     for j in moving:
-        weight, inertia, friction = _fit(y[:, j], [gravity[:, j], motion[:, j], _friction(v[:, j])], [])
+        effort, drag = y[:, j], _friction(v[:, j])
+        drags = [drag, v[:, j], np.tanh(v[:, j] / _CREEP), np.sign(v[:, j])]
+        (weight,) = _fit(effort, [gravity[:, j]], [motion[:, j], *drags])
+        (inertia,) = _fit(effort, [motion[:, j]], [gravity[:, j], loads[:, j], *drags])
+        (friction,) = _fit(effort, [drag], [gravity[:, j], loads[:, j], motion[:, j]])
         is_heavy = bool(swing[j] > max(_HEAVY * swing.max(), 1e-6))
         evidence = [term.weight for term in (inertia, friction, *[weight] * is_heavy) if term.is_evident]
         if evidence and max(evidence) < 0 and inertia.weight < 0:
@@ -122,7 +135,8 @@ def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: 
         raise BadFile(
             f"{efforts[off[0]]!r} is {gains[off[0]]:.2g} times the torque that this robot's gravity and "
             "inertia ask for, so it is not in Nm. For motor currents, give --torque-constant with each "
-            f"joint's Nm per ampere{f' (negative for {listing(backwards)})' * bool(backwards)}{_FORCE}"
+            f"joint's Nm per ampere{f' (negative for {listing(backwards)})' * bool(backwards)}. If the "
+            "robot compensates gravity and this is its tool's weight, give --force"
         )
     if backwards:
         raise BadFile(_reversed(backwards) + _FORCE)
@@ -144,11 +158,25 @@ def _reversed(efforts: list[str]) -> str:
 def _rigid_torques(x: Floats, arm: Arm) -> tuple[Floats, Floats]:
     """Of the file's gravity, and of its inertia with the rotors'."""
     links = [joint.link for joint in arm.joints if joint.link]
-    tree = plan_tree([j.name for j in arm.joints], links, [j.sliding for j in arm.joints], arm.gravity)
+    tree = _tree(arm)
     parameters, count = link_parameters(links), len(links)
     gravity = inverse_dynamics(tree, x * (np.arange(3 * count) < count), parameters)
     rotors = x[:, 2 * count :] * [link.rotor for link in links]
     return gravity, inverse_dynamics(tree, x, parameters) - gravity + rotors
+
+
+def _load_torques(x: Floats, arm: Arm) -> Floats:
+    """Of gravity on a payload's mass and three first moments: rows × joints × 4."""
+    count = len(arm.joints)
+    link = [joint.name for joint in arm.joints].index(arm.payload_joint or arm.joints[-1].name)
+    units = np.zeros((4, count, LINK_PARAMETERS))
+    units[:, link, MOTION_PARAMETERS:] = np.eye(4)
+    return np.stack([inverse_dynamics(_tree(arm), x, parameters) for parameters in units], axis=2)
+
+
+def _tree(arm: Arm) -> Tree:
+    names, sliding = zip(*((joint.name, joint.sliding) for joint in arm.joints), strict=True)
+    return plan_tree(names, [joint.link for joint in arm.joints if joint.link], sliding, arm.gravity)
 
 
 def _friction(speed: Floats) -> Floats:

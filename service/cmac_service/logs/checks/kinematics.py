@@ -13,12 +13,13 @@ from cmac_service.logs.loading import Log
 from cmac_service.logs.request import Request
 from cmac_service.logs.roles import Motion
 from cmac_service.logs.source import Floats, Observer
-from cmac_service.logs.table import extent, glance, is_constant
+from cmac_service.logs.table import extent, glance, is_constant, resolution
 from cmac_service.logs.units import SIZES
 
 _WINDOWS = 4000  # In which a signal's change is compared with its rate.
 _FOLLOWS = 0.6  # The share of a rate's power that the level's change must explain.
 _LEAST_TRAVEL = 0.02  # In any unit, and as a share of the largest joint's. Less is no evidence.
+_LEAST_COUNTS = 60  # Of the encoder, likewise.
 _LAG_S = 0.05  # Velocities that are later than this spoil friction and inertia.
 
 
@@ -93,7 +94,10 @@ def _velocity_matches(log: Log, motion: Motion, observer: Observer) -> list[Matc
     time = np.arange(len(log.table), dtype=np.float64) if log.table.time is None else log.table.time
     pairs = [(unwrapped(columns[q]), columns[v]) for q, v in zip(*motion[:2], strict=False)]
     least = _LEAST_TRAVEL * max((extent(q) for q, _ in pairs), default=0)
-    matches = [match(time, q, v) if extent(q) >= least else None for q, v in pairs]
+    matches = [
+        match(time, q, v) if extent(q) >= max(least, _LEAST_COUNTS * resolution(q)) else None
+        for q, v in pairs
+    ]
     fastest = max((extent(v) for _, v in pairs), default=0)
     for name, rate, (q, v), found in zip(*motion[:2], pairs, matches, strict=False):
         if found and not v.any():

@@ -10,7 +10,8 @@ from cmac_service.model import Model
 
 _ROWS = 3000  # The most that the trial model learns.
 _WILD = 7.0  # Times the error that nine rows in ten stay below: 11 deviations of a normal noise,
-_LARGE = 0.25  # and this share of the range of the effort that is explained.
+_LARGE = 0.25  # and this share of the range of the effort that is explained,
+_OF_LIMIT = 0.05  # and this share of its limit.
 _FEW = 0.05  # Of the rows.
 _EXPLAINED = 0.25  # The nMSE on the other rows.
 # The most of the outputs' variance that a usable model leaves, on average: where it has been, and elsewhere.
@@ -33,6 +34,7 @@ def drop_wild_efforts(trial: Model, samples: Samples, observer: Observer) -> Non
         least = np.maximum(
             _WILD * np.quantile(errors, 0.9, axis=0), [_LARGE * extent(p, 0.005) for p in predicted.T]
         )
+        least = np.maximum(least, [_OF_LIMIT * (output.limit or 0) for output in trial.spec.outputs])
         least = least if is_final else least / 2
         beyond = errors > least
         matters = ((errors * beyond) ** 2).sum(axis=0) > (errors**2).sum(axis=0) / (2 if is_final else 4)
