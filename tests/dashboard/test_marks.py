@@ -41,7 +41,8 @@ def test_what_happens_to_an_arm_is_shown_and_marked_at_one_place_in_every_plot(p
         run(np.tile(cycle, (3, 1)), load=arm.payload_kg)
         expect(page.locator("#event-list")).to_contain_text("Load change noticed")
         client.save(name)  # It waits until every tick is learned.
-        assert (learned := client.status(name)["payload_kg"]) == pytest.approx(arm.payload_kg, rel=0.3)
+        learned = client.status(name)["payload_kg"]
+        assert learned == pytest.approx(arm.payload_kg, rel=0.3)
         expect(figure(page, "Payload")).to_have_text(f"{learned:.2f} kg")
         client.restore(name, "unloaded")
         run(cycle, told=0.5, load=0.5)
@@ -55,6 +56,7 @@ def test_what_happens_to_an_arm_is_shown_and_marked_at_one_place_in_every_plot(p
         "Trip",
     }
 
+    expect(page.locator("#now-head")).to_have_text("Last")  # The plots stand still.
     page.set_viewport_size({"width": 1280, "height": 1800})
     canvases = page.locator("#plots canvas")
     expect(canvases).to_have_count(page.locator("#plots figure").count())

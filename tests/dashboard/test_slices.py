@@ -30,7 +30,7 @@ def test_the_rms_and_the_band_are_those_of_new_samples(page, visit, client, name
     _, band, *place = numbers(reading.text_content())
     assert band == pytest.approx(2 * client.predict(name, place, confidence=True).deviation[0], rel=0.2)
     predicted = client.predict(name, fresh, confidence=True)
-    assert 0.85 < np.mean(abs(predicted.y - wave(fresh)) < 2 * predicted.deviation)
+    assert np.mean(abs(predicted.y - wave(fresh)) < 2 * predicted.deviation) > 0.85
     assert true / 3 < np.sqrt(np.mean(predicted.deviation**2)) < true * 3
 
 

@@ -1,22 +1,18 @@
 """The real nginx, with the shipped configuration, before real servers. Only addresses and paths differ."""
 
 import os
-import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
 
 from cmac_client import Client
 from cmac_client.errors import NotReady, Unauthorized, Unsupported
+from support.nginx import DOCKER, NGINX, nginx
 from tests.storage.models import PROBES, SPEC, batch, never_stored
 
-DOCKER = Path(__file__).parents[2] / "docker"
-NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 TOKEN = "a-fleet's-token"
 
 pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")
@@ -24,20 +20,13 @@ pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")
 
 @contextmanager
 def proxy(folder, servers):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    configuration = (DOCKER / "nginx.conf").read_text().replace("/tmp/", f"{folder}/")
-    (folder / "nginx.conf").write_text(configuration.replace("listen 8080", f"listen {address}"))
     member = (DOCKER / "servers.conf").read_text().splitlines()[-1]
     members = (member.replace("server-2:8000", f"127.0.0.1:{server.port}") for server in servers)
     (folder / "servers.conf").write_text("\n".join(members))
-    with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf", "-g", "daemon off;"]) as nginx:
-        try:
-            with Client(f"http://{address}", TOKEN) as client:
-                client.wait_ready()
-                yield client
-        finally:
-            nginx.terminate()
+    configuration = (DOCKER / "nginx.conf").read_text()
+    with nginx(configuration, folder) as port, Client(f"http://127.0.0.1:{port}", TOKEN) as client:
+        client.wait_ready()
+        yield client
 
 
 def test_a_fleet_grows_and_each_model_lives_on_one_server_and_never_fails_over(tmp_path, start_server):

@@ -12,7 +12,7 @@ from cmac_service.spec.control import ControlSettings
 
 TICKS_S, TICKS_BYTES = 10.0, 16 * 2**20  # A commissioning report needs 5 s, also of 32 joints at 1 kHz.
 ROW_S = 0.02  # By the clock: about a pixel, when a plot spans 10 s.
-KEPT_ROWS, KEPT_BYTES = 15_000, 6 * 2**20  # Five minutes, for up to seven joints.
+KEPT_ROWS, KEPT_BYTES = 16_200, 6 * 2**20  # Five minutes with the rows that a trend ends, for seven joints.
 
 SIGNALS = ("output", "feedback", "outside_torque", "disturbance", "error")
 

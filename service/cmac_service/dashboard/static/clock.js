@@ -7,6 +7,7 @@ const STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800];
 const LABEL_PX = 90; // The least room for a time on the axis.
 const LEAST_SPAN_S = 5; // A past that is shorter than the chosen span fills the plots, down to this.
 const MARGIN = 0.01; // Of the span, so that the first and the last row do not lie on an edge.
+const MOST_WAIT_S = 2; // Before new rows are drawn.
 const DRAG_PX = 4; // A pointer that moves less has only been clicked.
 
 /** Fires "move" when the stretch is another one, and "point" when the pointer has moved. */
@@ -14,6 +15,7 @@ export class Clock extends EventTarget {
   from = 0;
   to = 1;
   #extent = null;
+  #followedAt = 0;
   #pointerShare = null;
 
   /** `choice` holds `spanS`, and `heldTo`, which is null while the plots follow the newest rows. */
@@ -53,7 +55,9 @@ export class Clock extends EventTarget {
   /** `extent` is the first and the last time that there is anything to show for. */
   follow(extent) {
     if (String(extent) === String(this.#extent)) return;
-    this.#extent = extent;
+    const waitMs = 1000 * Math.min(MOST_WAIT_S, 2 * this.secondsPerPixel); // A long span hardly moves meanwhile.
+    if (this.#extent && performance.now() - this.#followedAt < waitMs) return;
+    [this.#extent, this.#followedAt] = [extent, performance.now()];
     this.#place();
   }
 

@@ -83,12 +83,19 @@ export class TimePlot {
     const [{ table, log }, { from, to, secondsPerPixel }, runs] = [this.kind, this.clock, []];
     const end = Math.min(table.rows.length, table.after(to) + 1);
     for (let at = Math.max(0, table.after(from) - 1), last = null, lastPixel = null; at < end; at++) {
-      const [time, least, most] = [table.times[at], low(table.rows[at]), high(table.rows[at])];
+      const time = table.times[at];
+      const least = low(table.rows[at]);
+      const most = high(table.rows[at]);
       if (!Number.isFinite(least) || (log && least <= 0)) continue;
       const pixel = Math.floor(time / secondsPerPixel);
-      if (pixel === lastPixel) [last[0], last[1], last[2]] = [time, Math.min(last[1], least), Math.max(last[2], most)];
-      else if (last && time - last[0] <= table.gapS + secondsPerPixel) runs.at(-1).push((last = [time, least, most]));
-      else runs.push([(last = [time, least, most])]);
+      if (pixel === lastPixel) {
+        last[0] = time;
+        last[1] = Math.min(last[1], least);
+        last[2] = Math.max(last[2], most);
+      } else {
+        if (!last || time - last[0] > table.gapS + secondsPerPixel) runs.push([]);
+        runs.at(-1).push((last = [time, least, most]));
+      }
       lastPixel = pixel;
     }
     return runs;
