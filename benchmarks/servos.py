@@ -88,7 +88,7 @@ def tracking(arms, seeds, _):
 
 def random(arms, _, count):
     """The first 8 s, in parts of 2 s: each holds a move."""
-    ratios, trips = [], 0
+    groups = {"Plain": [], "A reading one tick old": [], "An integral of its own": []}
     for seed in range(FIRST_SEED, FIRST_SEED + count):
         trial = random_trial(seed, ["two", "six", "seven", *arms], [moves, moves, wandering, cyclic], 2)
         model = Model(trial.spec(geometry=seed % 2 == 0), threads=1)
@@ -98,15 +98,24 @@ def random(arms, _, count):
             )
             for c in (FeedbackOnly(), model)
         )
-        ratios.append(ours / alone)
-        trips += model.status()["trips"]
-    rows = [
-        (f"{2 * k} to {2 * k + 2} s", f"{np.median(part):.3f}", f"{part.max():.3f}", int((part > 1).sum()))
-        for k, part in enumerate(np.transpose(ratios))
-    ]
-    table(
-        [f"{count} settings, {trips} trips", "Median error / servo alone", "Worst", "Settings above 1"], rows
-    )
+        kind = 2 if trial.flaws.ki else trial.flaws.late_ticks
+        list(groups.values())[kind].append([*(ours / alone), model.status()["trips"]])
+
+    def rows():
+        for title, runs in groups.items():
+            if runs:
+                *parts, trips = np.transpose(runs)
+                worst, medians = np.max(parts, axis=0), (f"{np.median(part):.2f}" for part in parts)
+                yield (
+                    title,
+                    len(runs),
+                    ", ".join(medians),
+                    f"{worst.max():.3f}",
+                    sum(worst > 1),
+                    int(trips.sum()),
+                )
+
+    table(["Servo", "Settings", "Median error / servo alone", "Worst", "Settings above 1", "Trips"], rows())
 
 
 def targets(arms, seeds, _):
