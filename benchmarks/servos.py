@@ -20,7 +20,7 @@ from benchmarks.markdown import table
 from cmac_service import Model
 from support.servos import disturbed, from_targets, random_trial, robot_named, servo_trial
 
-FIRST_SEED = 1000  # The defaults were chosen on seeds below it.
+FIRST_SEED = 2000  # The defaults were chosen on seeds below it.
 SKIPPED = 5  # Cycles of 4 s before the score begins.
 SPANS_S = (0, 2), (3, 8)  # From the disturbance's start: while it lasts, and once the joint is back.
 STEP = 2 * np.pi / 4096  # Of the SO-101's encoders.

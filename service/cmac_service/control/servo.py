@@ -27,7 +27,7 @@ from cmac_service.network.base import BaseNetwork
 from cmac_service.spec.arm import Arm
 from cmac_service.spec.control import ControlSettings
 
-RAMP_S = 1.5  # Of samples, over which a new model's offset comes in: half a move cannot tell lag from sag.
+RAMP_S = 2.5  # Of samples, over which a new model's offset comes in: one move cannot tell lag from sag.
 INSIDE = 1e-12  # Of a range's ends, so that rounding cannot take the command past them.
 _VARIANCE = "control.servo_variance"
 
