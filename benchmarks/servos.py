@@ -22,7 +22,7 @@ from support.servos import disturbed, from_targets, random_trial, robot_named, s
 
 FIRST_SEED = 2000  # The defaults were chosen on seeds below it.
 SKIPPED = 5  # Cycles of 4 s before the score begins.
-SPANS_S = (0, 2), (3, 8)  # From the disturbance's start: while it lasts, and once the joint is back.
+SPANS_S = (0, 2), (4, 8)  # From the disturbance's start: while it lasts, and once the servo has rung out.
 STEP = 2 * np.pi / 4096  # Of the SO-101's encoders.
 HOBBY_KP = 17.8  # Nm/rad: the softer of the two servos that the SO-101's makers publish.
 
