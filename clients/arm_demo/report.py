@@ -32,9 +32,11 @@ def report(outcome: Outcome, console: Console) -> None:
     console.print(_table(outcome))
     if push := outcome.push:
         flagged = f"flagged contact for {push.contact.mean() * CYCLE_S:.2g} s"
+        unit, scale = ("mrad", 1000) if outcome.trial.command == "position" else ("Nm", 1)
         console.print(
             f"Push: {outcome.trial.push_nm:g} Nm on {outcome.trial.robot.joints[0]!r} for {PUSH_S:g} s. "
-            f"The model {flagged if push.contact.any() else 'flagged no contact'}"
+            f"The model reported up to {scale * abs(push.outside).max():.3g} {unit}, "
+            f"and {flagged if push.contact.any() else 'flagged no contact'}"
         )
     for name, record in outcome.rivals.items():
         console.print(f"{name}: {record.settings}")

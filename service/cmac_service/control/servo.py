@@ -48,6 +48,7 @@ class ServoLaw:
         self._ends = np.where([joint.periodic for joint in arm.joints], [[-np.inf], [np.inf]], ends).copy()
         self._desired, self._measured = exchange.rows[DESIRED], exchange.signals[law.POSITION]
         self._used, self._output = exchange.signals[law.USED], exchange.signals[law.OUTPUT]
+        self._barred = 0  # Ticks until the window holds none that must not be learned.
         self.restart()
 
     def prepare(self, gap: int, lead: int) -> None:
@@ -79,8 +80,7 @@ class ServoLaw:
 
     def restart(self) -> None:
         self._sampler.restart()
-        self._authority, self._contact = 0.0, 0
-        self._barred = 0  # Ticks until the window holds none that must not be learned.
+        self._authority, self._contact, self._barred = 0.0, 0, 0
         self.rearm()
 
     def rearm(self) -> None:
