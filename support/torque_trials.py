@@ -10,7 +10,13 @@ from cmac_service import Model
 from support.torque_arms import harmonics, is_stable, moves, random_loop, still, targets, there_and_back
 from support.torque_plant import Arm, Loop, Plant, stepper
 
-STRESSES = ({"kp": 0.5, "kd": 0.5}, {"kp": 2.0, "kd": 2.0}, {"noise": 5.0}, {"delay_s": 0.012})
+# Of each kind, the first that PD alone survives.
+STRESSES = (
+    [{"kp": 0.5, "kd": 0.5}],
+    [{"noise": 5.0}],
+    [{"kp": factor, "kd": factor} for factor in (2.0, 1.5, 1.2)],
+    [{"delay_s": delay_s} for delay_s in (0.012, 0.008, 0.004)],
+)
 LAWS = {
     "stale gains": {"kp": 1 / 6, "kd": 0.4},
     "overdamped": {"kp": 0.1},
@@ -84,7 +90,8 @@ class Rig:
             plant = self.plant().with_observer(*setting)
             return np.nan_to_num([plant.run(task, **scene) for _ in range(2)][-1].mrad, nan=np.inf)
 
-        stressed = [rig for rig in (self.changed(**s) for s in STRESSES) if is_stable(rig.plant(), self.task)]
+        kinds = ([self.changed(**stress) for stress in kind] for kind in STRESSES)
+        stressed = [next((rig for rig in kind if is_stable(rig.plant(), self.task)), self) for kind in kinds]
         for setting in sorted(product(0.004 * 1.41 ** np.arange(12), (0.25, 0.5, 0.7, 1.0)), key=error):
             if all(is_stable(rig.plant().with_observer(*setting), self.task) for rig in reversed(stressed)):
                 return error(setting)

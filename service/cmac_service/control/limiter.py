@@ -30,6 +30,7 @@ class Room:
 
     ramp: float  # The change of the prediction that the motion sustains.
     jitter: float  # The mean size of the feedback's change.
+    owed: float  # The impulse that the rate limit has withheld, over `SUSTAINED_S`.
 
 
 Limiters: TypeAlias = Annotated[Table[Limiter], table_of(Limiter)]
@@ -41,6 +42,16 @@ def note_changes(room: Room, usual_step: float, moved: float, feedback_step: flo
     """Count how far the motion has `moved` the prediction in a tick. A jump counts little."""
     room.ramp = smoothed(room.ramp, within(moved, 2 * max(usual_step, abs(room.ramp))), dt, SUSTAINED_S)
     room.jitter = smoothed(room.jitter, abs(feedback_step), dt, FADE_S)
+
+
+@inlined
+def note_withheld(room: Room, withheld: float, jump: float, dt: float) -> None:
+    """Count torque that the output lacks, as far as a recent `jump` of the prediction is the cause.
+
+    Paying it back at once stops the velocity error sooner than the feedback would.
+    """
+    lacking = within(withheld + room.owed, 2 * abs(jump)) - room.owed
+    room.owed = within(room.owed + lacking * dt / (SUSTAINED_S + dt), 4 * abs(jump))
 
 
 @inlined

@@ -72,16 +72,17 @@ def delay_margins(joints: Joints, observers: Observers, masses: Vector) -> Vecto
 
 @inner
 def observe(
-    observer: Observer, residual: float, learned: float, applied: float, is_on: bool, lead_s: float, dt: float
+    observer: Observer, residual: float, learned: float, applied: float, share: float, lead_s: float, dt: float
 ) -> None:
-    """Follow `residual`, less what the weights have `learned` here since the last tick; or else return to zero.
+    """Follow `residual`, less what the weights have `learned` here since the last tick.
 
+    It may use `share` of its clip, and returns gently to zero if that is 0.
     A reply that acts `lead_s` later adds that much delay to the loop, and T grows by twice as much.
     """
     observer.torque = smoothed(
         observer.torque, applied**2, dt, IN_USE_S / (4 if applied**2 > observer.torque else 1)
     )
-    estimate = observer.disturbance - learned if is_on else observer.disturbance
-    estimate = smoothed(estimate, residual * is_on, dt, max(observer.time_s + 2 * lead_s - dt / 2, 0.0))
+    estimate = observer.disturbance - learned if share else observer.disturbance
+    estimate = smoothed(estimate, residual if share else 0.0, dt, max(observer.time_s + 2 * lead_s - dt / 2, 0.0))
     in_use = observer.clip_in_use * math.sqrt(observer.torque) if observer.torque else 0.0
-    observer.disturbance = within(estimate, min(observer.clip, in_use))
+    observer.disturbance = within(estimate, min(observer.clip, in_use) * (share or 1.0))

@@ -84,6 +84,13 @@ def extend(window: Window, ring: Matrix, row: Vector, ticks: int) -> bool:
 
 
 @inlined
+def calmness(window: Window) -> float:
+    """From 1 while ë is small beside the desired acceleration, to 0 in a loop that swings."""
+    calm = RESTLESS**2 * (window.acceleration + NOISY**2)
+    return calm / (calm + window.unrest)
+
+
+@inlined
 def _middle(window: Window, ring: Matrix) -> int:
     return (window.head + len(ring) // 2) % len(ring)
 
@@ -137,6 +144,5 @@ def write_sample(
         sample[width + j] = within(needed, min(2 * joint.limit, MAX_MAGNITUDE))
         noise = note_usual(residuals[j], joint, seconds)
         sample[width + count + j] = seconds / ROW_S * (joint.noise**2 / noise if joint.noise else 2.0)
-    calm = RESTLESS**2 * window.acceleration
-    learning_s = RESTLESS_S - (RESTLESS_S - CALM_S) * (calm / (calm + window.unrest) if calm else 0.0)
+    learning_s = RESTLESS_S - (RESTLESS_S - CALM_S) * calmness(window)
     sample[-3], sample[-2], sample[-1] = min(0.5, seconds / learning_s), seconds / memory_s, 0.0

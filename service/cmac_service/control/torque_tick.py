@@ -8,10 +8,10 @@ from cmac_service.control.contact import Contacts, Residuals, is_in_contact, jud
 from cmac_service.control.feedback import Fits, estimate_bias, is_negated, note_rates, solve
 from cmac_service.control.intake import Places, wrapped
 from cmac_service.control.law import BEFORE, DESIRED, Exchange
-from cmac_service.control.limiter import Rooms, approach, fade, note_changes, total_step
+from cmac_service.control.limiter import Rooms, approach, fade, note_changes, note_withheld, total_step
 from cmac_service.control.observer import Observers, observe
 from cmac_service.control.records import Table, smoothed, table_of, within
-from cmac_service.control.samples import MEASURES, Windows, extend, watch_motion, write_sample
+from cmac_service.control.samples import MEASURES, Windows, calmness, extend, watch_motion, write_sample
 from cmac_service.control.settings import Joints
 from cmac_service.control.signals import WILD, RatesTable, follow
 from cmac_service.control.supervisor import SIGN, Watch, gather, is_proven, suspicions, whole_arm
@@ -89,8 +89,9 @@ def _estimate(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lea
         follow(parts.rates[j], parts.joints[j], parts.places[j], exchange, j, dt)
         note_rates(parts.fits[j], parts.rates[j], dt)
         misfit = max(misfit, solve(parts.fits[j], parts.joints[j])[2])
-    is_adapting = request & law.LEARN > 0 and request & law.OUTPUT_ON > 0
-    is_adapting &= not (loop.yields and is_in_contact(parts.contact[0]))
+    share = 1.0 if request & law.LEARN and request & law.OUTPUT_ON else 0.0
+    if loop.yields:
+        share *= 0.0 if is_in_contact(parts.contact[0]) else calmness(parts.window[0]) ** 2
     for j in range(len(parts.joints)):
         joint, fit, observer = parts.joints[j], parts.fits[j], parts.observers[j]
         desired, old_lagging, old_bias = rows[DESIRED, parts.places[j].velocity], fit.lagging, fit.bias
@@ -115,7 +116,7 @@ def _estimate(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lea
         now[law.OUTSIDE, j] = -parts.residuals[j].value
         # The observer also takes in the newest feedback, which saves it a tick of delay.
         learned, lead_s = relearned[j] - before[law.PREDICTED, j], lead * loop.tick_s
-        observe(observer, residual + change / gap, learned, applied, is_adapting, lead_s, dt)
+        observe(observer, residual + change / gap, learned, applied, share, lead_s, dt)
         note_changes(parts.rooms[j], joint.usual_step, moved / gap, change / gap, dt)
 
 
@@ -170,7 +171,10 @@ def _answer(parts: Parts, exchange: Exchange, predicted: Vector, gap: int, reque
         now[law.DISTURBANCE, j] = parts.observers[j].disturbance
         if is_on:
             correction = now[law.DISTURBANCE, j] - (bias if request & (law.ADAPT | law.HAS_POSITION) else 0.0)
-            is_limited |= approach(limiter, predicted[j] + correction, most, change)
+            wanted, room = predicted[j] + correction, parts.rooms[j]
+            is_limited |= approach(limiter, wanted + room.owed, most, change)
+            jump = parts.residuals[j].mistiming if request & law.ADAPT else 0.0
+            note_withheld(room, within(wanted, joint.limit) - limiter.output, jump, dt)
         else:
             fade(limiter, most, change)
         now[law.OUTPUT, j] = limiter.output
