@@ -81,7 +81,8 @@ def judge(contact: Contact, residuals: Residuals, joints: Joints, variances: Vec
         z = max(z, square / (known + 4 * variance))
         wide_z = max(wide_z, square / (known + 9 * variance))
         flag_z = max(flag_z, square / max(known + 9 * variance, (CONTACT * scale) ** 2))
-    contact.weight = robust_weight(z)
+    # A sample covers the last ticks too, so a low weight lingers.
+    contact.weight = min(robust_weight(z), smoothed(contact.weight, 1.0, dt, MISTIMING_S))
     contact.free = min(robust_weight(wide_z), smoothed(contact.free, 1.0, dt, SETTLING_S))
     is_touched = math.sqrt(flag_z) > (0.5 if is_in_contact(contact) else 1.0)
     contact.touched_s = contact.touched_s + dt if is_touched else 0.0

@@ -30,6 +30,7 @@ LONGEST_S = 0.05  # Of T for overdamped gains, whose kd/kp says nothing of the l
 SLOWEST_LOOP = 10.0  # rad/s. With the torque over the acceleration, it bounds the mass that a joint may have.
 MASS_MARGIN = 1.5  # The heaviest joint could be so many times heavier before the PID swings.
 IN_USE_S = 4.0
+ROLL_OFF_S = 0.01  # Smooths ë, so that the observer adds little gain at a flexible joint's resonance.
 
 
 class Observer:
@@ -38,6 +39,7 @@ class Observer:
     clip: float
     clip_in_use: float
     torque: float  # The mean square of the applied torque, which rises fast and falls slowly.
+    acceleration: float  # ë, smoothed.
     disturbance: float  # d.
 
 
@@ -59,22 +61,20 @@ def design(joints: Joints, heaviest: Vector, contact: str, tick_s: float) -> Obs
 
 def delay_margins(joints: Joints, observers: Observers, masses: Vector) -> Vector:
     """For each joint as a rigid mass, the delay in s at which PD with the unclipped observer is unstable."""
-    margins = []
-    for kp, kd, time_s, own, mass in zip(
-        joints["kp"], joints["kd"], observers["time_s"], observers["mass"], masses, strict=True
-    ):
-        d, p, i = kd + own / time_s, kp + kd / time_s, kp / time_s
-        # At the crossover, |d·s² + p·s + i| = mass·ω³. That is a cubic in ω².
-        speed = np.sqrt(np.roots([mass**2, -(d**2), 2 * d * i - p**2, -(i**2)]).real.max())
-        margins.append(np.arctan2(d * speed**2 - i, p * speed) / speed)
-    return np.array(margins)
+    s = 1j * np.geomspace(0.1, 1e5, 600)[:, None]
+    lag = observers["time_s"] * s
+    law = (joints["kp"] + joints["kd"] * s) * (1 + lag) + observers["mass"] * s**2 / (1 + ROLL_OFF_S * s)
+    loop = law / (lag * masses * s**2)
+    crossover = len(s) - 1 - np.argmax(np.abs(loop[::-1]) > 1, axis=0)
+    margins: Vector = np.angle(-loop[crossover, np.arange(len(joints))]) / s[crossover, 0].imag
+    return margins
 
 
 @inner
 def observe(
-    observer: Observer, residual: float, learned: float, applied: float, share: float, lead_s: float, dt: float
+    observer: Observer, missing: float, acceleration: float, learned: float, applied: float, share: float, lead_s: float, dt: float
 ) -> None:
-    """Follow `residual`, less what the weights have `learned` here since the last tick.
+    """Follow the torque that is `missing` and ë, less what the weights have `learned` here since the last tick.
 
     It may use `share` of its clip, and returns gently to zero if that is 0.
     A reply that acts `lead_s` later adds that much delay to the loop, and T grows by twice as much.
@@ -82,6 +82,8 @@ def observe(
     observer.torque = smoothed(
         observer.torque, applied**2, dt, IN_USE_S / (4 if applied**2 > observer.torque else 1)
     )
+    observer.acceleration = smoothed(observer.acceleration, acceleration, dt, ROLL_OFF_S)
+    residual = missing + observer.mass * observer.acceleration
     estimate = observer.disturbance - learned if share else observer.disturbance
     estimate = smoothed(estimate, residual if share else 0.0, dt, max(observer.time_s + 2 * lead_s - dt / 2, 0.0))
     in_use = observer.clip_in_use * math.sqrt(observer.torque) if observer.torque else 0.0

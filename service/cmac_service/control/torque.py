@@ -95,7 +95,7 @@ class TorqueLaw:
         for table in (parts.rates, parts.fits, parts.contact, parts.window, parts.rooms):
             table[:] = 0
         parts.residuals["value"] = parts.residuals["mistiming"] = parts.loop["unexplained_s"] = 0
-        parts.observers["disturbance"] = parts.observers["torque"] = 0
+        parts.observers["disturbance"] = parts.observers["acceleration"] = parts.observers["torque"] = 0
         self.rearm()
 
     def rearm(self) -> None:

@@ -116,7 +116,8 @@ def _estimate(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lea
         now[law.OUTSIDE, j] = -parts.residuals[j].value
         # The observer also takes in the newest feedback, which saves it a tick of delay.
         learned, lead_s = relearned[j] - before[law.PREDICTED, j], lead * loop.tick_s
-        observe(observer, residual + change / gap, learned, applied, share, lead_s, dt)
+        missing = applied + change / gap - relearned[j]
+        observe(observer, missing, error_acceleration, learned, applied, share, lead_s, dt)
         note_changes(parts.rooms[j], joint.usual_step, moved / gap, change / gap, dt)
 
 
