@@ -37,13 +37,13 @@ def signature(function):
 
 
 def text(documented):
-    return " ".join(inspect.getdoc(documented).split())
+    return " ".join((inspect.getdoc(documented) or "MISSING").split("\n\n")[0].split())
 
 
 def members(owner, names=None):
     for name in names or [name for name in dir(owner) if not name.startswith("_")]:
         member = getattr(owner, name)
-        if inspect.isroutine(member) and member.__module__.startswith("cmac_"):
+        if inspect.isroutine(member) and getattr(member, "__module__", "").startswith("cmac_"):
             yield f"- `{name}{signature(member)}`: {text(member)}"
         elif isinstance(member, property):
             yield f"- `{name}`: {text(member)}"
