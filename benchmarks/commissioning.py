@@ -17,7 +17,7 @@ RATES_HZ = {"torque": 250, "position": 100}
 
 
 def miswired(signals, random):
-    """For each fault: the word that must name it, the signals, and the share of the rate that ticks arrive at."""
+    """For each fault: the word that must name it, the signals, and their share of the stated rate."""
     joints = signals["position"].shape[1]
     one, other = random.choice(joints, 2, replace=False)
     order = np.arange(joints)
