@@ -189,6 +189,17 @@ def bunched_stamps(log, rng):
 
 
 @fault("Clocks")
+def coarse_clock(log, rng):
+    tick = rng.choice([0.05, 0.25, 1])
+    log["t"] = np.floor((1.7e9 + rng.random() + log["t"]) / tick) * tick
+
+
+@fault("Clocks")
+def a_counter_for_a_clock(log, rng):
+    log["t"] = np.arange(len(log["t"])) + rng.integers(1e6)
+
+
+@fault("Clocks")
 def late_stamps(log, rng):
     log["t"] = np.maximum.accumulate(log["t"] + rng.exponential(log["t"][1] - log["t"][0], len(log["t"])))
 

@@ -97,6 +97,12 @@ def test_other_functions_are_learned_in_any_units(run):
     assert run(["fit", "log.csv", "--inputs", "a", "b", "--outputs", "z"], columns)["holdout_nmse"] < 0.005
 
 
+def test_a_rare_mode_of_another_function_is_no_glitch(run):
+    x = np.random.default_rng(0).uniform(-1, 1, 300)
+    columns = {"x": x, "mode": 1.0 * (x > 0.9), "y": x + 100 * (x > 0.9)}
+    assert run(["fit", "log.csv", "--inputs", "x", "mode", "--outputs", "y"], columns)["rows"] == 300
+
+
 def test_constant_columns_are_named_and_stay_out_of_the_mean(run):
     columns = {"x": np.sin(np.arange(100)), "level": np.ones(100), "idle": np.zeros(100)}
     columns["y"] = columns["x"] ** 2

@@ -93,10 +93,11 @@ def stated_unit(source: Source, number: int, time: Floats) -> str | None:
 
 def mean_step(time: Floats) -> float:
     """The step on average over many rows, so that neither gaps nor bunched stamps count."""
-    reach = int(np.clip(len(time) // 8, 1, 256))
+    tied = len(time) // max(1, int(np.count_nonzero(np.diff(time))))  # Rows to one tick of a coarse clock.
+    reach = max(1, min(len(time) // 8, 256), min(len(time) // 2, 8 * tied) * (tied > 1))
     spans = time[reach:] - time[:-reach]
     middle = np.quantile(spans, 0.5, method="lower") if len(spans) else 0.0
-    if middle == 0:  # A clock that counts whole seconds.
+    if middle == 0:
         return float(np.ptp(time) / len(time))
     return float(spans[abs(spans - middle) <= abs(middle) / 3].mean() / reach)
 

@@ -64,24 +64,28 @@ def settle_clock(
     `gains` are the moving joints' velocities over their positions' rate of change in those old units.
     """
     table, tick = log.table, 1.0
-    if table.time is None and gains:
+
+    def votes(unit: str) -> int:
+        """The likeliest reading counts twice."""
+        scaled = [(abs(gain) * UNITS[unit], readings[j]) for j, gain in gains.items()]
+        return sum(bool(_reading(g, each)) + bool(_reading(g, each[:1])) for g, each in scaled)
+
+    unit = max(("s", "ms", "us", "ns"), key=votes)
+    is_counter = (
+        table.time is not None and not (log.in_seconds or votes(unit)) and usual_step(table.time) == 1
+    )
+    if gains and (table.time is None or is_counter):
         tick = float(
             np.median(
                 [SIZES[readings[j][0][0]] / SIZES[readings[j][0][1]] / abs(g) for j, g in gains.items()]
             )
         )
         observer.note(f"positions and velocities put the rows {tick * 1e3:.3g} ms apart; --rate overrides")
-        table.time = np.arange(len(table), dtype=np.float64)
+        table.time = np.arange(len(table), dtype=np.float64) if table.time is None else table.time
     elif table.time is None or log.in_seconds:
         return tick
     elif gains:
-
-        def votes(unit: str) -> int:
-            """The likeliest reading counts twice."""
-            scaled = [(abs(gain) * UNITS[unit], readings[j]) for j, gain in gains.items()]
-            return sum(bool(_reading(g, each)) + bool(_reading(g, each[:1])) for g, each in scaled)
-
-        if (unit := max(("s", "ms", "us", "ns"), key=votes)) != "s":
+        if unit != "s":
             observer.note(f"positions and velocities show that the time is in {unit}")
         tick = UNITS[unit]
     else:

@@ -13,6 +13,7 @@ _PERIODS = sorted(2.0**bits / 10**digits for bits in (16, 32) for digits in rang
 _SMOOTHER = 30.0  # A signal takes at least so many usual steps to cross its range.
 _ORDINARY = 2.0  # Times the largest usual step.
 _APART = 3.0  # A value is wild past an empty interval of so many times the range of all nearer ones.
+_RARE = 0.01  # Of the rows.
 _BURST = 25  # Rows. Far values that last longer and vary are a real change, such as a load.
 
 
@@ -23,7 +24,7 @@ def check_numbers(table: Table, observer: Observer) -> None:
             raise BadFile(f"{table.label}: column {name!r} holds no number; leave it out")
     _read_signed(table, observer)
     for name, values in table.columns.items():
-        if (wild := _wild(values)).any():
+        if (wild := _wild(values, role_of(name)[0] is not None)).any():
             largest = values[wild][abs(values[wild]).argmax()]
             if wild.sum() > np.isfinite(values).sum() / 2:
                 raise BadFile(
@@ -82,8 +83,8 @@ def _is_wrapped(values: Floats, jumps: Mask) -> bool:
     return varies and abs(signed).max() < top / 10 and _joins_up(signed, jumps)
 
 
-def _wild(values: Floats) -> Mask:
-    """Infinity counts as empty already."""
+def _wild(values: Floats, is_physical: bool) -> Mask:
+    """Infinity counts as empty already. A column that is no joint's may have a rare mode of its own."""
     wild = np.isfinite(values) & (abs(values) > _LARGEST)
     usual = glance(values[np.isfinite(values) & ~wild])
     low, high = np.quantile(usual, (0.1, 0.9)) if len(usual) else (0.0, 0.0)
@@ -93,6 +94,8 @@ def _wild(values: Floats) -> Mask:
     reach = np.r_[0, np.sort(beyond[beyond > 0])]
     for gap in np.flatnonzero(np.diff(reach) > _APART * (high - low + reach[:-1]))[:1]:
         far = beyond > reach[gap]
+        if not is_physical and far.sum() > max(2, _RARE * len(far)):
+            break
         starts, lengths = runs_of(far[1:] != far[:-1])
         stuck = np.minimum.reduceat(values, starts) == np.maximum.reduceat(values, starts)
         # One long run shows that such values are real.

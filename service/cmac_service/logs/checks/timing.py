@@ -45,6 +45,7 @@ def _evened(time: Floats, step: float) -> Floats:
     reach = int(max(51, 4 * bunch)) | 1
     floor = minimum_filter1d(time - time[0] - step * rows, reach, mode="nearest", origin=-(reach // 2))
     cuts = np.flatnonzero(np.diff(floor) > GAP * step) + 1
+    cuts = cuts[cuts < len(time) - 2 * bunch + 2]  # The last bunch may be cut off before it catches up.
     even = time.copy()
     for start, stop in pairwise([0, *cuts.tolist(), len(time)]):
         if stop - start > 1:
