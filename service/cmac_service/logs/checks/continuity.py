@@ -91,11 +91,11 @@ def _frozen(values: Floats, position: Floats, is_velocity: bool) -> Mask:
     is_long = lengths >= _FROZEN_ROWS
     if not is_long.any() or is_long.all() or lengths[~is_long].mean() > 1.25:
         return np.zeros(len(values), np.bool_)
-    if values is position:  # It catches up with a jump, or never.
+    if values is position:  # It catches up with a jump, or stops dead and never starts smoothly.
         steps, is_real = _steps(values[starts])
         usual = np.quantile(steps, 0.9)
         stops = np.r_[False, is_real & (steps > 3 * _BRISK * usual)]
-        frozen = np.r_[is_real & (steps > GAP * usual), stops[-1]]
+        frozen = np.r_[is_real & (steps > GAP * usual), False] | (stops & np.r_[stops[1:], True])
     else:
         first, middle, last = (unwrapped(position)[starts + (lengths - 1) // 2 * half] for half in range(3))
         travel = abs(middle - first) + abs(last - middle)

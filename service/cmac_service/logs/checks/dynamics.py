@@ -6,30 +6,27 @@ without it, so wrong masses, a payload and a robot that compensates gravity all 
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
 from cmac_client.errors import BadFile
-from cmac_service.features.rigid_body import (
-    LINK_PARAMETERS,
-    MOTION_PARAMETERS,
-    Tree,
-    inverse_dynamics,
-    link_parameters,
-    plan_tree,
+from cmac_service.logs.checks.terms import (
+    fit_terms,
+    friction_term,
+    in_si,
+    load_torques,
+    rigid_torques,
+    solve,
+    waves,
 )
 from cmac_service.logs.clock import sample_at
 from cmac_service.logs.samples import Samples
-from cmac_service.logs.source import Floats, Indices, Observer, listing
+from cmac_service.logs.source import Floats, Observer, listing
 from cmac_service.logs.table import glance, is_constant
-from cmac_service.logs.units import SIZES
 from cmac_service.spec.arm import Arm
 
 _ROWS, _SEARCH_ROWS = 2000, 300
 _TRAVEL = 0.1  # rad or m. A joint that moves less shows nothing.
-_EVIDENT = 0.5  # Without an evident term, the rest of the fit leaves at least 1 / (1 − this) times the error,
-_LARGE = 0.02  # and the term holds this share of the effort's variance.
 _HEAVY = 0.3  # Of the largest swing of gravity's torque. On lighter joints a tool outweighs the file.
 _MASSES, _ONE_MASS = (
     3.3,
@@ -42,19 +39,14 @@ _ALIGNED = 1.6  # A shift must cut the misfit so many times.
 _FORCE = "; --force goes on regardless"
 
 
-class _Term(NamedTuple):
-    weight: float
-    is_evident: bool
-
-
 def align_efforts(samples: Samples, observer: Observer) -> None:
     """Shift the efforts in time if the motion then explains them far better, as after two loggers' clocks."""
     time, step = samples.table.time, samples.step
     if time is None or step is None or len(time) < 20 * samples.x.shape[1]:
         return
     rows = glance(np.arange(len(time)), _ROWS)
-    q, v, a = np.split(_in_si(samples, rows), 3, axis=1)
-    basis = np.linalg.qr(np.column_stack([_waves(q), v, np.tanh(v / _CREEP), a, np.ones(len(rows))]))[0]
+    q, v, a = np.split(in_si(samples, rows), 3, axis=1)
+    basis = np.linalg.qr(np.column_stack([waves(q), v, np.tanh(v / _CREEP), a, np.ones(len(rows))]))[0]
     variance = np.where(is_constant(samples.y[rows]), np.inf, samples.y[rows].var(axis=0))
 
     def misfit(delay: float) -> float:
@@ -75,24 +67,13 @@ def align_efforts(samples: Samples, observer: Observer) -> None:
         samples.keep(np.isfinite(samples.y.sum(axis=1)))
 
 
-def _in_si(samples: Samples, rows: Indices) -> Floats:
-    sizes = np.tile([SIZES[unit] for unit in samples.units], 3)
-    return np.asarray(samples.x[rows, : len(sizes)] * sizes)
-
-
-def _waves(q: Floats) -> Floats:
-    """Most of gravity on any arm: waves of each angle, and of the sums that parallel axes make."""
-    angles = np.hstack([q, q[:, 1:] + q[:, :-1], q[:, 2:] + q[:, 1:-1] + q[:, :-2]])
-    return np.hstack([np.sin(angles), np.cos(angles)])
-
-
 def check_dynamics(samples: Samples, arm: Arm | None) -> None:
     """Refuse efforts whose sign, size or joints contradict the motion.
 
     Without a spec nothing says that they are a controller's commands, so the model only fails its checks.
     """
     rows, efforts = glance(np.arange(len(samples.x)), _ROWS), samples.outputs
-    x, y = _in_si(samples, rows), samples.y[rows]
+    x, y = in_si(samples, rows), samples.y[rows]
     moving = np.flatnonzero(np.ptp(x[:, : len(efforts)], axis=0) > _TRAVEL).tolist()
     if not moving or len(x) < 10 * x.shape[1]:
         return
@@ -106,20 +87,22 @@ def check_dynamics(samples: Samples, arm: Arm | None) -> None:
 
 def _is_backwards(x: Floats, effort: Floats, joint: int) -> bool:
     q, v, a = np.split(x, 3, axis=1)
-    terms = _fit(effort, [a[:, joint], _friction(v[:, joint])], [_waves(q), np.delete(a, joint, axis=1)])
+    terms = fit_terms(
+        effort, [a[:, joint], friction_term(v[:, joint])], [waves(q), np.delete(a, joint, axis=1)]
+    )
     return all(term.weight < 0 for term in terms) and any(term.is_evident for term in terms)
 
 
 def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: list[int]) -> None:
-    v, (gravity, motion) = x[:, len(efforts) :], _rigid_torques(x, arm)
-    loads = _load_torques(x, arm)
+    v, (gravity, motion) = x[:, len(efforts) :], rigid_torques(x, arm)
+    loads = load_torques(x, arm)
     swing, backwards, gains = gravity.std(axis=0), [], {}
     for j in moving:
-        effort, drag = y[:, j], _friction(v[:, j])
+        effort, drag = y[:, j], friction_term(v[:, j])
         drags = [drag, v[:, j], np.tanh(v[:, j] / _CREEP), np.sign(v[:, j])]
-        (weight,) = _fit(effort, [gravity[:, j]], [motion[:, j], *drags])
-        (inertia,) = _fit(effort, [motion[:, j]], [gravity[:, j], loads[:, j], *drags])
-        (friction,) = _fit(effort, [drag], [gravity[:, j], loads[:, j], motion[:, j]])
+        (weight,) = fit_terms(effort, [gravity[:, j]], [motion[:, j], *drags])
+        (inertia,) = fit_terms(effort, [motion[:, j]], [gravity[:, j], loads[:, j], *drags])
+        (friction,) = fit_terms(effort, [drag], [gravity[:, j], loads[:, j], motion[:, j]])
         is_heavy = bool(swing[j] > max(_HEAVY * swing.max(), 1e-6))
         evidence = [term.weight for term in (inertia, friction, *[weight] * is_heavy) if term.is_evident]
         if evidence and max(evidence) < 0 and inertia.weight < 0:
@@ -155,61 +138,15 @@ def _reversed(efforts: list[str]) -> str:
     )
 
 
-def _rigid_torques(x: Floats, arm: Arm) -> tuple[Floats, Floats]:
-    """Of the file's gravity, and of its inertia with the rotors'."""
-    links = [joint.link for joint in arm.joints if joint.link]
-    tree = _tree(arm)
-    parameters, count = link_parameters(links), len(links)
-    gravity = inverse_dynamics(tree, x * (np.arange(3 * count) < count), parameters)
-    rotors = x[:, 2 * count :] * [link.rotor for link in links]
-    return gravity, inverse_dynamics(tree, x, parameters) - gravity + rotors
-
-
-def _load_torques(x: Floats, arm: Arm) -> Floats:
-    """Of gravity on a payload's mass and three first moments: rows × joints × 4."""
-    count = len(arm.joints)
-    link = [joint.name for joint in arm.joints].index(arm.payload_joint or arm.joints[-1].name)
-    units = np.zeros((4, count, LINK_PARAMETERS))
-    units[:, link, MOTION_PARAMETERS:] = np.eye(4)
-    return np.stack([inverse_dynamics(_tree(arm), x, parameters) for parameters in units], axis=2)
-
-
-def _tree(arm: Arm) -> Tree:
-    names, sliding = zip(*((joint.name, joint.sliding) for joint in arm.joints), strict=True)
-    return plan_tree(names, [joint.link for joint in arm.joints if joint.link], sliding, arm.gravity)
-
-
-def _friction(speed: Floats) -> Floats:
-    """Dry and viscous in equal parts, as one term whose weight has one sign."""
-    scaled = speed / (speed.std() or 1.0)
-    return np.asarray(np.tanh(10 * scaled) + scaled)
-
-
-def _solve(effort: Floats, columns: list[Floats]) -> tuple[Floats, float]:
-    """The weights, and the mean squared error."""
-    basis = np.column_stack([*columns, np.ones(len(effort))])
-    weights = np.linalg.lstsq(basis, effort, rcond=1e-9)[0]
-    return weights, float(np.mean((basis @ weights - effort) ** 2))
-
-
-def _fit(effort: Floats, terms: list[Floats], others: list[Floats]) -> list[_Term]:
-    weights, error = _solve(effort, terms + others)
-    lacking = [_solve(effort, terms[:n] + terms[n + 1 :] + others)[1] for n in range(len(terms))]
-    return [
-        _Term(weight, without - error > max(_EVIDENT * without, _LARGE * effort.var()))
-        for weight, without in zip(weights, lacking, strict=False)
-    ]
-
-
 def _check_wiring(x: Floats, y: Floats, arm: Arm, moving: list[int]) -> None:
     """Refuse if the efforts fit the robot far better with one change to how columns meet joints."""
 
     def misfit(x: Floats, y: Floats) -> float:
-        (gravity, motion), (_, v, a), total = _rigid_torques(x, arm), np.split(x, 3, axis=1), 0.0
+        (gravity, motion), (_, v, a), total = rigid_torques(x, arm), np.split(x, 3, axis=1), 0.0
         for j, effort in enumerate(y.T):
-            terms = [gravity[:, j], motion[:, j], a[:, j], v[:, j], _friction(v[:, j])]
-            weights, error = _solve(effort, terms)
-            total += error if weights[0] >= 0 else _solve(effort, terms[1:])[1]
+            terms = [gravity[:, j], motion[:, j], a[:, j], v[:, j], friction_term(v[:, j])]
+            weights, error = solve(effort, terms)
+            total += error if weights[0] >= 0 else solve(effort, terms[1:])[1]
         return total
 
     x, y = glance(x, _SEARCH_ROWS), glance(y, _SEARCH_ROWS)
