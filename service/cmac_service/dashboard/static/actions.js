@@ -58,7 +58,7 @@ export class Actions {
     if (ROLES.indexOf(this.#role) < ROLES.indexOf(role)) return `needs a token with the ${role} role`;
     const { mode } = this.#status;
     if (mode === leadsTo) return `it is ${mode === "shadow" ? "in shadow mode" : mode} already`;
-    if (mode === "tripped" && leadsTo === "frozen") return "a tripped model learns nothing as it is";
+    if (mode === "tripped" && leadsTo === "frozen") return "it is tripped, so it learns nothing";
     const isWaiting = this.#running.size && leadsTo !== "frozen" && !byId("dialog").open;
     return isWaiting ? "another action is under way" : null;
   }

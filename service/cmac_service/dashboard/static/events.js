@@ -64,7 +64,7 @@ export class EventList {
       " ",
       element("b", {}, lookOf(event).label),
       " ",
-      event.text,
+      event.text.split(". ")[0], // The rest of a trip's message is advice.
     ];
     const button = toned(element("button", {}, ...parts), event);
     button.onclick = () => {
