@@ -88,7 +88,7 @@ def test_an_output_with_the_wrong_sign_is_no_estimated_gain(page, visit, client,
         plant.run(lambda *tick: -stream.step(*tick), RATE_HZ)
     visit(name)
     expect(page.locator("#now-head")).to_have_text("Last")
-    expect(page.locator("#verdict-title")).to_have_text(re.compile("No clear gain|The output is off"))
+    expect(page.locator("#verdict-title")).to_have_text(re.compile("^No (clear gain|estimate)|is off$"))
 
 
 def test_a_spike_and_chatter_keep_their_size_and_their_time_and_can_be_scrolled_to(page, visit, client, name):

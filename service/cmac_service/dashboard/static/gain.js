@@ -18,8 +18,10 @@ export function gainOf({ tracking_error: now, tracking_error_off: measured, trac
   const wasOn = (events.findLast(({ time }) => time <= end) ?? events[0]).output_on;
   const rows = trend.latest("error_off", ESTIMATE_ROWS);
   const off = measured ?? now.map((_, joint) => rms(rows.map((row) => row[trend.columns.error_off + joint])));
+  const hasContact = trace.rows.slice(trace.after(end - LATELY_S)).some((row) => row[trace.columns.contact]);
+  const isInDoubt = hasContact && !measured; // An output that does not act looks like a contact too.
   const compare = (unit, off, now) => {
-    const ratio = wasOn && off > 0 && now > 0 ? off / now : NaN;
+    const ratio = wasOn && !isInDoubt && off > 0 && now > 0 ? off / now : NaN;
     const isBetter = ratio >= (measured ? CLEAR_RATIO : CLEAR_ESTIMATE);
     return { unit, off, now, ratio, tone: isBetter ? "good" : ratio <= 1 / CLEAR_RATIO ? "bad" : "" };
   };
@@ -30,7 +32,8 @@ export function gainOf({ tracking_error: now, tracking_error_off: measured, trac
     wasOn,
     isNowEstimate: tracking_estimated,
     isOffEstimate: tracking_estimated || !measured,
-    hasContact: trace.rows.slice(trace.after(end - LATELY_S)).some((row) => row[trace.columns.contact]),
+    hasContact,
+    isInDoubt,
     hasOtherLoad: Boolean(events.findLast(({ kind, output_on }) => kind === "load" || !output_on)?.output_on),
   };
 }

@@ -61,9 +61,10 @@ function showHead(title, tone, detail) {
 }
 
 /** With its tone. Where joints differ in their unit, the unit with the least gain speaks for the robot. */
-function titleOf({ groups, joints, wasOn, isOffEstimate }, { output_on }) {
+function titleOf({ groups, joints, wasOn, isInDoubt, isOffEstimate }, { output_on }) {
   if (!output_on) return ["The output is off", ""];
   const { ratio, tone } = groups.reduce((least, group) => (group.ratio < least.ratio ? group : least));
+  if (wasOn && isInDoubt) return ["No estimate in contact", ""];
   if (!wasOn || !ratio) return ["Nothing to compare yet", ""];
   if (!tone) return ["No clear gain", ""];
   const title = tone === "good" ? `${writeRatio(ratio)} times better` : `${writeRatio(1 / ratio)} times worse`;
@@ -71,9 +72,10 @@ function titleOf({ groups, joints, wasOn, isOffEstimate }, { output_on }) {
   return [isOffEstimate ? `${marked(title, true)}, estimated` : title, isMixed ? "warn" : tone];
 }
 
-function detailsOf({ groups, joints, wasOn, isOffEstimate, isNowEstimate, hasContact }, { outputs }) {
+function detailsOf({ groups, joints, wasOn, isOffEstimate, isNowEstimate, hasContact, isInDoubt }, { outputs }) {
   const nows = groups.map(({ now, unit }) => writeError(now, unit, isNowEstimate));
   if (!wasOn) return [`On its own, the robot has an RMS tracking error of ${nows.join(" and ")}`];
+  if (isInDoubt) return [`The RMS tracking error is ${nows.join(" and ")}`];
   const changes = groups.map(({ off, unit }, at) => `from ${writeError(off, unit, isOffEstimate)} to ${nows[at]}`);
   const worse = outputs.filter((_, joint) => joints[joint].tone === "bad").map(({ name }) => name);
   return [
