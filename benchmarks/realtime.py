@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from benchmarks.markdown import row, table
 from cmac_client import Client
 from support import cpp_client
 from support.paced_arm import ROBOT, WINDOW_S, PacedArm
@@ -98,12 +99,11 @@ def main():
     if "C++" in args.languages:
         bridge = cpp_client.load(cpp_client.build("Release", "bridge"))
         clients["C++"] = lambda url: cpp_client.CppRealtime(bridge, url, "arm")
-    print("| Condition | Client | Median µs | 99th | Worst | Misses | Reconnects | Error, mrad / PD alone |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    table(["Condition", "Client", "Median, µs", "99th", "Worst", "Misses", "Reconnects", "Error, mrad / PD"])
     for condition in args.conditions:
         for language in args.languages:
-            row = measure(clients[language], condition, args.seconds, args.priority)
-            print("|", " | ".join([CONDITIONS[condition], language, *row]), "|", flush=True)
+            figures = measure(clients[language], condition, args.seconds, args.priority)
+            row(CONDITIONS[condition], language, *figures)
 
 
 if __name__ == "__main__":

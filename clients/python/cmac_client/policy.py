@@ -49,7 +49,8 @@ class Policy:
         self.age: int | None = None
         """Ticks since the one that the reply in use was for; None before the first."""
         self._value: Sequence[float] = self._zeros
-        self._older, self._spacing = self._value, inf  # The reply before, and the ticks between the two.
+        self._older: Sequence[float] = self._zeros  # The reply before,
+        self._spacing = inf  # and the ticks between the two.
         self._base: Sequence[float] | None = None
         self._strength = 0.0  # From 0 to `_fade`.
         self.output: list[float] = self._zeros

@@ -39,7 +39,8 @@ def total_rates(spec: Spec, control: ControlSettings) -> Matrix:
     largest = np.array(total_rate_limits(control, spec.outputs))
     is_default = [not (j.torque_rate or j.total_torque_rate) for j in spec.arm.joints] if spec.arm else False
     usual = np.where(is_default, np.minimum(largest, USUAL_TORQUE_RATE), largest)
-    return RATE_MARGIN * np.array([usual, largest])
+    rates: Matrix = RATE_MARGIN * np.array([usual, largest])
+    return rates
 
 
 def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Joints:
