@@ -8,6 +8,7 @@ const LABEL_PX = 90; // The least room for a time on the axis.
 const LEAST_SPAN_S = 5; // A past that is shorter than the chosen span fills the plots, down to this.
 const MARGIN = 0.01; // Of the span, so that the first and the last row do not lie on an edge.
 const MOST_WAIT_S = 2; // Before new rows are drawn.
+const NOTCHES = 20; // Of the slider, in one span.
 const DRAG_PX = 4; // A pointer that moves less has only been clicked.
 
 /** Fires "move" when the stretch is another one, and "point" when the pointer has moved. */
@@ -26,7 +27,9 @@ export class Clock extends EventTarget {
     byId("span").onchange = () => this.#zoom(Number(byId("span").value));
     byId("hold").onchange = () => this.#holdAt(byId("hold").checked ? this.to : null);
     byId("scroll").oninput = ({ target: { valueAsNumber, max } }) => {
-      this.#holdAt(valueAsNumber >= max ? null : this.#extent[0] + choice.spanS + valueAsNumber);
+      this.#holdAt(
+        valueAsNumber >= max ? null : this.#extent[0] + choice.spanS * (1 - MARGIN + valueAsNumber / NOTCHES),
+      );
     };
     this.#followPointer(byId("plots"), signal);
     addEventListener("resize", () => this.#place(), { signal });
@@ -92,9 +95,10 @@ export class Clock extends EventTarget {
     this.to = heldTo ?? this.#newest;
     this.from = Math.max(this.to - spanS, first - MARGIN * (this.to - first));
     byId("hold").checked = heldTo !== null;
-    const step = spanS / 20;
-    const max = step * Math.ceil(Math.max(0, last - first - spanS) / step);
-    Object.assign(byId("scroll"), { step, max, disabled: !max, value: heldTo === null ? max : this.from - first });
+    // The slider's last notch follows the newest rows, so a held view stays short of it.
+    const max = Math.ceil((NOTCHES * Math.max(0, last - first - spanS)) / spanS);
+    const held = Math.min(max - 1, Math.round(NOTCHES * ((this.to - first) / spanS - 1 + MARGIN)));
+    Object.assign(byId("scroll"), { max, disabled: !max, value: heldTo === null ? max : held });
     byId("scroll").ariaValueText = `until ${timeOfDay(this.to)}`;
     const ticks = this.ticks.filter((time) => this.to - time > 0.75 * LABEL_PX * this.secondsPerPixel);
     const decimals = ticks.some((time) => time % 1) ? 1 : 0;
