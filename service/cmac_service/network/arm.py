@@ -13,6 +13,7 @@ from cmac_service.features.arm.plan import LOAD, LOAD_PARAMETERS, plan_arm
 from cmac_service.features.arm.recall import predict_row, predict_rows
 from cmac_service.features.arm.rows import write_load_regressors
 from cmac_service.features.arm.sizes import measure_arm
+from cmac_service.features.arm.standstill import discount_standstill, no_standstill
 from cmac_service.features.rigid_body import LINK_PARAMETERS, MOTION_PARAMETERS, mass_matrix
 from cmac_service.kernels.jit import Matrix, Vector
 from cmac_service.learners.arm import RECENT, Estimate, assess_rows, learn_rows, prior_estimate
@@ -46,6 +47,7 @@ class ArmNetwork(BaseNetwork):
         self._chunk = max(1, int(_CHUNK_S / self.most_row_s))
         self.estimate = prior_estimate(self.priors)
         self._previous = np.empty(0)  # The last full row of `update`, which the next one goes on from.
+        self._standstill = no_standstill(self._count)
 
     @staticmethod
     def memory_needed(spec: Spec) -> int:
@@ -70,10 +72,10 @@ class ArmNetwork(BaseNetwork):
         return float(shared[LINK_PARAMETERS * self._count + LOAD]) if len(shared) else 0.0
 
     def reset(self) -> None:
-        self._install(prior_estimate(self.priors), np.empty(0))
+        self._install(prior_estimate(self.priors), np.empty(0), no_standstill(self._count))
 
     def adopt(self, twin: Self) -> None:
-        self._install(twin.estimate, twin._previous)
+        self._install(twin.estimate, twin._previous, twin._standstill)
 
     def check_payload(self, payload: ArrayLike | None, rows: int = 1) -> Vector:
         if payload is None or not self.sizes.body:
@@ -166,7 +168,9 @@ class ArmNetwork(BaseNetwork):
             return None
         rows = self.full_rows(inputs, dt)
         missed = targets - self._predict(2, rows, alone=False)[0]
-        noise = self.priors.noise / self._weights(rows, dt or 0.0)
+        weights = self._weights(rows, check_dt(dt))
+        discount_standstill(self.plan, rows, check_dt(dt), no_standstill(self._count), weights)
+        noise = self.priors.noise / weights
         return identified.weigh(self.sizes.body, self.load_regressor(rows), missed, noise)
 
     def status(self) -> dict[str, Any]:
@@ -189,19 +193,21 @@ class ArmNetwork(BaseNetwork):
         }
 
     def state(self) -> dict[str, NDArray[Any]]:
-        return arm_state.to_arrays(self.plan, self.priors, self.estimate, self._previous)
+        return arm_state.to_arrays(self.plan, self.priors, self.estimate, self._previous, self._standstill)
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.plan, self.priors = arm_state.stored_preset(self.plan, self.priors, arrays)
         self._previous = arm_state.load(self.plan, self.estimate, self.row_width, arrays)
+        self._standstill = arm_state.stored_standstill(self._count, arrays)
 
-    def _install(self, estimate: Estimate, previous: Vector) -> None:
+    def _install(self, estimate: Estimate, previous: Vector, standstill: Vector) -> None:
         estimate.weights.version[0] = self.estimate.weights.version[0] // 2 * 2 + 2
-        self.estimate, self._previous = estimate, previous
+        self.estimate, self._previous, self._standstill = estimate, previous, standstill
 
     def _update(self, inputs: Matrix, targets: Matrix, dt: float, kilograms: Vector) -> int:
         rows, options = self._with_memory(inputs, dt, kilograms), self._plain.repeat(len(inputs), axis=0)
         write_weights(self.plan, rows, dt, self._previous, options)
+        discount_standstill(self.plan, rows, dt, self._standstill, options)
         if len(rows) and (dt or not self.sizes.body):
             self._previous = rows[-1].copy()
         return learn_rows(self.plan, self.priors, self.estimate, rows, targets, options, self.variance)

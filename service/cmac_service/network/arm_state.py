@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from cmac_client.errors import BadFile
 from cmac_service.features.arm.plan import Plan, Priors
 from cmac_service.features.arm.signals import SIGNALS
+from cmac_service.features.arm.standstill import no_standstill
 from cmac_service.kernels.jit import Vector
 from cmac_service.kernels.stored import stored_array
 from cmac_service.learners.arm import TALLY, Estimate
@@ -19,10 +20,12 @@ from cmac_service.learners.arm import TALLY, Estimate
 _PRIORS = ("noise", "own", "shared", "load")
 
 
-def to_arrays(plan: Plan, priors: Priors, estimate: Estimate, previous: Vector) -> dict[str, NDArray[Any]]:
+def to_arrays(
+    plan: Plan, priors: Priors, estimate: Estimate, previous: Vector, standstill: Vector
+) -> dict[str, NDArray[Any]]:
     """Copies of all arrays. `previous` is the last full row that friction's memory goes on from, or empty."""
     arrays = _learned(estimate) | {f"priors.{name}": getattr(priors, name) for name in _PRIORS}
-    arrays |= {"products": plan.products, "previous": previous}
+    arrays |= {"products": plan.products, "previous": previous, "standstill": standstill}
     return {f"arm.{name}": array.copy() for name, array in arrays.items()}
 
 
@@ -53,6 +56,12 @@ def load(plan: Plan, estimate: Estimate, row_width: int, arrays: Mapping[str, ND
         raise BadFile("the stored factor is not that of a covariance, or a stored count is negative")
     size = row_width if np.size(arrays.get("arm.previous", ())) else 0
     return _like(arrays, "previous", np.empty(size)).copy()
+
+
+def stored_standstill(joints: int, arrays: Mapping[str, NDArray[Any]]) -> Vector:
+    """The standstill that `update` was in. A file need not hold one."""
+    none = no_standstill(joints)
+    return _like(arrays, "standstill", none).copy() if "arm.standstill" in arrays else none
 
 
 def _learned(estimate: Estimate) -> dict[str, NDArray[Any]]:
