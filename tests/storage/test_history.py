@@ -61,6 +61,12 @@ def test_a_clock_that_is_set_back_neither_erases_the_history_nor_lets_it_grow():
     assert len(kept) <= 50 and sum(then >= 10**9 for then in kept) >= 10
 
 
+def test_a_boot_with_an_unset_clock_does_not_age_the_history():
+    day = range(10**9, 10**9 + DAY_S, 61)
+    *_, kept = thinned([*day, 30, 91, *range(day[-1] + 300, day[-1] + 600, 61)])
+    assert age_reached([then for then in kept if then >= 10**9], HOUR_S) <= 1.5 * HOUR_S
+
+
 @settings(derandomize=True, database=None, deadline=None)
 @given(
     st.lists(

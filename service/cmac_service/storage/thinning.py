@@ -6,6 +6,7 @@ no burst of saves, downloads, rollbacks or restarts pushes out the past.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 HISTORY_BYTES = 2 * 2**30  # The default budget for one model.
@@ -60,12 +61,16 @@ def _gap_shares(places: Sequence[int], ages: Sequence[float], finest_s: float) -
 
 
 def _ages(history: Sequence[Dated], finest_s: float) -> list[float]:
-    """In seconds before the newest. Where the clock was set back, one interval is taken to have passed."""
-    ages = [0.0] * len(history)
-    for place in reversed(range(len(history) - 1)):
-        gap = history[place + 1].time - history[place].time
-        ages[place] = ages[place + 1] + (gap if gap >= 0 else finest_s)
-    return ages
+    """In seconds before the newest. Where the clock was set back, one interval is taken to have passed.
+
+    Where it then catches up, as on a computer that boots in 1970, only time past its latest reading counts.
+    """
+    elapsed, latest = [0.0], -math.inf
+    for before, after in pairwise(each.time for each in history):
+        latest = max(latest, before)
+        gap = after - (latest if after >= latest else before)
+        elapsed.append(elapsed[-1] + (gap if gap >= 0 else finest_s))
+    return [elapsed[-1] - seconds for seconds in elapsed]
 
 
 def _kept_undos(history: Sequence[Dated], ages: Sequence[float], budget: int) -> set[int]:
