@@ -93,6 +93,8 @@ def test_kernels_get_only_the_shapes_that_they_take(chain):
         (arm(payload_joint="k"), "payload_joint is 'k'"),
         (arm(angle_unit="degrees"), "'rad' or 'deg'"),
         (arm(JOINT | {"link": {}}) | {"learner": {"delta": 3}}, "takes no `learner`"),
+        (arm(contact="yield") | {"control": {"contact": "resist"}}, "under `arm` alone"),
+        ('<?xml version="1.0"?><robot/>', "`arm_spec`"),
     ],
 )
 def test_a_bad_arm_is_refused_by_its_cause(spec, message):
@@ -115,16 +117,35 @@ def test_a_model_of_format_1_is_still_what_its_arm_declares(beside):
         "control": {"rate_hz": 1000, "kp": [9], "kd": [1], **names},
     }
     stored = parse_spec(stored | beside | {"learner": stored["learner"] | beside.get("learner", {})})
-    assert stored.declares_same(parse_spec(arm() | beside))
+    assert not stored.differences(parse_spec(arm() | beside))
     for other in (arm(JOINT | {"kp": 8}), arm(JOINT | {"torque_rate": 5}), arm(JOINT | {"link": {}})):
-        assert not stored.declares_same(parse_spec(other))
-    assert not stored.declares_same(parse_spec(arm() | {"learner": {"memory": 7}}))
+        assert stored.differences(parse_spec(other))
+    assert stored.differences(parse_spec(arm() | {"learner": {"memory": 7}}))
+    assert stored.differences(parse_spec(arm(contact="resist") | beside)) == ["control"]
 
 
 def test_a_spec_reads_back_as_itself(tree):
     for spec in map(parse_spec, (tree.spec, arm(), arm() | {"learner": {"kind": "rls"}})):
         again = parse_spec(spec.model_dump_json())
-        assert again.declares_same(spec) and again.has_arm_network == spec.has_arm_network
+        assert not again.differences(spec) and again.has_arm_network == spec.has_arm_network
+
+
+def test_no_edit_of_a_spec_that_was_read_back_is_ignored():
+    for beside in ({"learner": {"kind": "lms"}}, {"capacity": 999}):
+        edited = parse_spec(parse_spec(arm()).model_dump(mode="json") | beside)
+        assert edited.terms and edited == parse_spec(arm() | beside)
+    for edit in (lambda s: s["inputs"][0].update(max=9), lambda s: s["arm"]["joints"][0].update(velocity=9)):
+        edit(spec := parse_spec(arm()).model_dump(mode="json"))
+        with pytest.raises(BadSpec, match="disagree"):
+            parse_spec(spec)
+
+
+def test_inputs_beside_an_arm_set_the_ranges():
+    inputs = parse_spec(arm()).model_dump()["inputs"]
+    inputs[0]["max"] = 9
+    model = Model(arm() | {"inputs": inputs})
+    model.update([8.5, 0, 0], [1])
+    assert model.status()["clamped"] == 0
 
 
 @pytest.mark.parametrize(

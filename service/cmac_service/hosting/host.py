@@ -101,9 +101,7 @@ class Host:
         """Whether the model exists. Raises `Conflict` if it does with another spec."""
         if name not in self.models and name not in self.unusable:
             return False
-        stored = self.get(name).spec
-        if not stored.declares_same(spec):
-            keys = [key for key in Spec.model_fields if getattr(stored, key) != getattr(spec, key)]
+        if keys := self.get(name).spec.differences(spec):
             raise Conflict(
                 f"{name!r} exists with a spec that differs in {', '.join(keys)}, and was left as it is; "
                 "use another name, or delete it first"

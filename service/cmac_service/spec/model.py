@@ -49,16 +49,16 @@ class Spec(Part):
             return len(self.arm.joints) * (_RIGID_WEIGHTS if self.arm.has_geometry else _WAVE_WEIGHTS)
         return sum(term.active_cells * term.width for term in self.terms)
 
-    def declares_same(self, other: "Spec") -> bool:
-        """Whether a model that has this spec is what a caller who declares `other` asks for.
+    def differences(self, other: "Spec") -> list[str]:
+        """The keys in which `other` asks for another model than this one.
 
         Format 1 stored an arm as the terms that it then expanded to, and nothing of the short form.
         """
         if self.arm or not other.arm:
-            return self == other
+            return [key for key in Spec.model_fields if getattr(self, key) != getattr(other, key)]
         arm = other.arm
         if arm.has_geometry or arm.command != "torque":
-            return False
+            return ["arm"]
         preset, released = _as_terms(arm, arm.scales), _as_terms(arm, None)
         kept = [key for key in ("signals", "terms", "learner") if getattr(other, key) == getattr(preset, key)]
         keys = ("signals", "terms", "learner") if other.has_arm_network else kept
@@ -71,7 +71,8 @@ class Spec(Part):
         changes = {"arm": None, "outputs": outputs} | {key: getattr(released, key) for key in keys}
         expected = other.model_copy(update=changes)
         without_units = {key: {"__all__": {"unit"}} for key in ("inputs", "outputs")}
-        return self.model_dump(exclude=without_units) == expected.model_dump(exclude=without_units)
+        stored, asked = (spec.model_dump(exclude=without_units) for spec in (self, expected))
+        return [key for key in stored if stored[key] != asked[key]]
 
     @model_validator(mode="before")
     @classmethod
@@ -80,7 +81,11 @@ class Spec(Part):
             return given
         arm = _ShortForm.model_validate({"arm": given["arm"]}).arm
         general = arm.expand()
+        is_read_back = given.get("terms") == []
+        given = {key: value for key, value in given.items() if not (is_read_back and _is_unset(key, value))}
         if key := _key_for_terms(given, general):
+            if key == "inputs" and is_read_back:
+                raise ValueError("`inputs` and the joints of `arm` disagree; keep `arm` alone, and edit that")
             if arm.has_geometry or arm.command == "position":
                 raise ValueError(f"an arm with geometry or position commands takes no `{key}` of its own")
             general = arm_terms(arm.ranges, arm.scales) | general
@@ -123,7 +128,19 @@ class Spec(Part):
             self.control.check(self.inputs, self.outputs)
             if self.control.command != (self.arm.command if self.arm else "torque"):
                 raise ValueError("only the arm form takes position commands: set `command` under `arm`")
+            if self.arm and self.control.contact != self.arm.contact:
+                raise ValueError(
+                    f"`contact` is {self.arm.contact!r} under `arm` and {self.control.contact!r} under "
+                    "`control`; set it under `arm` alone"
+                )
         return self
+
+
+def _is_unset(key: str, value: Any) -> bool:
+    """Whether it is what the spec of an arm's own network holds in place of a sum of terms."""
+    return bool(
+        value == {"terms": [], "signals": [], "learner": LearnerSettings().model_dump()}.get(key, ...)
+    )
 
 
 def _key_for_terms(given: Mapping[str, Any], expanded: Mapping[str, Any]) -> str | None:
@@ -134,7 +151,14 @@ def _key_for_terms(given: Mapping[str, Any], expanded: Mapping[str, Any]) -> str
     for key in ("inputs", "outputs"):
         if isinstance(given.get(key), list) and len(given[key]) != len(expanded[key]):
             return key
-    return None if given.get("learner", {}) in ({}, LearnerSettings().model_dump()) else "learner"
+    if isinstance(given.get("inputs"), list) and _ranges(given["inputs"]) != _ranges(expanded["inputs"]):
+        return "inputs"
+    return None if given.get("learner", {}) == {} else "learner"
+
+
+def _ranges(inputs: list[Any]) -> list[Any]:
+    tables = (column if isinstance(column, Mapping) else getattr(column, "__dict__", {}) for column in inputs)
+    return [(it.get("name"), it.get("min"), it.get("max"), it.get("periodic", False)) for it in tables]
 
 
 def _as_terms(arm: Arm, units: list[float] | None) -> Spec:

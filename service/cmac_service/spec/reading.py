@@ -18,11 +18,12 @@ SpecSource: TypeAlias = Spec | Mapping[str, Any] | str | Path
 MAX_CHARACTERS = 4_000_000
 MAX_VALUES = 300_000
 MAX_DEPTH = 12
+_SUFFIXES = (".json", ".toml", ".urdf", ".xml")  # A robot's file is opened only to say what it is.
 
 
 def load_spec(source: SpecSource) -> Spec:
     """`parse_spec` for a caller on this machine: a string that ends in .json or .toml names a file."""
-    if isinstance(source, str) and "\n" not in source and source.lower().endswith((".json", ".toml")):
+    if isinstance(source, str) and "\n" not in source and source.lower().endswith(_SUFFIXES):
         source = Path(source)
     return parse_spec(source)
 
@@ -57,6 +58,10 @@ def _decode(text: str) -> Any:
     text = text.removeprefix("\ufeff")
     if not text.strip():
         raise BadSpec("the spec is empty; it needs `inputs` and `outputs`, or `arm`")
+    if text.lstrip().startswith("<"):
+        raise BadSpec(
+            "this is XML, not a spec; make one from a robot's file with `arm_spec` or `cmac-service spec`"
+        )
     is_json = text.lstrip().startswith(("{", "[{", "[\n", "//", "/*", "```j"))
     try:
         return json.loads(text, object_pairs_hook=_without_duplicates) if is_json else tomllib.loads(text)
