@@ -118,7 +118,8 @@ def test_a_spike_and_chatter_keep_their_size_and_their_time_and_can_be_scrolled_
     slack_s = 0.05 + 0.01 * (time.time() - before)  # A row of the trace, and some pixels.
     assert (pointer_time(page) - since_midnight(before) + slack_s) % 86400 < after - before + 2 * slack_s
     drawn = np.array(pixels(plot.locator("canvas"), ORANGE))
-    chatter = int(np.median(drawn[drawn[:, 1] >= drawn[:, 1].max() - 1, 0]))
+    lowest = np.sort(drawn[drawn[:, 1] >= drawn[:, 1].max() - 1, 0])
+    chatter = int(max(lowest[len(lowest) // 4 :], key=lambda column: np.sum(drawn[:, 0] == column)))
     assert point_at(page, plot, chatter)[1] == "−8 to 8"
     filled = drawn[drawn[:, 0] == chatter, 1]
     assert len(filled) > 0.8 * np.ptp(filled) > 30, "chatter is a band"
