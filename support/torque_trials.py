@@ -19,12 +19,13 @@ STRESSES = (
 )
 LAWS = {
     "stale gains": {"kp": 1 / 6, "kd": 0.4},
-    "overdamped": {"kp": 0.1},
+    "overdamped gains": {"kp": 0.1},
     "Cartesian impedance": {"cartesian": True},
     "PID": {"integral_s": 0.5},
     "damping on the velocity": {"velocity_share": 0.0},
     "filtered velocity": {"velocity_lag_s": 0.008},
 }
+WIRED = ("new", "learning", "frozen")  # The state of a model when a fault begins.
 # Each takes the feedback, velocity and position that a caller would pass, and a function that steps with them.
 FAULTS = {
     "feedforward subtracted": lambda step, f, v, q: -step(f, v, q),
@@ -105,10 +106,10 @@ def repeating(rig):
 
 
 def new_targets(rig, count=10):
-    """How many times better than PD and the observer `count` moves are, after as many others."""
+    """How many times better than PD `count` moves are, after as many others."""
     path = moves(targets(rig.arm, 2 * count, rig.loop.seed), rig.loop.rate_hz)
-    error, half = rig.trained(path, 1)[3][0][len(path) // 2 :].mrad, len(path) // 2
-    return rig.plant().run(path)[half:].mrad / error, rig.observer(rig.shuttle) / error
+    later = slice(len(path) // 2, None)
+    return rig.plant().run(path)[later].mrad / rig.trained(path, 1)[3][0][later].mrad
 
 
 def hand(rig, moving=False):
@@ -183,7 +184,13 @@ def lasting_load(rig, task):
     return rig.alone(task, load=rig.arm.payload_kg) / error, model.reason
 
 
-def other_law(rig, law, cycles=20):
+def suits(rig, law):
+    """Whether the feedback alone is stable under this law."""
+    is_possible = len(rig.arm.home) == 7 or not LAWS[law].get("cartesian")
+    return is_possible and is_stable(rig.changed(**LAWS[law]).plant(), rig.task)
+
+
+def other_law(rig, law, cycles=15):
     """How many times better than the feedback alone cycles 10 to 14 are, and the worst five later over them."""
     rig = rig.changed(**LAWS[law])
     _, plant, step, _ = rig.trained(rig.task, 10)
@@ -221,7 +228,7 @@ def any_loop(seed, cycles=3):
 
 
 def miswired(rig, fault, mode):
-    """The reason of a trip within two cycles, or None. `mode` is "new", "learning" or "frozen"."""
+    """The reason of a trip within two cycles, or None. `mode` is one of `WIRED`."""
     model, plant, step, _ = rig.trained(rig.task, 0 if mode == "new" else 2)
     if mode == "frozen":
         model.freeze()

@@ -1,84 +1,45 @@
-"""Print the worst case over arms, rates and seeds beside each target, as Markdown."""
+"""Track, yield and trip in simulated torque loops, with default settings. Each figure is its worst run's."""
 
 import argparse
-import itertools
-import json
-import statistics
-import sys
-from collections import defaultdict
+import time
+from itertools import product
+from pathlib import Path
 
-from threadpoolctl import threadpool_limits
+from benchmarks.closed_loop import cases
+from support.torque_arms import arm_from
+from support.torque_plant import Loop
+from support.torque_trials import Rig
 
-from arm_demo.robot import BUILT_IN
-from arm_demo.trajectories import CYCLE_S
-from benchmarks.closed_loop.cases import CASES
-from benchmarks.closed_loop.setting import Setting
-
-SHOWN_CYCLES = [1, 2, 3, 10, 11, 12, 13]
+MAKERS = ("panda_nohand.xml", "iiwa14.xml", "ur10e.urdf")
 
 
 def main():
-    args = parse_arguments()
-    scores, errors = defaultdict(list), defaultdict(list)
-    for name, rate, arm, seed in itertools.product(args.cases, args.rates, args.arms, args.seeds):
-        setting = Setting(arm, rate, seed, args.set, args.torque_rate, round(args.minutes * 60 / CYCLE_S))
-        curves = {}
-        found = list(CASES[name](setting, curves))
-        for score in found:
-            scores[score.target].append((score, setting))
-        for controller, curve in curves.items():
-            if name == "cycles":
-                errors[f"{arm}, {rate} Hz", controller].append(curve)
-            if args.verbose:
-                print(f"  {controller}:", *(f"{error:.3g}" for error in curve), file=sys.stderr)
-        marks = (f"{score.ratio:.3g}{'' if score.margin >= 1 else ' (missed)'}" for score in found)
-        print(f"{name} on {setting}:", ", ".join(marks), file=sys.stderr)
-    print_targets(scores)
-    if errors and args.errors:
-        print_errors(errors)
-
-
-def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.closed_loop", description=__doc__)
-    parser.add_argument("--arms", nargs="+", default=list(BUILT_IN), help="built-in names, or files")
+    parser.add_argument("--data", type=Path, help="a folder with robots/ and ur10e/")
+    parser.add_argument("--cases", nargs="+", choices=cases.CASES, default=list(cases.CASES))
+    parser.add_argument(
+        "--arms", nargs="+", help="built-in arms or files; by default all, with those in --data"
+    )
     parser.add_argument("--rates", nargs="+", type=int, default=[250, 1000])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--minutes", type=float, default=60, help="of the `hour` and `rest` cases; 2 or more")
-    parser.add_argument("--set", type=json.loads, default={}, help="JSON to put beside the learner's `arm`")
-    parser.add_argument("--torque-rate", type=float, help="for every joint, in place of the default, in Nm/s")
-    parser.add_argument("--errors", action="store_true", help="add a table of each controller's error")
-    parser.add_argument("--verbose", action="store_true", help="show every cycle's error")
-    parser.add_argument("--quick", action="store_true", help="250 Hz, one seed, and two minutes for an hour")
-    args = parser.parse_args()
-    if args.quick:
-        args.rates, args.seeds, args.minutes = [250], [0], 2
-    return args
+    parser.add_argument("--seeds", nargs="+", type=int, default=[11, 12])
+    parser.add_argument("--loops", type=int, default=1000, help="random loops in which PD alone is stable")
+    parser.add_argument("--first", type=int, default=10_000, help="their first seed")
+    parser.add_argument("--free-s", type=float, default=600, help="of free motion, to count false contacts")
+    parser.add_argument("--drift-s", type=float, default=3600, help="under each other feedback law")
+    parser.add_argument("--quick", action="store_true", help="250 Hz, one seed, and short runs")
+    options = parser.parse_args()
+    if options.quick:
+        options.rates, options.seeds = [250], options.seeds[:1]
+        options.loops, options.free_s, options.drift_s = 100, 40, 80
+    makers = [str(options.data / "robots" / name) for name in MAKERS] if options.data else []
+    arms = [arm_from(source) for source in options.arms or ["two", "six", "seven", *makers]]
+    runs = product(arms, options.rates, options.seeds, (True, False))
+    # Every other seed passes no `position`.
+    rigs = [Rig(arm, Loop(rate, seed=seed), geometry, seed % 2 == 1) for arm, rate, seed, geometry in runs]
+    for name in options.cases:
+        start = time.process_time()
+        cases.CASES[name](rigs, options)
+        print(f"\n{name}: {time.process_time() - start:.0f} s of CPU", flush=True)
 
 
-def print_targets(scores):
-    print("| Ratio of RMS errors | Target | Worst | Median | Met in | Worst run (learner, other, in mrad) |")
-    print("|---|---|---|---|---|---|")
-    for target, runs in scores.items():
-        worst, where = min(runs, key=lambda run: run[0].margin)
-        met = f"{sum(score.margin >= 1 for score, _ in runs)} of {len(runs)}"
-        print(
-            f"| {target} | {'≥' if worst.gain else '≤'} {worst.factor} | {worst.ratio:.3g} "
-            f"| {statistics.median(score.ratio for score, _ in runs):.3g} "
-            f"| {met if worst.margin >= 1 else f'**missed**: {met}'} "
-            f"| {where} ({worst.ours:.3g}, {worst.other:.3g}) |"
-        )
-
-
-def print_errors(errors):
-    """The median over seeds, in mrad."""
-    print("\n| Arm | Controller |", *(f"{cycle} |" for cycle in SHOWN_CYCLES))
-    print("|---" * (2 + len(SHOWN_CYCLES)) + "|")
-    for (arm, controller), curves in errors.items():
-        medians = (statistics.median(curve[cycle - 1] for curve in curves) for cycle in SHOWN_CYCLES)
-        print(f"| {arm} | {controller} |", *(f"{median:.3g} |" for median in medians))
-
-
-if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+main()

@@ -1,105 +1,211 @@
-"""Each case drives the learner in one setting and yields a score for each of its targets."""
+"""Each case runs some trials on the rigs, and prints a table."""
 
+from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import count, islice
 
 import numpy as np
 
-from arm_demo.rivals import FeedbackOnly
-from arm_demo.trajectories import cyclic, standstill
-from arm_demo.tuning import EDGY_LMS, EDGY_OBSERVER, LMS, OBSERVER, PD
-from benchmarks.closed_loop.setting import UNLOADED
+from benchmarks.markdown import row, table
+from cmac_service import Model, arm_spec
+from support import torque_trials as trials
+from support.torque_plant import HARSH
 
-SETTLING = 20  # Cycles. The settled error is the mean of the last five of them.
-
-
-class Score(NamedTuple):
-    """Two errors in mrad. Their ratio should be at least `factor`, or, if not `gain`, at most."""
-
-    target: str
-    ours: float
-    other: float
-    factor: float
-    gain: bool = True
-
-    @property
-    def ratio(self):
-        return self.other / self.ours if self.gain else self.ours / self.other
-
-    @property
-    def margin(self):
-        """At least 1 when the target is met."""
-        return self.ratio / self.factor if self.gain else self.factor / self.ratio
+HEADER = ["Figure", "Target", "Worst", "Median", "Met in", "Worst run"]
 
 
-def cycles(setting, curves):
-    rivals, ours = setting.rival_errors(), setting.trial.errors(setting.learner())
-    curves.update(rivals, learner=ours)
-    third = UNLOADED + 2
-    for cycle, rival, factor in [
-        (0, OBSERVER, 1),
-        (0, EDGY_OBSERVER, 1),
-        (2, PD, 50),
-        (2, LMS, 4),
-        (2, EDGY_LMS, 4),
-        (9, OBSERVER, 8),
-        (9, EDGY_OBSERVER, 8),
-    ]:
-        yield Score(f"Cycle {cycle + 1}: {rival} / learner", ours[cycle], rivals[rival][cycle], factor)
-    yield Score(f"Third cycle with a payload: {PD} / learner", ours[third], rivals[PD][third], 50)
-    later = np.array(ours[third:])
-    yield Score("Worst later cycle / that third cycle", later[1:].max(), later[0], 1, gain=False)
-    best = np.minimum.accumulate(later)
-    creep = np.argmax(later / best)
-    yield Score("A later cycle / the best before it", later[creep], best[creep], 1.25, gain=False)
-
-
-def wander(setting, curves):
-    ours = setting.frozen_error(setting.learner())
-    yield Score(f"Never repeating, frozen: {LMS} / learner", ours, setting.frozen_lms_error(), 2)
-
-
-def tasks(setting, curves):
-    simulation, learner = setting.simulation(), setting.learner()
-    a, b = setting.trial.trajectory, cyclic(setting.trial.robot.space, setting.seed + 1000)
-    errors = curves["A, B, A"] = _drive(simulation, learner, (a, 10), (b, 10), (a, 1))
-    yield Score("Back on task A / its settled error", errors[-1], errors[9], 3, gain=False)
-
-
-def stress(setting, curves):
-    for name, trial in replace(setting.trial, cycles=10, unloaded=6).stressed().items():
-        ours, alone = trial.errors(setting.learner()), trial.errors(FeedbackOnly())
-        curves[name] = ours
-        worst = np.argmax(np.divide(ours, alone))
-        yield Score(f"Worst cycle, {name}: {PD} / learner", ours[worst], alone[worst], 1)
-
-
-def hour(setting, curves):
-    errors = _drive(setting.simulation(), setting.learner(), (setting.trial.trajectory, setting.hour_cycles))
-    curves["hour, ten cycles of it"] = errors[:: len(errors) // 10]
-    settled = np.mean(errors[SETTLING - 5 : SETTLING])
-    yield Score("Worst cycle of an hour / settled error", max(errors[SETTLING:]), settled, 1.25, gain=False)
-    # The worst of 900 cycles is mostly noise; a minute's mean shows drift.
-    minutes = np.convolve(errors[SETTLING - 5 :], np.ones(15) / 15, "valid")
-    yield Score("Worst minute of an hour / settled error", minutes.max(), settled, 1.25, gain=False)
-
-
-def rest(setting, curves):
-    """The model learns the task first, as one that waits for an hour has, and so has something to lose."""
-    task, still = setting.trial.trajectory, standstill(setting.trial.robot.space)
-    errors = _drive(
-        setting.simulation(), setting.learner(), (task, 5), (still, setting.hour_cycles), (task, 3)
+def report(label, rigs, values, least=None, most=None):
+    values = np.array(values, float)
+    if not len(values):
+        return
+    worst = values.argmin() if most is None else values.argmax()
+    met = (values >= least if most is None else values <= most).sum()
+    target = f"≥ {least:g}" if most is None else f"≤ {most:g}"
+    figures = (
+        f"{value:.3g}" if abs(value) < 1000 else f"{value:.0f}"
+        for value in (values[worst], np.median(values))
     )
-    curves["before and after the standstill"] = errors[:5] + errors[-3:]
-    yield Score("First cycle: fresh / after an hour at a standstill", errors[-3], errors[0], 1)
+    row(label, target, *figures, f"{met} of {len(values)}", rigs[worst])
 
 
-def _drive(simulation, controller, *legs):
-    errors = []
-    for trajectory, count in legs:
-        reference = simulation.reference(trajectory)
-        errors += [simulation.run(controller, reference).rms_mrad for _ in range(count)]
-    return errors
+def by_geometry(rigs):
+    return [
+        (label, [rig for rig in rigs if rig.geometry == has])
+        for label, has in (("with geometry", True), ("without", False))
+    ]
 
 
-CASES = {case.__name__: case for case in (cycles, wander, tasks, stress, hour, rest)}
+def slow_and_first(rigs):
+    """For long runs: each arm at the lowest rate, with the first seed."""
+    return [rig for rig in rigs if rig.loop == rigs[0].loop]
+
+
+def repeating(rigs, _):
+    table(HEADER)
+    for label, some in by_geometry(rigs):
+        third, tenth = zip(*map(trials.repeating, some), strict=True)
+        report(f"Cycle 3, PD / learner, {label}", some, third, least=300 if some[0].geometry else 150)
+        report(f"Cycle 10, observer / learner, {label}", some, tenth, least=20)
+
+
+def new_targets(rigs, _):
+    table(HEADER)
+    for label, some in by_geometry(slow_and_first(rigs)):
+        report(f"New targets, PD / learner, {label}", some, list(map(trials.new_targets, some)), least=1)
+        harsh = [rig.changed(**HARSH) for rig in some]
+        report(f"The same on flexible joints, {label}", harsh, list(map(trials.new_targets, harsh)), least=1)
+
+
+def contact(rigs, _):
+    table(HEADER)
+    for moving in (False, True):
+        force, overshoot, after, reasons = zip(*(trials.hand(rig, moving) for rig in rigs), strict=True)
+        name = "Hand, in motion" if moving else "Hand, at rest"
+        report(f"{name}: force / PD's", rigs, force, most=1.25)
+        report(f"{name}: overshoot, mm", rigs, overshoot, most=10)
+        report(f"{name}: error afterwards / without", rigs, after, most=1.5)
+        report(f"{name}: trips", rigs, list(map(bool, reasons)), most=0)
+    growth, reasons = zip(*map(trials.table, rigs), strict=True)
+    report("Table: largest force in 8 cycles / the first", rigs, growth, most=1.1)
+    report("Table: trips", rigs, list(map(bool, reasons)), most=0)
+    report("From 10% of the limit to the flag, ms", rigs, list(map(trials.flag_delay, rigs)), most=50)
+
+
+def free_motion(rigs, options):
+    table(HEADER)
+    rigid = slow_and_first(rigs)
+    for label, some in ("rigid", rigid), ("flexible", [rig.changed(**HARSH) for rig in rigid]):
+        for told, part in by_geometry(some):
+            flags = [trials.false_flags(rig, options.free_s)[0] for rig in part]
+            report(f"False contacts in {options.free_s:g} s, {label}, {told}", part, flags, most=0)
+
+
+def loads(rigs, _):
+    table(HEADER)
+    some = by_geometry(rigs)[0][1]
+    for label, told, least in ("told", True, 6), ("resisting untold", False, 1.8):
+        ratios = [trials.pick_and_place(rig, told) for rig in some]
+        report(f"Pick and place, {label}: observer / learner", some, ratios, least=least)
+    for label, some in by_geometry(rigs):
+        ratios = [min(trials.lasting_load(rig, task)[0] for task in (rig.task, rig.shuttle)) for rig in some]
+        report(
+            f"A load that stays, cycle 3: PD / learner, {label}",
+            some,
+            ratios,
+            least=100 if some[0].geometry else 20,
+        )
+
+
+def laws(rigs, options):
+    """Cartesian impedance has a Panda's gains, so it runs on arms of that kind alone."""
+    table(HEADER)
+    for law in trials.LAWS:
+        some = [rig for rig in slow_and_first(rigs) if trials.suits(rig, law)]
+        report(
+            f"{law}: feedback alone / learner",
+            some,
+            [trials.other_law(rig, law)[0] for rig in some],
+            least=20,
+        )
+        if law in ("stale gains", "overdamped gains", "Cartesian impedance"):
+            some = [replace(rig, position=False) for rig in some if rig.geometry][-1:]
+            drifts = [trials.other_law(rig, law, 5 * round(options.drift_s / 20))[1] for rig in some]
+            report(f"{law}: worst 20 s of {options.drift_s:g} / settled", some, drifts, most=1.25)
+
+
+def rates(rigs, _):
+    """Without the sensors' noise, which alone takes a heavy arm's feedback past 1,000 Nm/s."""
+    table(["Trapezoidal moves", "Fastest total, Nm/s", "Under PD alone", "PD / learner"])
+    for rig in by_geometry(slow_and_first(rigs))[0][1]:
+        row(
+            rig.arm.name, *(f"{value:.0f}" for value in trials.total_rate(rig.changed(rate_hz=1000, noise=0)))
+        )
+
+
+def random_loops(_, options):
+    found = ((seed, trials.any_loop(seed)) for seed in count(options.first))
+    loops = dict(islice(((seed, result) for seed, result in found if result), options.loops))
+    worst, last, reasons = zip(*loops.values(), strict=True)
+    table(
+        [
+            "Loops",
+            "Worse than PD in a cycle",
+            "By over 10%",
+            "Worst",
+            "Tripped",
+            "Cycle 3, PD / learner, median",
+        ]
+    )
+    counts = (np.greater(worst, bound).sum() for bound in (1, 1.1))
+    row(len(loops), *counts, f"{max(worst):.2f}", sum(map(bool, reasons)), f"{1 / np.median(last):.0f}")
+    failed = (
+        (seed, f"{w:.2f}", (why or "").split(":")[0]) for seed, (w, _, why) in loops.items() if w > 1.1 or why
+    )
+    table(["Seed", "Worst cycle / PD", "Trip"], failed)
+
+
+def wiring(rigs, _):
+    table(["Fault", *(f"Tripped, {mode}" for mode in trials.WIRED)])
+    for fault in trials.FAULTS:
+        some = [rig for rig in slow_and_first(rigs) if rig.position or "position" not in fault]
+        tripped = Counter(mode for mode in trials.WIRED for rig in some if trials.miswired(rig, fault, mode))
+        row(fault, *(f"{tripped[mode]} of {len(some)}" for mode in trials.WIRED))
+
+
+def pushes(_, options):
+    """A real UR10e, learned from one log and then pushed at a standstill. Its torque stands for the feedback."""
+    if not options.data:
+        return
+    train, pushed = (
+        np.genfromtxt(options.data / "ur10e" / f"{name}.csv.gz", delimiter=",", names=True)
+        for name in ("train", "pushes")
+    )
+
+    def columns(log, *kinds):
+        return np.column_stack(
+            [log[name] for kind in kinds for name in log.dtype.names if name.rstrip("0123456789_") == kind]
+        )
+
+    spec = arm_spec(options.data / "robots" / "ur10e.urdf")
+    spec["arm"]["rate_hz"] = 100
+    for joint in spec["arm"]["joints"]:
+        joint.update(kp=20 * joint["torque"], kd=2 * joint["torque"])
+    model = Model(spec, mode="shadow")
+    model.update(columns(train, "q", "qd", "qdd"), columns(train, "tau"), dt=0.01)
+    torques, states, seen = columns(pushed, "tau"), columns(pushed, "q", "qd", "qdd"), []
+    for state, torque in zip(states, torques, strict=True):
+        model.step(state, torque, state[6:12], position=state[:6])
+        status = model.status()
+        seen.append([status["contact"], np.abs(status["outside_torque"]).max()])
+    flagged, reported = np.array(seen).T
+    shares = (
+        np.abs(torques - np.median(torques[:50], axis=0))
+        / [joint["torque"] for joint in spec["arm"]["joints"]]
+    ).max(axis=1)
+    edges = np.flatnonzero(np.diff(np.r_[0, shares > 0.1, 0])).reshape(-1, 2)
+    table(["Push past 10% of a limit, s", "Largest share of a limit", "Reported, Nm", "Flagged ticks"])
+    for a, b in edges[np.diff(edges).ravel() >= 5]:
+        row(
+            f"{a / 100:.1f} to {b / 100:.1f}",
+            f"{shares[a:b].max():.0%}",
+            f"{reported[a:b].max():.0f}",
+            f"{flagged[a:b].mean():.0%}",
+        )
+    row("Ticks below 3%", "", f"{reported[shares < 0.03].max():.0f}", f"{flagged[shares < 0.03].mean():.0%}")
+
+
+CASES = {
+    case.__name__: case
+    for case in (
+        repeating,
+        new_targets,
+        contact,
+        free_motion,
+        loads,
+        laws,
+        rates,
+        random_loops,
+        wiring,
+        pushes,
+    )
+}

@@ -281,8 +281,24 @@ class Model:
         modelfile.write(path, *self.state())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, threads: int | None = None) -> Self:
-        return cls.from_state(*modelfile.read(path), threads=threads)
+    def load(
+        cls, path: str | os.PathLike[str], *, threads: int | None = None, contact: str | None = None
+    ) -> Self:
+        """Read a model that `save` or a server wrote. `contact`, "yield" or "resist", replaces its spec's."""
+        arrays, meta = modelfile.read(path)
+        if contact is not None:
+            if contact not in ("yield", "resist"):
+                raise BadInput(f"contact is 'yield' or 'resist', got {contact!r:.40}")
+            spec = meta.get("spec")
+            if not isinstance(spec, dict) or not isinstance(spec.get("control"), dict):
+                raise BadInput("`contact` needs a model that can step, and this one's spec has no `control`")
+            parts = {
+                key: spec[key] | {"contact": contact}
+                for key in ("arm", "control")
+                if isinstance(spec.get(key), dict)
+            }
+            meta = {**meta, "spec": spec | parts}
+        return cls.from_state(arrays, meta, threads)
 
     def state(self) -> tuple[modelfile.Arrays, modelfile.Meta]:
         """Copies of all that the model needs to go on."""
@@ -294,6 +310,7 @@ class Model:
     def from_state(
         cls, arrays: Mapping[str, NDArray[Any]], meta: Mapping[str, Any], threads: int | None = None
     ) -> Self:
+        """The model whose `state` this is."""
         if not all(isinstance(meta.get(key), dict) for key in ("spec", "loop")):
             raise BadFile("the stored model lacks its spec or the state of its loop")
         try:

@@ -10,7 +10,7 @@ from cmac_client import Client
 from cmac_client.errors import Conflict, Frozen, StorageError
 from cmac_service.storage.folder import Folder
 from support.kills import Trial
-from tests.control.rig import arm_spec
+from support.torque_arms import rods
 from tests.storage.disks import full_disk
 from tests.storage.models import PROBES, SPEC, batch, never_stored
 
@@ -57,7 +57,7 @@ def test_a_full_disk_shows_while_learning_goes_on_and_heals(start_server):
 def test_a_model_frozen_in_shadow_mode_is_still_silent_after_a_kill(start_server):
     server = start_server()
     with Client(server.url) as client:
-        client.create("arm", arm_spec())
+        client.create("arm", rods().spec(250))
         client.update("arm", [1, 0, 0], [50])
         client.shadow("arm")
         client.freeze("arm")

@@ -57,7 +57,9 @@ def note_residual(residual: Residual, value: float, moved: float, dt: float) -> 
 def note_usual(residual: Residual, joint: Joint, seconds: float) -> float:
     """Count r for `seconds`. Return the variance of a sample's noise: 2²·u, as errors last for several."""
     most = (MOST_USUAL * joint.scale) ** 2
-    residual.usual = smoothed(residual.usual, min(residual.value**2, most), seconds, USUAL_S)
+    # A contact must not raise the yardstick by which it is judged.
+    square = min(residual.value**2, 4 * max(residual.usual, (LEAST_USUAL * joint.scale) ** 2), most)
+    residual.usual = smoothed(residual.usual, square, seconds, USUAL_S)
     return 4 * min(max(residual.usual, (LEAST_USUAL**2) * most), most)
 
 

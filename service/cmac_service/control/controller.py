@@ -1,15 +1,16 @@
 """One control loop: each tick gets an output, and may leave a sample for the network."""
 
 from collections.abc import Mapping
-from operator import index
-from typing import Any, NamedTuple, NoReturn
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cmac_client.errors import BadInput, Unsupported, WrongShape
+from cmac_client.errors import Unsupported
 from cmac_client.wire import Flag, pause_ticks
 from cmac_service.control import law as bits
+from cmac_service.control.arguments import Arguments, Given, as_ticks
 from cmac_service.control.intake import CHECK_ONLY, find_places, take_in
 from cmac_service.control.law import AHEAD, BEFORE, DESIRED, OUTPUT, OUTSIDE, SIGNALS, Exchange, Law
 from cmac_service.control.limiter import FADE_S, Limiter
@@ -20,43 +21,49 @@ from cmac_service.control.torque import TorqueLaw
 from cmac_service.control.tracking import Meter, tracking_status
 from cmac_service.kernels.jit import Matrix, Vector
 from cmac_service.network.base import BaseNetwork
-from cmac_service.network.checks import as_floats, as_rows, refuse_values
 from cmac_service.spec import Spec
 from cmac_service.spec.control import ControlSettings, lacking_for_step
 
-MOST_TICKS = 2**53  # Of a lead or a gap.
 LONGEST_GAP_S = 0.03  # Samples bridge missing ticks for so long.
-_CLAMPED, _REPLY_FLAGS = int(Flag.CLAMPED), 0xFF
-
-Given = ArrayLike | None
+_CLAMPED = int(Flag.CLAMPED)
 
 
 class Tick(NamedTuple):
+    """The answer to one step."""
+
     output: Vector
     flags: int  # Bits of `cmac_client.wire.Flag`.
     outside_torque: Vector  # What acts on each joint, and the model cannot explain.
+
+
+@dataclass(slots=True)
+class _Progress:
+    ticks: int = 0
+    trips: int = 0
+    contacts: int = 0
+    clock: int = 0  # In ticks, with those that never came.
+    # Of the last tick. Without a number, the next one begins a new run.
+    number: int | None = None
+    payload: float | None = None
+    request: int = 0
+    flags: int = 0
 
 
 class Controller:
     """For one thread at a time. It only reads the network: its owner has `take_samples` learned."""
 
     def __init__(self, spec: Spec, network: BaseNetwork) -> None:
-        self.modes = Modes()
+        self.modes, self._progress = Modes(), _Progress()
         self._spec, self._network = spec, network
-        self._inputs = [column.name for column in spec.inputs]
-        self._outputs = [column.name for column in spec.outputs]
-        inputs, joints = len(self._inputs), len(self._outputs)
+        inputs, joints = len(spec.inputs), len(spec.outputs)
         ends = np.cumsum([0, inputs, *[joints] * len(SIGNALS), 1, 1]).tolist()
-        self.fields = dict(
-            zip(("desired", *SIGNALS, "flags", "tick"), map(slice, ends, ends[1:]), strict=True)
-        )
+        names = ("desired", *SIGNALS, "flags", "tick")
+        self.fields = dict(zip(names, map(slice, ends, ends[1:]), strict=True))
         self._recent = np.zeros(ends[-1])
         signals, rows = self._recent[inputs:-2].reshape(-1, joints), np.zeros((4, network.row_width))
         limiters, sample = new_table(Limiter, joints), np.zeros(network.sample_width)
         self._exchange = Exchange(rows, signals, signals.copy(), sample, limiters, new_table(Meter, joints))
-        self._states, self._given = np.zeros((2, inputs)), np.zeros((OUTPUT, joints))
-        self._state_rows, self._given_rows = list(self._states), list(self._given)
-        self._output, self._outside = signals[OUTPUT], signals[OUTSIDE]
+        self._desired, self._output, self._outside = rows[DESIRED, :inputs], signals[OUTPUT], signals[OUTSIDE]
         predicted = np.zeros((AHEAD + 1, joints))
         self._asked = {
             (first, last): (rows[first : last + 1], predicted[first : last + 1])
@@ -64,30 +71,9 @@ class Controller:
             for last in (DESIRED, AHEAD)
         }
         self._samples: list[Vector] = []
-        self._ticks = self._trips = self._contacts = self._clock = self._flags = self._request = (
-            self._version
-        ) = 0
-        self._number: int | None = None  # Of the last tick, if it belongs to this run.
-        self._payload: float | None = None
+        self._version = -1  # Of the weights behind the last prediction.
         self._lacking = lacking_for_step(spec.control, spec.outputs)
-        self._law: Law | None = None
-        if spec.control and not self._lacking:
-            rate_hz = spec.control.rate_hz
-            limiters["limit"] = [output.limit for output in spec.outputs]
-            limiters["max_step"] = np.array([output.rate_limit for output in spec.outputs]) / rate_hz
-            limiters["fade_step"] = limiters["limit"] / (FADE_S * rate_hz)
-            self._tick_s, self._pause = 1 / rate_hz, pause_ticks(rate_hz)
-            self._longest_gap = max(1, round(LONGEST_GAP_S * rate_hz))
-            buffers = self._states, self._given, rows, signals, self._exchange.before
-            self._buffers = (
-                find_places(spec, spec.control),
-                *buffers,
-                network.memory_lengths,
-                np.zeros(joints),
-            )
-            self._law = law = _build_law(spec, spec.control, network, self._exchange)
-            self._needed = sum(1 << SIGNALS.index(name) for name in law.needs)
-            self._ruled = self._needed + sum(1 << SIGNALS.index(name) for name in law.refuses)
+        self._law = self._set_up(spec.control) if spec.control and not self._lacking else None
 
     def tick(
         self,
@@ -111,63 +97,31 @@ class Controller:
                 f"step needs what this model's spec lacks: {'; '.join(self._lacking)}. "
                 "In the arm form, give every joint its kp and kd"
             )
-        request = self._stage(law, desired, signals, ahead)
+        request, progress = self._arguments.stage(desired, signals, ahead), self._progress
         if type(elapsed) is not int or elapsed != 1 or lead:
-            elapsed, lead = _count(elapsed, "elapsed", 1), _count(lead, "lead", 0)
-        if payload is not None and not (isinstance(payload, float) and payload == self._payload):
+            elapsed, lead = as_ticks(elapsed, "elapsed", 1), as_ticks(lead, "lead", 0)
+        if payload is not None and not (isinstance(payload, float) and payload == progress.payload):
             payload = float(self._network.check_payload(payload)[0])
-        last = self._number
-        gap = elapsed if number is None or last is None else number - last
-        is_new_run = last is None or abs(gap) > self._pause
-        if payload is None and not is_new_run:
-            payload = self._payload
+        last = progress.number
+        passed = elapsed if number is None or last is None else number - last
         # A tick whose number repeats is limited and supervised like any other, but is not learned again.
-        is_learnable, gap = 0 < gap <= self._longest_gap, 0 if is_new_run else max(gap, 1)
-        if not take_in(
-            *self._buffers, payload or 0.0, self._tick_s, CHECK_ONLY if check_only else gap, lead, request
-        ):
-            self._refuse(request)
+        gap = 0 if last is None or abs(passed) > self._pause else max(passed, 1)
+        if payload is None and gap:
+            payload = progress.payload
+        if not take_in(*self._buffers, payload or 0.0, CHECK_ONLY if check_only else gap, lead, request):
+            self._arguments.refuse(request)
         if check_only:
             return 0
-        if is_new_run:
+        if last is None or not gap:
             self.restart()
-        self._number = (
-            (last or 0) + gap
-            if number is None
-            else number
-            if last is None or is_new_run
-            else max(number, last)
-        )
-        self._payload, state = payload, self.modes.state
+            progress.number = number or 0
+        else:
+            progress.number = last + max(passed, 0)
+        state = self.modes.state
         if state.learns and learn:
-            request |= bits.ADAPT | bits.LEARN * is_learnable
-        request |= bits.OUTPUT_ON * state.output_on
-
-        law.prepare(gap, lead)
-        furthest = AHEAD if lead or ahead is not None else DESIRED
-        rows, predicted = self._asked[DESIRED, furthest]
-        clamped, version = self._network.read(rows, predicted)
-        if (
-            version != self._version
-        ):  # New weights are asked about the last tick too, to tell learning from motion.
-            rows, predicted = self._asked[BEFORE, furthest]
-            self._version, request = self._network.read(rows, predicted)[1], request | bits.RELEARNED
-        result = law.advance(predicted, gap, lead, request)
-
-        if result & bits.SAMPLE:
-            self._samples.append(self._exchange.sample.copy())
-        if result & bits.TRIP:
-            self.modes, self._trips = self.modes.after("trip", f"{law.fault()}. {WAY_OUT}"), self._trips + 1
-        if clamped and (furthest == DESIRED or self._network.predict(self._states[0])[1]):
-            result |= _CLAMPED
-        self._contacts += result & ~self._flags & bits.CONTACT > 0
-        self._ticks, self._clock, self._request = (
-            self._ticks + 1,
-            self._clock + (gap or self._pause + 1),
-            request,
-        )
-        self._flags = result & _REPLY_FLAGS | self.modes.state.flags
-        return self._flags
+            request |= bits.ADAPT | bits.LEARN * (0 < passed <= self._longest_gap)
+        progress.payload, progress.request = payload, request | bits.OUTPUT_ON * state.output_on
+        return self._answer(law, gap, lead)
 
     def output(self) -> Vector:
         """A copy of the last tick's output."""
@@ -179,8 +133,8 @@ class Controller:
 
     def recent(self) -> Vector:
         """The last tick, laid out as `fields`. The next tick overwrites it."""
-        self._recent[: len(self._inputs)] = self._exchange.rows[DESIRED, : len(self._inputs)]
-        self._recent[-2], self._recent[-1] = self._flags, self._clock
+        self._recent[: len(self._desired)] = self._desired
+        self._recent[-2], self._recent[-1] = self._progress.flags, self._progress.clock
         return self._recent
 
     def take_samples(self) -> Matrix | None:
@@ -192,10 +146,9 @@ class Controller:
 
     def restart(self) -> None:
         """Begin a new run: count ticks anew, and start the output from zero."""
-        self._number, self._payload, self._flags = None, None, 0
-        self._exchange.limiters["output"] = self._exchange.signals[OUTPUT:] = self._exchange.before[
-            OUTPUT:
-        ] = 0
+        progress, exchange = self._progress, self._exchange
+        progress.number, progress.payload, progress.flags = None, None, 0
+        exchange.limiters["output"] = exchange.signals[OUTPUT:] = exchange.before[OUTPUT:] = 0
         if self._law:
             self._law.restart()
 
@@ -210,38 +163,26 @@ class Controller:
         self.restart()
         for own, theirs in zip(self._exchange, running._exchange, strict=True):
             own[:] = theirs
-        for name in (
-            "modes",
-            "_ticks",
-            "_trips",
-            "_contacts",
-            "_clock",
-            "_flags",
-            "_request",
-            "_number",
-            "_payload",
-        ):
-            setattr(self, name, getattr(running, name))
-        self._version = -1  # The last prediction was the other's.
+        self.modes, self._progress, self._version = running.modes, replace(running._progress), -1
 
     def status(self) -> dict[str, Any]:
         """The loop's keys of a model's status. Any thread may call it."""
-        modes, control, load_kg = self.modes, self._spec.control, self._network.load_kg
-        has_geometry = self._spec.arm is not None and self._spec.arm.has_geometry
+        modes, progress, control, arm = self.modes, self._progress, self._spec.control, self._spec.arm
+        carried = (progress.payload or 0.0) + self._network.load_kg
         return {
             "mode": modes.state.mode,
             "output_on": modes.state.output_on,
             "reason": modes.reason,
             "command": control.command if control else "torque",
-            "ticks": self._ticks,
-            "trips": self._trips,
-            "contact": bool(self._flags & bits.CONTACT),
-            "contacts": self._contacts,
+            "ticks": progress.ticks,
+            "trips": progress.trips,
+            "contact": bool(progress.flags & bits.CONTACT),
+            "contacts": progress.contacts,
             "outside_torque": self._outside.tolist(),
             **tracking_status(self._exchange.meters),
-            "tracking_estimated": not self._request & bits.HAS_POSITION,
-            "payload_kg": (self._payload or 0.0) + load_kg if has_geometry else None,
-            "not_learning": self._why_not_learning(),
+            "tracking_estimated": not progress.request & bits.HAS_POSITION,
+            "payload_kg": carried if arm and arm.has_geometry else None,
+            "not_learning": _why_not_learning(progress) if modes.state.learns else None,
             "load_changes": 0,
             "blocked": [],
             "slowdown": 1.0,
@@ -256,57 +197,54 @@ class Controller:
         if self._law:
             self._law.load(arrays)
 
-    def _stage(self, law: Law, desired: ArrayLike, signals: tuple[Given, ...], ahead: Given) -> int:
-        """Copy the arguments to where the kernel checks them, and return the bits of those that came."""
-        request = 0
-        _fill(self._state_rows[0], desired, "desired", self._inputs)
-        for row, values in enumerate(signals):
-            if values is not None:
-                _fill(self._given_rows[row], values, SIGNALS[row], self._outputs)
-                request |= 1 << row
-        if request & self._ruled != self._needed:
-            refused = f", and takes no {' or '.join(law.refuses)}" if law.refuses else ""
-            raise BadInput(f"every step of this model needs {' and '.join(law.needs)}{refused}")
-        if ahead is not None:
-            _fill(self._state_rows[1], ahead, "ahead", self._inputs)
-            request |= bits.HAS_AHEAD
-        return request
+    def _set_up(self, control: ControlSettings) -> Law:
+        spec, network, exchange, rate_hz = self._spec, self._network, self._exchange, control.rate_hz
+        exchange.limiters["limit"] = [output.limit for output in spec.outputs]
+        exchange.limiters["max_step"] = np.array([output.rate_limit for output in spec.outputs]) / rate_hz
+        exchange.limiters["fade_step"] = exchange.limiters["limit"] / (FADE_S * rate_hz)
+        self._pause, self._longest_gap = pause_ticks(rate_hz), max(1, round(LONGEST_GAP_S * rate_hz))
+        law: Law
+        if spec.arm and control.command == "position":
+            law = ServoLaw(spec.arm, control, network, exchange)
+        else:
+            law = TorqueLaw(spec, control, network, exchange)
+        self._arguments = arguments = Arguments(spec, law)
+        self._buffers = (
+            find_places(spec, control), arguments.states, arguments.signals, exchange.rows, exchange.signals,
+            exchange.before, network.memory_lengths, np.zeros(len(spec.outputs)), 1 / rate_hz,
+        )  # fmt: skip
+        return law
 
-    def _refuse(self, request: int) -> NoReturn:
-        """Name the value that the kernel would not take."""
-        given = [
-            (self._given[row, None], SIGNALS[row], self._outputs)
-            for row in range(OUTPUT)
-            if request >> row & 1
-        ]
-        refuse_values(
-            (self._states[:1], "desired", self._inputs), *given, (self._states[1:], "ahead", self._inputs)
-        )
-
-    def _why_not_learning(self) -> str | None:
-        if self._number is None or not self.modes.state.learns:
-            return None
-        if not self._request & bits.ADAPT:
-            return "the caller sends learn=False"
-        if not self._request & bits.LEARN:
-            return "ticks repeat, or too many are missing"
-        return "in contact" if self._flags & bits.CONTACT else None
-
-
-def _build_law(spec: Spec, control: ControlSettings, network: BaseNetwork, exchange: Exchange) -> Law:
-    if spec.arm and control.command == "position":
-        return ServoLaw(spec.arm, control, network, exchange)
-    return TorqueLaw(spec, control, network, exchange)
-
-
-def _count(ticks: Any, what: str, least: int) -> int:
-    if isinstance(ticks, bool) or not hasattr(ticks, "__index__") or not least <= ticks <= MOST_TICKS:
-        raise BadInput(f"{what} must be a whole number of ticks from {least} to 2^53, got {ticks!r:.40}")
-    return index(ticks)
+    def _answer(self, law: Law, gap: int, lead: int) -> int:
+        progress, network, request = self._progress, self._network, self._progress.request
+        law.prepare(gap, lead)
+        furthest = AHEAD if lead or request & bits.HAS_AHEAD else DESIRED
+        rows, predicted = self._asked[DESIRED, furthest]
+        clamped, version = network.read(rows, predicted)
+        # New weights are asked about the last tick too, in one reading, to tell learning from motion.
+        if version != self._version:
+            rows, predicted = self._asked[BEFORE, furthest]
+            self._version, request = network.read(rows, predicted)[1], request | bits.RELEARNED
+        result = law.advance(predicted, gap, lead, request)
+        if result & bits.SAMPLE:
+            self._samples.append(self._exchange.sample.copy())
+        if result & bits.TRIP:
+            self.modes = self.modes.after("trip", f"{law.fault()}. {WAY_OUT}")
+            progress.trips += 1
+        if clamped and (furthest == DESIRED or network.predict(self._desired)[1]):
+            result |= _CLAMPED
+        progress.contacts += result & ~progress.flags & bits.CONTACT > 0
+        progress.ticks += 1
+        progress.clock += gap or self._pause + 1
+        progress.flags = result % bits.SAMPLE | self.modes.state.flags
+        return progress.flags
 
 
-def _fill(row: Vector, given: ArrayLike, what: str, names: list[str]) -> None:
-    values = as_floats(given, what)
-    if values.shape != row.shape and len(as_rows(values, what, names)) != 1:
-        raise WrongShape(f"step takes one row of {what}, got {len(values)}")
-    row[:] = values
+def _why_not_learning(progress: _Progress) -> str | None:
+    if progress.number is None:
+        return None
+    if not progress.request & bits.ADAPT:
+        return "the caller sends learn=False"
+    if not progress.request & bits.LEARN:
+        return "ticks repeat, or too many are missing"
+    return "in contact" if progress.flags & bits.CONTACT else None

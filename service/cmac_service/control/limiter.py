@@ -15,6 +15,7 @@ from cmac_service.kernels.jit import inlined
 
 FADE_S = 0.25  # From the limit to zero, when the output is turned off.
 SUSTAINED_S = 0.02  # A feedback alone would have to keep up with a change that lasts so long.
+SLOWEST_S = 0.07  # Even a soft feedback takes up a jump of the torque in about this time.
 HEADROOM = 1.5  # Over the rate that the feedback alone would need.
 
 
@@ -55,9 +56,10 @@ def note_withheld(room: Room, withheld: float, jump: float, dt: float) -> None:
 
 
 @inlined
-def total_step(room: Room, usual_step: float, largest_step: float) -> float:
-    """m."""
-    return min(max(usual_step, HEADROOM * (abs(room.ramp) + room.jitter)), largest_step)
+def total_step(room: Room, usual_step: float, largest_step: float, jump_step: float) -> float:
+    """m. `jump_step` is the least that a feedback would need for a recent jump of the prediction."""
+    is_needed = HEADROOM * (max(abs(room.ramp), jump_step) + room.jitter) > usual_step
+    return largest_step if is_needed else usual_step
 
 
 @inlined

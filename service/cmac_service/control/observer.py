@@ -72,7 +72,14 @@ def delay_margins(joints: Joints, observers: Observers, masses: Vector) -> Vecto
 
 @inner
 def observe(
-    observer: Observer, missing: float, acceleration: float, learned: float, applied: float, share: float, lead_s: float, dt: float
+    observer: Observer,
+    missing: float,
+    acceleration: float,
+    learned: float,
+    applied: float,
+    share: float,
+    lead_s: float,
+    dt: float,
 ) -> None:
     """Follow the torque that is `missing` and ë, less what the weights have `learned` here since the last tick.
 
@@ -85,6 +92,8 @@ def observe(
     observer.acceleration = smoothed(observer.acceleration, acceleration, dt, ROLL_OFF_S)
     residual = missing + observer.mass * observer.acceleration
     estimate = observer.disturbance - learned if share else observer.disturbance
-    estimate = smoothed(estimate, residual if share else 0.0, dt, max(observer.time_s + 2 * lead_s - dt / 2, 0.0))
+    estimate = smoothed(
+        estimate, residual if share else 0.0, dt, max(observer.time_s + 2 * lead_s - dt / 2, 0.0)
+    )
     in_use = observer.clip_in_use * math.sqrt(observer.torque) if observer.torque else 0.0
     observer.disturbance = within(estimate, min(observer.clip, in_use) * (share or 1.0))

@@ -16,7 +16,7 @@ from cmac_service.kernels.jit import Matrix, inner
 from cmac_service.spec.control import SupervisorSettings
 
 OPPOSED, REVERSED, RUNAWAY, OSCILLATION, VELOCITY, POSITION, SIGN = range(7)
-PROOFS = (2.0, 3.0, 0.5, 6.0, 1.0, 1.0, 2.0)  # How many times `proof_s` each must last.
+PROOFS = (2.0, 3.0, 0.5, 6.0, 2.0, 2.0, 2.0)  # How many times `proof_s` each must last.
 _WRONG_SIGN = "Check that your controller applies feedback + feedforward, in the order of the spec's joints"
 FAULTS = (
     "worse than feedback alone: the feedback of {joint} spent more on cancelling the feedforward than the motion "
@@ -27,8 +27,8 @@ FAULTS = (
     "oscillation: the feedback of {joint} kept swinging. Check that your controller is stable alone, and its delay",
     "dead or wrong sensor: the velocity of {joint} did not follow the desired motion, and the feedback did not "
     "show it. Check the sensor, its sign and unit, and the order of the joints",
-    "dead or wrong sensor: the position of {joint} did not follow the desired motion, and the feedback did not "
-    "show it. Check the sensor, its sign and unit, and the order of the joints",
+    "dead or wrong sensor: the position of {joint} did not agree with its velocity. "
+    "Check the sensor, its sign and unit, and the order of the joints",
     "dead or wrong sensor: the feedback of {joint} had the opposite sign to its tracking error. "
     "Check the signs of the feedback and of the velocity that you pass",
 )
@@ -43,7 +43,7 @@ NOTABLE = (
 )
 MOVING = 0.05  # The share of its top speed at which a joint must be seen to move.
 ADRIFT = 0.8  # A sensor's squared error over the squared desired speed. It is 1 for a dead one.
-UNSEEN = 0.2  # The share of that error's square that the feedback shows, at most.
+UNSEEN = 0.02  # The share of that error's square that the feedback shows, at most.
 
 
 class Limits:
@@ -67,9 +67,9 @@ class Evidence:
     center: float  # Of the feedback's swing,
     swing: float  # and its mean square.
     path: float  # Mean squares, in the velocity's unit: the desired speed,
-    velocity: float  # each sensor's difference from it,
-    position: float
-    shown: float  # and the difference that the feedback shows.
+    velocity: float  # the measured velocity's difference from it,
+    shown: float  # the difference that the feedback shows,
+    position: float  # and that between the two sensors.
 
 
 LimitsTable: TypeAlias = Annotated[Table[Limits], table_of(Limits)]
@@ -109,7 +109,7 @@ def gather(seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: 
     seen.change_oo = smoothed(seen.change_oo, o * o, dt, MEAN_S)
     seen.path = smoothed(seen.path, rates.path**2, dt, MEAN_S)
     seen.velocity = smoothed(seen.velocity, (rates.path - rates.velocity) ** 2, dt, MEAN_S)
-    seen.position = smoothed(seen.position, (rates.path - rates.position) ** 2, dt, MEAN_S)
+    seen.position = smoothed(seen.position, (rates.position - rates.velocity) ** 2, dt, MEAN_S)
     seen.shown = smoothed(seen.shown, (rates.feedback / joint.kp) ** 2, dt, MEAN_S)
 
 
@@ -123,15 +123,19 @@ def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: tuple[bool, fl
     opposed = matters and ff > WORSE * (ff + 2 * fo + oo) and dff > WORSE * (dff + 2 * dfo + doo)
     alike = matters and ff - 2 * fo + oo < ALIKE * ff and dff - 2 * dfo + doo < ALIKE * dff
     is_large = min(ff, dff) > (limits.large * joint.scale) ** 2
-    adrift = max(ADRIFT * seen.path, shown * joint.top_speed**2 / UNSEEN)
+    is_adrift, is_unseen = (
+        seen.velocity > ADRIFT * seen.path,
+        shown * joint.top_speed**2 < UNSEEN * seen.velocity,
+    )
     moves = seen.path > (MOVING * joint.top_speed) ** 2
+    disagree = seen.position > ADRIFT * seen.path
     return (
         (opposed and is_worse) << OPPOSED
         | (alike and (ff > WORSE * oo or is_large)) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
         | (seen.swing > (limits.oscillation * joint.scale) ** 2) << OSCILLATION
-        | (moves and seen.velocity > adrift) << VELOCITY
-        | (moves and seen.position > adrift) << POSITION
+        | (moves and is_adrift and (is_unseen or disagree)) << VELOCITY
+        | (moves and disagree and not is_adrift) << POSITION
     )
 
 

@@ -27,7 +27,7 @@ from cmac_service.network.base import BaseNetwork
 from cmac_service.spec import Spec
 from cmac_service.spec.control import ControlSettings
 
-DRIFT = 100.0  # An arm network's weights may drift by their prior deviation in so many times `memory_s`.
+DRIFT = 1e4  # An arm network's weights may drift by their prior deviation in so many times `memory_s`.
 UNKNOWN = 0.2  # The usual residual over the scale, where a general network may be wrong and cannot tell.
 _USUAL = "control.usual"
 
@@ -81,8 +81,7 @@ class TorqueLaw:
             exchange.sample, parts.residuals["value"], parts.loop["unexplained_s"][0]
         ):
             parts.loop["unexplained_s"] = 0
-            if not self._spec.has_arm_network:
-                self._doubt()
+            self._doubt()
         # A model without samples explains nothing, so it cannot tell what is outside.
         return result & ~IN_CONTACT if result & IN_CONTACT and not network.samples else result
 

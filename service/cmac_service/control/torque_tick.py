@@ -8,7 +8,15 @@ from cmac_service.control.contact import Contacts, Residuals, is_in_contact, jud
 from cmac_service.control.feedback import Fits, estimate_bias, is_negated, note_rates, solve
 from cmac_service.control.intake import Places, wrapped
 from cmac_service.control.law import BEFORE, DESIRED, Exchange
-from cmac_service.control.limiter import Rooms, approach, fade, note_changes, note_withheld, total_step
+from cmac_service.control.limiter import (
+    SLOWEST_S,
+    Rooms,
+    approach,
+    fade,
+    note_changes,
+    note_withheld,
+    total_step,
+)
 from cmac_service.control.observer import Observers, observe
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.samples import MEASURES, Windows, calmness, extend, watch_motion, write_sample
@@ -166,16 +174,19 @@ def _answer(parts: Parts, exchange: Exchange, predicted: Vector, gap: int, reque
             parts.fits[j].bias,
         )
         change = now[law.FEEDBACK, j] - before[law.FEEDBACK, j] if gap else 0.0
-        most = total_step(parts.rooms[j], joint.usual_step, joint.largest_step)
+        room, jump = parts.rooms[j], parts.residuals[j].mistiming
+        jump_step = (abs(jump) + abs(room.owed)) * parts.loop[0].tick_s / SLOWEST_S
+        most = total_step(room, joint.usual_step, joint.largest_step, jump_step)
         if request & law.HAS_USED:  # This reply acts later, and the caller fits it to its feedback then.
             change = 0.0
         now[law.DISTURBANCE, j] = parts.observers[j].disturbance
         if is_on:
             correction = now[law.DISTURBANCE, j] - (bias if request & (law.ADAPT | law.HAS_POSITION) else 0.0)
-            wanted, room = predicted[j] + correction, parts.rooms[j]
+            wanted = predicted[j] + correction
             is_limited |= approach(limiter, wanted + room.owed, most, change)
-            jump = parts.residuals[j].mistiming if request & law.ADAPT else 0.0
-            note_withheld(room, within(wanted, joint.limit) - limiter.output, jump, dt)
+            note_withheld(
+                room, within(wanted, joint.limit) - limiter.output, jump if request & law.ADAPT else 0.0, dt
+            )
         else:
             fade(limiter, most, change)
         now[law.OUTPUT, j] = limiter.output
