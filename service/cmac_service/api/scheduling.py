@@ -19,8 +19,9 @@ SWITCH_INTERVAL_S = 30e-6  # A much shorter wait never sleeps, so a holder on th
 WORKER_SLACK_NS = 1_000_000
 PLAIN_SWITCH_INTERVAL_S = 50e-6  # Where all threads wait alike. Python's own is 5 ms.
 
-# From Linux 6.12 on, a thread that wakes with a shorter time slice takes the core at once. This is the least.
-SLICE_NS = 100_000
+# From Linux 6.12 on, a thread that wakes takes the core at once from one with a longer time slice. The usual
+# slice is under 3 ms. A shorter one for the answering thread would preempt the robot's own, inside `send`.
+WORKER_SLICE_NS = 5_000_000
 
 _PR_SET_TIMERSLACK = 29
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274, "riscv64": 274}  # Most C libraries have no function for it.
@@ -35,19 +36,18 @@ def favour_this_thread() -> None:
 
     def give_way(*_: object) -> None:
         sys.setprofile(None)
-        _ask_for_slice(libc, 0)
+        _ask_for_slice(libc, WORKER_SLICE_NS)
         libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(WORKER_SLACK_NS))
         with suppress(PermissionError):  # With --priority, threads start at niceness 0 and may not go below.
             os.setpriority(os.PRIO_PROCESS, 0, niceness + WORKER_NICENESS)
 
     threading.setprofile(give_way)  # The one hook that reaches the threads of every pool as they start.
-    _ask_for_slice(libc, SLICE_NS)
     if libc.prctl(_PR_SET_TIMERSLACK, ctypes.c_ulong(1)) == 0:
         sys.setswitchinterval(SWITCH_INTERVAL_S)
 
 
 def _ask_for_slice(libc: ctypes.CDLL, nanoseconds: int) -> None:
-    """For this thread; 0 is the usual slice. It needs no privilege, and older kernels ignore it."""
+    """For this thread. It needs no privilege, and older kernels ignore it."""
     if sys.platform != "linux" or sys.maxsize < 2**32 or os.sched_getscheduler(0) != os.SCHED_OTHER:
         return
     if number := _SCHED_SETATTR.get(os.uname().machine):
