@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.markdown import row, table
 from cmac_service import Model
+from cmac_service.storage.files import ModelFiles
 from cmac_service.storage.folder import Folder
-from cmac_service.storage.layout import Layout
 from cmac_service.storage.recovery import Recovery
 
 # Terms that couple all weights, as an arm's do. Resolution 128 gives 1,000 weights; 420, ten times the file.
@@ -70,7 +70,7 @@ def measure(resolution, rounds, scratch):
                 store.update(*batch)
         store.flush()
         with timed("Loading, then replaying them"):
-            Recovery(Layout(folder.path / "models/model"))
+            Recovery(ModelFiles(folder.path / "models/model"))
         with timed("A rollback, until it is durable"):
             replacement = store.archive.load("latest")
             store.replace(replacement)

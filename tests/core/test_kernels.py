@@ -17,11 +17,11 @@ from cmac_service.learners.inverse_qr import passes, sweep
 OVERRUNS = """
 import numpy as np, pytest
 from cmac_service.kernels.jit import Vector, kernel
-from cmac_service.kernels.simd import lane_sum, load8
+from cmac_service.kernels.simd import simd_sum, load8
 
 @kernel
 def read(values: Vector, index: int, first: int) -> float:
-    return values[index] + lane_sum(load8(values, first))
+    return values[index] + simd_sum(load8(values, first))
 
 assert read(np.ones(9), 8, 1) == 9
 for places in ((9, 0), (0, 2), (0, -1)):

@@ -41,7 +41,7 @@ def path(tmp_path):
 
 def test_arrays_of_any_layout_come_back_here_and_in_plain_safetensors(path):
     arrays, meta = modelfile.read(path)
-    assert meta == modelfile.read_meta(path) == META
+    assert meta == modelfile.read_summary(path).meta == META
     for found in (arrays, safetensors.numpy.load_file(path)):
         assert found.keys() == ARRAYS.keys()
         for name, array in ARRAYS.items():
@@ -70,7 +70,7 @@ def test_a_newer_format_is_refused_by_name(path):
     write_as_documented(path, {"w": np.ones(2)}, META)
     assert modelfile.read(path)[1] == META
     write_as_documented(path, {"w": np.ones(2)}, META, version=7)
-    for read in (modelfile.read, modelfile.read_meta):
+    for read in (modelfile.read, modelfile.read_summary):
         with pytest.raises(NewerFormat, match=r"version 7.*upgrade"):
             read(path)
 

@@ -20,6 +20,8 @@ SMOOTHING_S = 0.27  # A shorter window lets the noise that the feedback returns 
 
 
 class Check(NamedTuple):
+    """One line of the report."""
+
     name: str
     passed: bool
     message: str
@@ -50,6 +52,7 @@ class Trace:
 
     @cached_property
     def names(self) -> list[str]:
+        """The joints' names, quoted for a message."""
         return [repr(output.name) for output in self.spec.outputs]
 
     @cached_property
@@ -123,7 +126,7 @@ def even_trace(spec: Spec, control: ControlSettings, arrival_s: Floats, ticks: M
 
 
 def rms(values: Floats) -> Floats:
-    """Down the rows."""
+    """The root mean square of each column, in its unit."""
     return np.asarray(np.sqrt(np.mean(values**2, axis=0)))
 
 

@@ -103,7 +103,7 @@ async def _keep(host: Host, name: str, snapshot: str, path: Path, mode: str) -> 
             model.shadow()
         return model
 
-    spec = await asyncio.to_thread(lambda: parse_spec(modelfile.read_meta(path)["spec"]))
+    spec = await asyncio.to_thread(lambda: parse_spec(modelfile.read_summary(path).meta["spec"]))
     async with host.hold(name):
         if not host.has(name, spec):
             await host.add(name, spec, make)

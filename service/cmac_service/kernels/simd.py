@@ -22,13 +22,13 @@ _DOUBLE, _INT = ir.DoubleType(), ir.IntType(32)
 class _Simd(types.Type):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         self.width = width
-        super().__init__(f"Lanes{width}")
+        super().__init__(f"Simd{width}")
 
 
 @register_model(_Simd)
 class _SimdModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, lanes: _Simd) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+    def __init__(self, manager: Any, vector: _Simd) -> None:
+        super().__init__(manager, vector, ir.VectorType(_DOUBLE, vector.width))
 
 
 def _instruction(
@@ -95,17 +95,17 @@ def _zeros(width: int) -> Callable[..., Any]:
     return _instruction(lambda: _Simd(width), lambda _: ir.Constant(ir.VectorType(_DOUBLE, width), None))
 
 
-def _add_product(builder: Any, total: Any, factor: Any, lanes: Any) -> Any:
-    width = lanes.type.count
+def _add_product(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
+    width = vector.type.count
     if factor.type == _DOUBLE:
-        first = builder.insert_element(ir.Constant(lanes.type, None), factor, _INT(0))
+        first = builder.insert_element(ir.Constant(vector.type, None), factor, _INT(0))
         factor = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, width), None))
-    return _call(builder, f"llvm.fmuladd.v{width}f64", lanes.type, factor, lanes, total)
+    return _call(builder, f"llvm.fmuladd.v{width}f64", vector.type, factor, vector, total)
 
 
-def _sum(builder: Any, lanes: Any) -> Any:
-    name = f"llvm.vector.reduce.fadd.v{lanes.type.count}f64"
-    return _call(builder, name, _DOUBLE, _DOUBLE(-0.0), lanes, fastmath=("reassoc",))
+def _sum(builder: Any, vector: Any) -> Any:
+    name = f"llvm.vector.reduce.fadd.v{vector.type.count}f64"
+    return _call(builder, name, _DOUBLE, _DOUBLE(-0.0), vector, fastmath=("reassoc",))
 
 
 def _pair_sums(builder: Any, first: Any, second: Any) -> Any:
@@ -149,16 +149,16 @@ def _integer(*_: Any) -> Any:
     return types.int64
 
 
-load8, load16 = _load(8), _load(16)  # (array, position) -> lanes
+load8, load16 = _load(8), _load(16)  # (array, position) -> vector
 zeros8, zeros16 = _zeros(8), _zeros(16)
 store = _instruction(_nothing, lambda b, data, i, v: b.store(v, _address(b, data, i, v.type), align=8))
 at = _instruction(lambda array, _: array.dtype, lambda b, data, i: b.load(b.gep(data, [i])))
 put = _instruction(_nothing, _put)
-add_product = _instruction(lambda total, *_: total, _add_product)  # total + (scalar or lanes) · lanes
-divide = _instruction(lambda lanes, _: lanes, lambda b, above, below: b.fdiv(above, below))
-lane_sum = _instruction(lambda _: types.float64, _sum)
+add_product = _instruction(lambda total, *_: total, _add_product)  # total + (scalar or vector) · vector
+divide = _instruction(lambda vector, _: vector, lambda b, above, below: b.fdiv(above, below))
+simd_sum = _instruction(lambda _: types.float64, _sum)
 pair_sums = _instruction(
-    lambda lanes, _: lanes, _pair_sums
+    lambda vector, _: vector, _pair_sums
 )  # Neighbours added: the first's, then the second's
 prefetch = _instruction(_nothing, _prefetch, touches=False)
 

@@ -29,7 +29,8 @@ PRIORS = {
     "pose cells": 0.015,
     "motion cells": 0.03,
 }
-SLIPS = {"slip0": 10.0, "slip1": 60.0, "slip2": 400.0}  # tanh(this · speed): dry friction, soft to sharp.
+# Dry friction, soft to sharp, is tanh(this · speed). Stored specs hold these names.
+DRY_SLOPES = {"slip0": 10.0, "slip1": 60.0, "slip2": 400.0}
 LEAST_PRODUCTS, PRODUCTS_PER_JOINT = 400, 55
 
 
@@ -80,7 +81,7 @@ def _signals(joint: JointRange, scales: Scales) -> list[Entry]:
         *(signal(wave, wave, "position", scales.angle, middle) for wave in ("sin", "cos")),
         *(signal(f"{wave}2", wave, "position", 2 * scales.angle, middle) for wave in ("sin", "cos")),
         signal("speed", "linear", "velocity", scales.speed),
-        *(signal(name, "tanh", "velocity", steep * scales.speed) for name, steep in SLIPS.items()),
+        *(signal(name, "tanh", "velocity", steep * scales.speed) for name, steep in DRY_SLOPES.items()),
         signal("push", "linear", "acceleration", scales.acceleration),
     ]
 
@@ -90,7 +91,7 @@ def _physics(joints: Sequence[JointRange]) -> Entry:
     singles = [
         (f"{joint.name}.{kind}", PRIORS[kind])
         for joint in joints
-        for kind in ("angle", "speed", "push", *SLIPS)
+        for kind in ("angle", "speed", "push", *DRY_SLOPES)
         if not (joint.periodic and kind == "angle")
     ]
     count = max(LEAST_PRODUCTS, PRODUCTS_PER_JOINT * len(joints))

@@ -14,7 +14,7 @@ from cmac_service.spec import Spec
 from cmac_service.storage import modelfile
 from cmac_service.storage.catalog import Catalog, Checkpoint, SnapshotInfo, check_content, id_of
 from cmac_service.storage.disk import draft_in, link, replacing, reporting, sync_folder
-from cmac_service.storage.layout import JOURNAL, REPLACED, RESTORED, SNAPSHOT, Layout
+from cmac_service.storage.files import JOURNAL, REPLACED, RESTORED, SNAPSHOT, ModelFiles
 from cmac_service.storage.names import UNDO, check_checkpoint_name
 from cmac_service.storage.recovery import Recovery
 from cmac_service.storage.thinning import Dated, thin
@@ -52,7 +52,9 @@ class Archive:
     A job never waits for the workspace, since one that is queued behind it may hold a part of that.
     """
 
-    def __init__(self, name: str, files: Layout, spec: Spec, policy: Policy, workspace: Workspace) -> None:
+    def __init__(
+        self, name: str, files: ModelFiles, spec: Spec, policy: Policy, workspace: Workspace
+    ) -> None:
         self.files, self.catalog = files, Catalog(files)
         self.name, self._spec, self.policy, self.workspace = name, spec, policy, workspace
         self._saver = Worker("saver", name)

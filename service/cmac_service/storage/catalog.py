@@ -15,7 +15,7 @@ import orjson
 from cmac_client.errors import BadFile, Conflict, Forbidden, LimitExceeded, StorageError, UnknownSnapshot
 from cmac_service.storage import modelfile
 from cmac_service.storage.disk import replacing
-from cmac_service.storage.layout import REPLACED, SNAPSHOT, Layout
+from cmac_service.storage.files import REPLACED, SNAPSHOT, ModelFiles
 from cmac_service.storage.names import AUTOMATIC, LATEST, UNDO, UNNAMED, check_name
 
 # Each holds for admins, and apart from them for the control role, which can then crowd out nothing of theirs.
@@ -60,7 +60,7 @@ class Facts(NamedTuple):
 class Catalog:
     """Any thread may read it. One thread at a time may change the checkpoints."""
 
-    def __init__(self, files: Layout) -> None:
+    def __init__(self, files: ModelFiles) -> None:
         self._files = files
         self._known: dict[Path, tuple[tuple[int, ...], Facts]] = {}
         self._times_file = files.path / "times.json"

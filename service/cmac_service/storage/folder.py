@@ -1,7 +1,7 @@
 """The data folder, which one server owns at a time.
 
 lock       held while a server runs; the system releases it when the process ends, however it ends
-models/    a folder for each model (see `layout.py`)
+models/    a folder for each model (see `files.py`)
 deleted/   the same, for deleted models (see `trash.py`)
 incoming/  uploads and half-made models; emptied at start
 """
@@ -22,7 +22,7 @@ from cmac_service.storage import modelfile
 from cmac_service.storage.archive import Policy
 from cmac_service.storage.catalog import Catalog
 from cmac_service.storage.disk import reporting, sync_folder
-from cmac_service.storage.layout import REPLACED, RESTORED, SNAPSHOT, Layout
+from cmac_service.storage.files import REPLACED, RESTORED, SNAPSHOT, ModelFiles
 from cmac_service.storage.modes import ModeFile
 from cmac_service.storage.names import UNDO, from_disk, to_disk
 from cmac_service.storage.recovery import Recovery
@@ -74,7 +74,7 @@ class Folder:
         """Store a new model, in its present mode. It is on the disk, whole, when this returns."""
         home = self._home(name)
         with self.scratch() as scratch:
-            draft = Layout(scratch / "model")
+            draft = ModelFiles(scratch / "model")
             draft.path.mkdir()
             with self.workspace.reserve(model.status()["bytes"]):
                 arrays, meta = model.state()
@@ -85,13 +85,13 @@ class Folder:
                 self._check_free(name)
                 draft.path.rename(home)
                 sync_folder(self._models)
-        store = Store(name, Layout(home), model, self._policy, self.workspace)
+        store = Store(name, ModelFiles(home), model, self._policy, self.workspace)
         store.snapshot().exception()  # A twin: a model never depends on one file. Failure shows in `status`.
         return store
 
     def open(self, name: str) -> Store:
         """Load a stored model and replay its journal. If that raises `BadFile`, its files are untouched."""
-        files = Layout(self._existing(name))
+        files = ModelFiles(self._existing(name))
         with reporting(f"load {name!r}"):
             sizes = [path.stat().st_size for path in files.find(SNAPSHOT, RESTORED).values()]
             with self.workspace.reserve(LOAD_COPIES * max(sizes, default=0)):

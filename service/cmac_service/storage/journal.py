@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from cmac_service.storage.disk import sync, sync_folder
-from cmac_service.storage.layout import JOURNAL, Layout
+from cmac_service.storage.files import JOURNAL, ModelFiles
 from cmac_service.storage.records import Encoder, Kind, Record
 
 FLUSH_S = 0.2  # How long a record waits for company. The rest of the promised second is the disk's.
@@ -16,7 +16,7 @@ _BUFFER_BYTES = 2**16
 class _Segment:
     """One generation's file. After a failed write it takes nothing more: replay could not cross the gap."""
 
-    def __init__(self, files: Layout, generation: int) -> None:
+    def __init__(self, files: ModelFiles, generation: int) -> None:
         self.generation, self.path = generation, files.numbered(generation, JOURNAL)
         self.encoder = Encoder(generation)
         self.size = 0
@@ -37,7 +37,7 @@ class _Segment:
 class Journal:
     """Any thread may call any method. Only `flush`, `discard` and `close` wait for the disk."""
 
-    def __init__(self, files: Layout, generation: int) -> None:
+    def __init__(self, files: ModelFiles, generation: int) -> None:
         self._files = files
         self._segments = [_Segment(files, generation)]  # The last takes appends; the others await a flush.
         self._broken = -1  # The last generation from which no replay goes on to the next.

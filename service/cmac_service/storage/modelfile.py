@@ -44,7 +44,7 @@ class Summary(NamedTuple):
 
 class _Header(NamedTuple):
     labels: dict[str, str]
-    layout: dict[str, tuple[list[int], str]]  # Each array's shape and type, in the order of the file.
+    entries: dict[str, tuple[list[int], str]]  # Each array's shape and type, in the order of the file.
     data_start: int
 
 
@@ -87,11 +87,6 @@ def read_summary(path: str | os.PathLike[str]) -> Summary:
     return Summary(int(header.labels["version"]), checksum, _parse_meta(Path(path), header))
 
 
-def read_meta(path: str | os.PathLike[str]) -> Meta:
-    """The meta of `read_summary`."""
-    return read_summary(path).meta
-
-
 def first_not_finite(arrays: Mapping[str, NDArray[Any]]) -> str | None:
     """The name of an array that holds NaN or infinity. Both show in the extremes, which need no memory."""
     for name, array in arrays.items():
@@ -121,7 +116,7 @@ def _read_header(path: Path) -> _Header:
         with safe_open(path, "numpy", backend="pread") as tensors:
             labels = tensors.metadata() or {}
             slices = {name: tensors.get_slice(name) for name in tensors.offset_keys()}
-            layout = {name: (part.get_shape(), part.get_dtype()) for name, part in slices.items()}
+            entries = {name: (part.get_shape(), part.get_dtype()) for name, part in slices.items()}
     except SafetensorError as error:
         raise _damaged(path, str(error)[:200]) from error
     if labels.get("format") != FORMAT:
@@ -129,7 +124,7 @@ def _read_header(path: Path) -> _Header:
     _check_version(path, labels)
     if labels.keys() != {"format", "version", "meta", "sha256"}:
         raise _damaged(path, "its header is incomplete")
-    return _Header(labels, layout, 8 + length)
+    return _Header(labels, entries, 8 + length)
 
 
 def _check_version(path: Path, labels: dict[str, str]) -> None:
@@ -148,7 +143,7 @@ def _read_arrays(path: Path, header: _Header) -> Arrays:
     arrays = {}
     with path.open("rb") as file:
         file.seek(header.data_start)
-        for name, (shape, dtype) in header.layout.items():
+        for name, (shape, dtype) in header.entries.items():
             try:
                 arrays[name] = np.empty(shape, _DTYPES[dtype])
             except (KeyError, ValueError) as error:

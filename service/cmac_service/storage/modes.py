@@ -133,7 +133,7 @@ def _word(model: Model) -> str:
 
 def _enter(model: Model, word: str) -> None:
     if word == "tripped":
-        return model.restore_mode(["tripped", "the guard tripped, and its reason could not be stored"])
+        return model.restore_mode(["tripped", "the supervisor tripped, and its reason could not be stored"])
     if word in _OUTPUT_ON:
         model.resume()
     else:

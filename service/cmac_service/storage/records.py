@@ -26,7 +26,7 @@ _SECTOR = 512  # Bytes: the least that a disk writes whole.
 
 
 class Kind(IntEnum):
-    """What a record holds. `replay.py` has each content's layout."""
+    """What a record holds. `replay.py` has each content's format."""
 
     UPDATE_V1 = 1
     SAMPLES_V1 = 2

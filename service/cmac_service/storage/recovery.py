@@ -6,7 +6,7 @@ from pathlib import Path
 from cmac_client.errors import BadFile, BadInput, NewerFormat, Unsupported
 from cmac_service.model import Model
 from cmac_service.storage import modelfile
-from cmac_service.storage.layout import JOURNAL, RESTORED, SNAPSHOT, Layout
+from cmac_service.storage.files import JOURNAL, RESTORED, SNAPSHOT, ModelFiles
 from cmac_service.storage.records import Kind, TornTail, read_records
 from cmac_service.storage.replay import apply_record
 
@@ -17,7 +17,7 @@ class Recovery:
     With `before`, it gives the model as it was before that generation.
     """
 
-    def __init__(self, files: Layout, before: float = math.inf) -> None:
+    def __init__(self, files: ModelFiles, before: float = math.inf) -> None:
         self.damaged: dict[Path, str] = {}  # The files to set aside, and why.
         starts = {number: path for number, path in files.find(SNAPSHOT, RESTORED).items() if number < before}
         self.model, self.generation = self._load_newest(starts)

@@ -15,8 +15,8 @@ from cmac_service.model import Model
 from cmac_service.storage.archive import Archive, State
 from cmac_service.storage.catalog import Checkpoint
 from cmac_service.storage.disk import reporting
+from cmac_service.storage.files import RESTORED, SNAPSHOT
 from cmac_service.storage.journal import Journal
-from cmac_service.storage.layout import RESTORED, SNAPSHOT
 from cmac_service.storage.workspace import LOAD_COPIES
 
 # A snapshot is due, whatever the timer says, once the journal would take this long to replay, or is this big.

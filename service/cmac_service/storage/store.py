@@ -14,8 +14,8 @@ from cmac_service.model import Model
 from cmac_service.storage.archive import BLANK, Archive, Policy, Replacement
 from cmac_service.storage.catalog import Checkpoint, SnapshotInfo
 from cmac_service.storage.disk import reporting, sync_folder
+from cmac_service.storage.files import RESTORED, ModelFiles
 from cmac_service.storage.journal import Journal
-from cmac_service.storage.layout import RESTORED, Layout
 from cmac_service.storage.modes import ModeFile
 from cmac_service.storage.names import check_checkpoint_name
 from cmac_service.storage.records import Record
@@ -42,7 +42,9 @@ class StoreStatus(TypedDict):
 class Store:
     """Made by `Folder`. Methods marked "writer" belong to the one thread that changes the model."""
 
-    def __init__(self, name: str, files: Layout, model: Model, policy: Policy, workspace: Workspace) -> None:
+    def __init__(
+        self, name: str, files: ModelFiles, model: Model, policy: Policy, workspace: Workspace
+    ) -> None:
         self.name, self.model = name, model
         self.archive = Archive(name, files, model.spec, policy, workspace)
         self.modes = ModeFile(name, files.path)

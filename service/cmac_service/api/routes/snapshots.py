@@ -25,6 +25,8 @@ router = APIRouter(prefix="/v1/models/{name}/snapshots", tags=["snapshots"])
 
 
 class SaveCall(Call):
+    """Keep the model as a checkpoint."""
+
     name: str | None = None
     """The checkpoint's name. Without one it is named by the time, and only the newest such saves are kept."""
     overwrite: bool | str = True
@@ -32,6 +34,8 @@ class SaveCall(Call):
 
 
 class RestoreCall(Call):
+    """Roll back to a snapshot."""
+
     id: str | None = None
     """The snapshot's `id`, as it was listed. If its content has changed since, nothing is restored."""
 

@@ -2,7 +2,7 @@
 
 from cmac_service.features.layout import PANEL
 from cmac_service.kernels.jit import Vector, inlined
-from cmac_service.kernels.simd import add_product, lane_sum, load16, store, zeros16
+from cmac_service.kernels.simd import add_product, load16, simd_sum, store, zeros16
 
 
 def triangle_size(slots: int) -> int:
@@ -28,7 +28,7 @@ def dot(row: Vector, other: Vector, count: int) -> float:
     total = zeros16()
     for j in range(0, count, PANEL):
         total = add_product(total, load16(row, j), load16(other, j))
-    return lane_sum(total)  # type: ignore[no-any-return]
+    return simd_sum(total)  # type: ignore[no-any-return]
 
 
 @inlined

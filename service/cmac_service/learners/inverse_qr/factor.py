@@ -121,18 +121,18 @@ def _place_tiles(factor: Factor, owners: IntMatrix, count: int) -> None:
             if tile_at(factor, p, q) < 0:
                 factor.places[factor.column[q] - factor.depth[p]] = TILE * count
                 owners[count, 0], owners[count, 1] = p, q
-                for lane in range(PANEL * (p == q)):
-                    factor.tiles[TILE * count + (PANEL + 1) * lane] = 1.0
+                for k in range(PANEL * (p == q)):
+                    factor.tiles[TILE * count + (PANEL + 1) * k] = 1.0
                 count += 1
             p = factor.parent[p]
 
 
 @kernel
-def detach(factor: Factor, owners: IntMatrix, lanes: Ints) -> None:
-    """Make slots independent of all others again. `lanes` has a bit for each, in a word for each panel."""
+def detach(factor: Factor, owners: IntMatrix, masks: Ints) -> None:
+    """Make slots independent of all others again. `masks` has a bit for each, in a word for each panel."""
     for tile in range(len(owners)):
         p, q = owners[tile, 0], owners[tile, 1]
-        for element in range(TILE if lanes[p] | lanes[q] else 0):
+        for element in range(TILE if masks[p] | masks[q] else 0):
             row, column = element // PANEL, element % PANEL
-            if (lanes[p] >> row | lanes[q] >> column) & 1:
+            if (masks[p] >> row | masks[q] >> column) & 1:
                 factor.tiles[TILE * tile + element] = p == q and row == column

@@ -96,9 +96,9 @@ class InverseQR(Learner):
         slots = slots[self._factor.diagonal[slots] > 0]
         nothing, sync = np.empty((0, self._outputs)), self._workers.sync(len(slots))
         run_rows(self._factor, self._block, self.cells.table, empty_rows(0, 0), nothing, nothing, slots, sync)
-        lanes = np.zeros(self.cells.panels, np.int64)
-        np.add.at(lanes, slots // PANEL, 1 << (slots % PANEL))
-        detach(self._factor, self._owners, lanes)
+        masks = np.zeros(self.cells.panels, np.int64)
+        np.add.at(masks, slots // PANEL, 1 << (slots % PANEL))
+        detach(self._factor, self._owners, masks)
         self._factor.diagonal[slots] = 0.0
         self._progress["alive"] -= len(slots)
 

@@ -8,10 +8,10 @@ from cmac_service.kernels.jit import Vector, inlined, inner
 from cmac_service.kernels.simd import (
     add_product,
     at,
-    lane_sum,
     load8,
     load16,
     put,
+    simd_sum,
     stack_floats,
     stack_ints,
     store,
@@ -61,7 +61,7 @@ def dot(a: Vector, b: Vector) -> float:
     total = zeros16()
     for first in range(0, len(a), PANEL):
         total = add_product(total, load16(a, first), load16(b, first))
-    return float(lane_sum(total))
+    return float(simd_sum(total))
 
 
 @inner
@@ -78,7 +78,7 @@ def project(tiles: Vector, diagonal: Vector, x: Vector, a: Vector) -> float:
     for p in range(panels):
         part = load16(a, PANEL * p)
         total = add_product(total, add_product(zeros16(), part, part), load16(diagonal, PANEL * p))
-    return float(lane_sum(total))
+    return float(simd_sum(total))
 
 
 @inner
@@ -93,7 +93,7 @@ def rotate(tiles: Vector, diagonal: Vector, a: Vector, noise: float, gain: Vecto
         first = PANEL * p
         part = load16(a, first)
         if (
-            lane_sum(add_product(zeros16(), add_product(zeros16(), part, part), load16(diagonal, first)))
+            simd_sum(add_product(zeros16(), add_product(zeros16(), part, part), load16(diagonal, first)))
             > least
         ):
             alpha = rotate_diagonal(diagonal[first:], a[first:], 1, rotations[2 * first :], alpha, least)[0]

@@ -10,6 +10,8 @@ from cmac_client.errors import Unsupported
 
 
 class Description(NamedTuple):
+    """The arm form of a robot's file, and what its user should check."""
+
     spec: dict[str, Any]
     guessed: dict[str, list[str]]  # For each joint, the keys that the file does not state.
     notes: list[str]  # What was left out.

@@ -17,6 +17,8 @@ LEAST_MASS = 1e-6  # Stands in for the massless links that URDF puts between joi
 
 
 class RobotFile(NamedTuple):
+    """A compiled robot, and what its file says that MuJoCo does not keep."""
+
     model: mujoco.MjModel
     speeds: dict[str, float]  # The joints' top speeds in rad/s or m/s, where a URDF states them.
     coupled: set[str]  # Joints that mimic another, or are mimicked.

@@ -23,7 +23,7 @@ SNAPSHOT, JOURNAL, REPLACED, RESTORED = ".safetensors", ".journal", ".undo", ".r
 _NUMBERED = re.compile(rf"{AUTOMATIC}([0-9]{{6,18}})(\..*)")
 
 
-class Layout:
+class ModelFiles:
     """Names files and finds them. It reads none."""
 
     def __init__(self, path: Path) -> None:
