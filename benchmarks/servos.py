@@ -30,6 +30,7 @@ HOBBY_KP = 17.8  # Nm/rad: the softer of the two servos that the SO-101's makers
 def settings(so101, ur10e):
     """A title, the arm, the rate in Hz, the delay in s, and the servos' flaws."""
     soft = {"kp": HOBBY_KP, "encoder": STEP}
+    industrial = {"smoothing_s": 0.03, "ki": 3.0, "lead": 1.0}
     return [
         ("SO-101, its file's servos", so101, 30, 0, {"encoder": STEP}),
         ("SO-101, its file's servos", so101, 50, 0.02, {"encoder": STEP}),
@@ -41,6 +42,7 @@ def settings(so101, ur10e):
         ("UR10e, 100 ms average", ur10e, 125, 0.06, {"average_s": 0.1}),
         ("UR10e", ur10e, 500, 0, {}),
         ("seven, 2 mrad of backlash", "seven", 250, 0.03, {"backlash": 0.002, "tuning": (40, 0.7)}),
+        ("UR10e, 30 ms filter, own integral and feedforward", ur10e, 125, 0.016, industrial),
     ]
 
 

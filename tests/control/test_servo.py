@@ -107,10 +107,58 @@ def test_a_joint_that_is_held_or_moved_by_hand_is_named_and_teaches_nothing(taug
     for tick, row in enumerate(still):
         model.step(row, position=[0.1 * math.sin(tick / 20) + 0.2, -0.02])
     assert model.status()["outside_torque"][0] > 0.1
-    for row in path(10, motion=wandering)[: 3 * RATE]:
-        model.step(row, position=[1.0, 1.0])
+    for tick, row in enumerate(path(3, motion=wandering)):
+        model.step(row, position=[1.0, 1.0 + 1e-5 * (tick % 2)])
     assert model.status()["blocked"] == ["a", "b"]
     assert (model.samples, model.mode) == (samples, "learning")
+
+
+@pytest.mark.parametrize("stands", [1, 2])
+def test_a_reading_that_stands_still_trips_unless_one_blocked_joint_explains_it(taught, stands):
+    model = taught()
+    _, offsets = drive(model, path(5, seed=2), sag=0.02, read=lambda q: np.r_[np.zeros(stands), q[stands:]])
+    assert model.mode == ("tripped" if stands == 2 else "learning")
+    if stands == 2:
+        assert "no joint's reading changes" in model.reason
+        assert not offsets[-1].any()
+
+
+def test_a_push_too_small_to_be_contact_leaves_no_trace():
+    trial = servo_trial("two", 125, 0.016, seed=1, cycles=5, tuning=(100, 1))
+    share = 0.0012 * trial.robot.servos[0].kp / trial.robot.torque[0]
+    pushed, free = (
+        disturbed(trial, Model(trial.spec(True)), kind, 12, 14, share=share)[0] for kind in ("pushed", "free")
+    )
+    assert rms(pushed[12 * 125 : 14 * 125]) > 5 * rms(free[12 * 125 : 14 * 125])
+    assert rms(pushed[16 * 125 :]) < 1.3 * rms(free[16 * 125 :])
+
+
+@pytest.mark.parametrize(
+    "servo",
+    [
+        {"tuning": (20, 0.7), "ki": 0.7, "lead": 0.9},
+        {"tuning": (40, 1.0), "ki": 2.5, "lead": 1.0},
+        {"tuning": (40, 0.03)},
+    ],
+    ids=["soft with an integral", "stiff with an integral", "ringing"],
+)
+def test_a_servo_that_the_network_cannot_express_is_still_helped(servo):
+    trial = servo_trial("two", 125, 0.008, seed=3, cycles=5, **servo)
+    model = Model(trial.spec(False))
+    shares = np.divide(trial.errors(model), trial.errors(FeedbackOnly()))
+    assert shares.max() < 1
+    assert rms(shares[2:]) < 0.3
+
+
+def test_a_prediction_that_does_not_come_true_loses_its_authority_and_a_file_keeps_that():
+    model, desired = Model(spec()), path(4, seed=1, motion=wandering)
+    rows = path(20, motion=wandering)
+    model.update(rows, -0.06 * rows[:, 2:4], dt=1 / RATE)  # The lag, with the wrong sign.
+    drive(model, desired[: 2 * RATE])
+    stored = Model.from_state(*model.state())
+    stored.freeze()
+    assert rms(stored.predict(desired)) > 0.005
+    assert rms(drive(stored, desired)[1]) < rms(stored.predict(desired)) / 10
 
 
 @pytest.mark.parametrize(("contact", "by_s"), [("yield", 10), ("resist", 4)])

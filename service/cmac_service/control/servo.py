@@ -1,6 +1,6 @@
 """The law for position commands: the offset is the network's prediction at the desired motion.
 
-Nothing feeds the tracking error back, so there is no loop to destabilize and no integral to wind up.
+Only a small, bounded integral feeds the error back. A frozen model has none, and holds its authority.
 """
 
 import math
@@ -16,6 +16,17 @@ from cmac_service.control.intake import LONGEST_LEAD_S
 from cmac_service.control.law import AHEAD, BEFORE, DESIRED, Exchange
 from cmac_service.control.limiter import approach, fade
 from cmac_service.control.records import new_table
+from cmac_service.control.servo_offset import (
+    FIRST_LAG_S,
+    LagProbe,
+    Trim,
+    Trims,
+    authority,
+    drain,
+    integrate,
+    is_free,
+    note_agreement,
+)
 from cmac_service.control.servo_samples import SAMPLE_HZ, Servos, ServoSampler
 from cmac_service.control.servo_supervisor import FAULTS, Watch, supervise
 from cmac_service.control.servo_window import Window, amend_command, nearest
@@ -29,7 +40,7 @@ from cmac_service.spec.control import ControlSettings
 
 RAMP_S = 2.5  # Of samples, over which a new model's offset comes in: one move cannot tell lag from sag.
 INSIDE = 1e-12  # Of a range's ends, so that rounding cannot take the command past them.
-_VARIANCE = "control.servo_variance"
+_VARIANCE, _AUTHORITY = "control.servo_variance", "control.servo_authority"
 
 
 class ServoLaw:
@@ -42,6 +53,8 @@ class ServoLaw:
         self._names, self._network, self._exchange = [joint.name for joint in arm.joints], network, exchange
         self._sampler = ServoSampler(arm, network, control.rate_hz, exchange.sample)
         self._servos, self._watches = self._sampler.servos, new_table(Watch, len(arm.joints))
+        self._trims, self._probe = new_table(Trim, len(arm.joints)), LagProbe(arm, network)
+        self._trims["lag_s"] = FIRST_LAG_S
         self._tick_s, self._ramp = 1 / control.rate_hz, RAMP_S * min(SAMPLE_HZ, control.rate_hz)
         ends = np.array([joint.position for joint in arm.joints]).T
         ends += INSIDE * np.abs(ends).max(axis=0) * [[1], [-1]]
@@ -58,10 +71,9 @@ class ServoLaw:
     def advance(self, predicted: Matrix, gap: int, lead: int, request: int) -> int:
         sampler, window = self._sampler, self._sampler.window
         if not gap:
-            self._authority = min(self._network.samples / self._ramp, 1.0)
-        result = _answer(
-            self._exchange, window, self._ends, predicted, self._authority, self._tick_s, gap, lead, request
-        )
+            self._share = min(self._network.samples / self._ramp, 1.0)
+        parts = self._exchange, window, self._servos, self._trims, self._ends
+        result = _answer(*parts, predicted, self._share, self._tick_s, gap, lead, request)
         self._barred = max(self._barred - gap, 0) if request & law.LEARN or not gap else window.taps.shape[1]
         offset = self._used if request & law.HAS_USED else self._output
         if dt := sampler.add(self._desired, offset, self._measured, self._desired[-1], gap):
@@ -69,7 +81,8 @@ class ServoLaw:
                 result |= law.TRIP
             elif sampler.weigh(dt, learns=not self._barred):
                 result |= law.SAMPLE
-            self._authority = min(self._network.samples / self._ramp, 1.0)
+                self._probe.update(self._trims["lag_s"], sampler.row, self._servos["moving"], dt)
+            self._share = min(self._network.samples / self._ramp, 1.0)
             self._exchange.signals[law.OUTSIDE] = self._servos["outside"]
             self._contact = (law.CONTACT | law.NOT_LEARNED) * bool(self._servos["contact"].any())
         return result | self._contact | (0 if request & law.LEARN else law.NOT_LEARNED)
@@ -80,20 +93,23 @@ class ServoLaw:
 
     def restart(self) -> None:
         self._sampler.restart()
-        self._authority, self._contact, self._barred = 0.0, 0, 0
+        self._share, self._contact, self._barred = 0.0, 0, 0
+        self._trims["integral"] = 0
         self.rearm()
 
     def rearm(self) -> None:
-        self._watches[:] = 0
+        self._watches[:], self._watches["reading"] = 0, np.nan
 
     def state(self) -> dict[str, NDArray[Any]]:
-        return {_VARIANCE: self._servos["variance"].copy()}
+        means = np.array([self._trims["agreement"], self._trims["power"]])
+        return {_VARIANCE: self._servos["variance"].copy(), _AUTHORITY: means}
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         variance = stored_array(arrays, _VARIANCE, np.float64, (len(self._names),))
-        if (variance <= 0).any():
-            raise BadFile(f"the stored {_VARIANCE!r} is a mean square, and must be above zero")
-        self._servos["variance"] = variance
+        agreement, power = stored_array(arrays, _AUTHORITY, np.float64, (2, len(self._names)))
+        if (variance <= 0).any() or (power < 0).any():
+            raise BadFile(f"a mean square in the stored {_VARIANCE!r} or {_AUTHORITY!r} is too low to be one")
+        self._servos["variance"], self._trims["agreement"], self._trims["power"] = variance, agreement, power
 
     def status(self) -> dict[str, Any]:
         blocked = np.flatnonzero(self._servos["contact"] & self._servos["stuck"])
@@ -114,19 +130,29 @@ def _differentiate(servos: Servos, rows: Matrix, dt: float, lead_s: float) -> No
 def _answer(
     exchange: Exchange,
     window: Window,
+    servos: Servos,
+    trims: Trims,
     ends: Matrix,
     predicted: Matrix,
-    authority: float,
+    share: float,
     tick_s: float,
     gap: int,
     lead: int,
     request: int,
 ) -> int:
     """Fill the signals. The range wins over the rate limit, but never moves a command that has no offset."""
-    now, is_limited = exchange.signals, False
+    now, is_limited, dt = exchange.signals, False, max(gap, 1) * tick_s
     desired: Vector = exchange.rows[AHEAD if lead or request & law.HAS_AHEAD else DESIRED]
     for j in range(len(window.turns)):
-        limiter, wanted = exchange.limiters[j], authority * predicted[-1, j]
+        limiter, servo, trim, goal = exchange.limiters[j], servos[j], trims[j], exchange.rows[DESIRED, j]
+        now[law.PREDICTED, j] = predicted[1 if request & law.RELEARNED else 0, j]
+        now[law.ERROR, j] = error = goal - nearest(now[law.POSITION, j], goal, window.turns[j])
+        adapts = request & law.LEARN > 0 and is_free(servo, exchange.rows[DESIRED, len(servos) + j])
+        if adapts and request & law.OUTPUT_ON:
+            integrate(trim, servo, share * error, (lead + 1) * tick_s, dt)
+        elif servo.touched_s > 0 or not (request & law.ADAPT and request & law.OUTPUT_ON):
+            drain(trim, dt)
+        wanted = min(share, authority(trim, servo)) * predicted[-1, j] + trim.integral
         if request & law.OUTPUT_ON:
             approach(limiter, wanted, math.inf, 0.0)
         else:
@@ -134,11 +160,11 @@ def _answer(
         low, high = min(ends[0, j] - desired[j], 0.0), max(ends[1, j] - desired[j], 0.0)
         now[law.OUTPUT, j] = limiter.output = min(max(limiter.output, low), high)
         is_limited |= request & law.OUTPUT_ON > 0 and limiter.output != wanted
-        now[law.PREDICTED, j] = predicted[1 if request & law.RELEARNED else 0, j]
-        goal = exchange.rows[DESIRED, j]
-        now[law.ERROR, j] = goal - nearest(now[law.POSITION, j], goal, window.turns[j])
+        if adapts:
+            offset = now[law.USED if request & law.HAS_USED else law.OUTPUT, j]
+            note_agreement(trim, now[law.PREDICTED, j], error + offset, dt)
         is_on = limiter.output != 0 or request & law.OUTPUT_ON > 0
-        note_error(exchange.meters[j], now[law.ERROR, j], is_on, max(gap, 1) * tick_s)
+        note_error(exchange.meters[j], error, is_on, dt)
         if request & law.HAS_APPLIED and gap == 1:
             amend_command(window, j, now[law.APPLIED, j])
     return law.LIMITED * is_limited

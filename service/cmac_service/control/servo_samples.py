@@ -3,7 +3,7 @@
 A sample's target is y = command − position, and its inputs are the *measured* motion, so it is true whatever
 the offset was, and in shadow mode too. With e = y − prediction and σ² the running mean of e², its weight is
 robust_weight(e² / (3σ)²) / σ². Only a joint that moves as it is asked to gives samples: a blocked one, or one
-that a hand moves, teaches nothing, and nothing here integrates.
+that a hand moves, teaches nothing.
 """
 
 import math
@@ -41,6 +41,9 @@ SETTLE_S = 0.7  # After a move, so much rest is learned too: it tells sag from l
 CORRELATED_S = 0.2  # Errors last about so long, so that many samples count as one.
 FIRST_NOISE, LEAST_NOISE = 0.01, 1e-5  # rad: σ before any sample, and its floor.
 NOISE_S = 1.0  # Of motion: the memory of σ.
+# A push on a stiff servo is too small to be contact. So that it does not pass for noise, σ² keeps up with a
+FAR_BELOW, FALL_PER_S = 0.1, 2.5  # fit whose errors are below this share of σ, by falling so fast,
+FAR_ABOVE, RISE_PER_S = 9.0, 1.0  # and errors above so many σ raise it only slowly.
 OUTLIER = 3.0  # In σ: where a sample's weight halves, and the most that an error adds to σ.
 CONTACT, LEAST_CONTACT = 6.0, 0.002  # An error past so many σ, and so many rad, is contact
 CONTACT_S = 0.1  # once it has lasted so long. The start of a move, which nothing foretells, is over sooner.
@@ -95,6 +98,7 @@ class ServoSampler:
         self.window = new_window(rate_hz, turns(arm))
         rows = np.zeros((3, network.row_width))
         self._arrays = Sampling(servos, self.window, rows, np.zeros((2, count)), sample)
+        self.row = rows[0]  # The last sample's.
         self._asked, self._dt, self._every = rows[:2], 1 / rate_hz, max(1, round(rate_hz / SAMPLE_HZ))
         self._load_s, self._drift = LOAD_S[arm.contact], network.sample_width - 3 + DRIFT
         self.load_changes, self._heaviest = 0, 0.0
@@ -237,5 +241,8 @@ def _weigh(arrays: Sampling, dt: float, load_s: float, learns: bool) -> bool:
 def _track_noise(servo: Servo, surprise: float, dt: float) -> None:
     servo.contact_s = accrued(servo.contact_s, servo.contact, dt)
     if not servo.contact:
-        servo.variance *= 1 + (OUTLIER**2 * min(surprise, 1.0) - 1) * min(dt / NOISE_S, 0.5)
+        size = OUTLIER * math.sqrt(surprise)
+        usual = (min(size, OUTLIER) ** 2 - 1) / NOISE_S
+        growth_per_s = -FALL_PER_S if size < FAR_BELOW else RISE_PER_S if size > FAR_ABOVE else usual
+        servo.variance *= 1 + max(growth_per_s * dt, -0.5)
         servo.variance = max(servo.variance, (LEAST_NOISE * servo.radian) ** 2)
