@@ -169,7 +169,7 @@ class ArmNetwork(BaseNetwork):
         rows = self.full_rows(inputs, dt)
         missed = targets - self._predict(2, rows, alone=False)[0]
         weights = self._weights(rows, check_dt(dt))
-        discount_standstill(self.plan, rows, check_dt(dt), no_standstill(self._count), weights)
+        discount_standstill(self.plan.joints, rows, check_dt(dt), no_standstill(self._count), weights)
         noise = self.priors.noise / weights
         return identified.weigh(self.sizes.body, self.load_regressor(rows), missed, noise)
 
@@ -207,7 +207,7 @@ class ArmNetwork(BaseNetwork):
     def _update(self, inputs: Matrix, targets: Matrix, dt: float, kilograms: Vector) -> int:
         rows, options = self._with_memory(inputs, dt, kilograms), self._plain.repeat(len(inputs), axis=0)
         write_weights(self.plan, rows, dt, self._previous, options)
-        discount_standstill(self.plan, rows, dt, self._standstill, options)
+        discount_standstill(self.plan.joints, rows, dt, self._standstill, options)
         if len(rows) and (dt or not self.sizes.body):
             self._previous = rows[-1].copy()
         return learn_rows(self.plan, self.priors, self.estimate, rows, targets, options, self.variance)

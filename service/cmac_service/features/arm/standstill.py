@@ -8,11 +8,16 @@ accelerations are noise. So a standstill is worth a few seconds of rows, however
 Otherwise a pause of minutes outweighs all motion, and the errors seem as small as the sensor's noise.
 """
 
+from typing import Annotated, Any, TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
 from cmac_service.features.arm.history import MOST_WEIGHT, ROW_S
-from cmac_service.features.arm.plan import Plan
-from cmac_service.kernels.jit import Matrix, Vector, inlined, kernel
+from cmac_service.features.arm.plan import JOINT
+from cmac_service.kernels.jit import Matrix, Vector, array_of, inlined, kernel
+
+Joints: TypeAlias = Annotated[NDArray[Any], array_of(JOINT)]  # Quicker to pass than the whole plan.
 
 FULL_S = 0.5  # For so long a standstill counts in full: friction settles meanwhile.
 # A joint stands while it stays within so many rad or m, a few steps of a coarse encoder,
@@ -26,12 +31,12 @@ def no_standstill(joints: int) -> Vector:
 
 
 @kernel
-def discount_standstill(plan: Plan, rows: Matrix, dt: float, state: Vector, weights: Matrix) -> None:
+def discount_standstill(joints: Joints, rows: Matrix, dt: float, state: Vector, weights: Matrix) -> None:
     """Scale each joint's weight at full rows that are `dt` seconds apart, or zero if that is unknown."""
-    count = len(plan.joints)
+    count = len(joints)
     for i in range(len(rows)):
         row = rows[i]
-        if not _stands(plan, row, state):
+        if not _stands(joints, row, state):
             for j in range(count):
                 state[j] = row[j]
             state[count], state[count + 1] = row[len(row) - 1], 0.0
@@ -42,11 +47,11 @@ def discount_standstill(plan: Plan, rows: Matrix, dt: float, state: Vector, weig
 
 
 @inlined
-def _stands(plan: Plan, row: Vector, state: Vector) -> bool:
-    count = len(plan.joints)
+def _stands(joints: Joints, row: Vector, state: Vector) -> bool:
+    count = len(joints)
     stands = bool(row[len(row) - 1] == state[count])
     for j in range(count):
-        joint = plan.joints[j]
+        joint = joints[j]
         span, moved = joint["high"] - joint["low"], abs(row[j] - state[j])
         if joint["periodic"]:
             moved = min(moved, abs(moved - span))
