@@ -10,7 +10,7 @@ from cmac_service import Model
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 OPENING = """# Python reference
 
-Generated from the docstrings by `make docs`. Every refusal is a `cmac_client.CmacError`.
+Generated from the docstrings by `make docs`; `help()` has the rest of each. Every refusal is a `cmac_client.CmacError`.
 """
 # `Model`'s other methods are those by which the server hosts it.
 MODEL_METHODS = [
@@ -37,7 +37,8 @@ def signature(function):
 
 
 def text(documented):
-    return " ".join((inspect.getdoc(documented) or "MISSING").split("\n\n")[0].split())
+    """The docstring's first paragraph."""
+    return " ".join(inspect.getdoc(documented).split("\n\n")[0].split())
 
 
 def members(owner, names=None):
@@ -61,7 +62,7 @@ def page():
         section(cmac_service, "arm_spec"),
         section(cmac_service, Model.__name__, MODEL_METHODS),
         section(cmac_client, "Client"),
-        *(section(cmac_client, name, is_made_by_user=False) for name in ("Stream", "Realtime", "Prediction")),
+        *(section(cmac_client, name, is_made_by_user=False) for name in ("Stream", "Realtime")),
         section(cmac_client, "Smoother"),
     ]
     return "\n".join([OPENING, *(f"{section}\n" for section in sections)])

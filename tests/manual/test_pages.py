@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from cmac_client import Client
+from cmac_service import Model
+from support import reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -26,29 +28,40 @@ def test_the_readmes_loop_takes_the_load_off_the_feedback(start_server):
     assert abs(names["feedback"]) < abs(names["torque"]) / 30
 
 
-def test_the_walk_leads_from_a_log_to_a_better_arm(start_server, tmp_path, monkeypatch):
+def test_the_walk_leads_from_a_robots_file_to_a_better_arm(start_server, monkeypatch):
     url, names = start_server().url, {}
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(ROOT)
     monkeypatch.setenv("CMAC_URL", url)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    for language, code in blocks("docs/walk.md", url):
+    for language, code in blocks("docs/start.md", url):
         if language == "python":
             exec(code, names)
-        elif language == "toml":
-            Path("arm.toml").write_text(code)
         else:
             subprocess.run(["sh", "-ec", code], check=True, timeout=120)
-    assert names["error_in_shadow"] == pytest.approx(names["error_with_pd"], rel=0.1)
-    assert names["error_live"] < names["error_with_pd"] / 3
-    assert Client(url).predict("arm", [0.4, 0.4, 0, 0, 0, 0]) == pytest.approx([12.9, 3.7], abs=0.4)
+    assert names["error_live"] < names["error_in_shadow"] / 5
     assert Client(url).status("arm")["mode"] == "frozen"
 
 
-def test_the_spec_pages_example_predicts_what_it_learned(tmp_path, monkeypatch):
+def test_the_models_pages_example_predicts_what_it_learned(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (code,), names = (code for language, code in blocks("docs/models.md") if language == "python"), {}
     exec(code, names)
     assert names["model"].predict([0.7]) == pytest.approx([-3.0], abs=1e-3)
+
+
+def test_the_robots_pages_spec_can_step():
+    (text,) = (code for language, code in blocks("docs/robots.md") if language == "toml")
+    assert abs(Model(text).step([0, 0, 0], [0], [0])[0]) == 0
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "run `make docs`"
+
+
+def test_the_manual_stays_short_and_the_readme_lists_every_page():
+    texts = [page.read_text(encoding="utf-8") for page in PAGES]
+    assert sum(len(text.split()) for text in texts) <= 18_000
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in texts[0]] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
