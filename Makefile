@@ -4,14 +4,14 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PINS := pyproject.toml constraints.txt
 
-.PHONY: demo test lint bench pins
+.PHONY: demo test lint docs bench pins
 
 demo: .venv/.demo
 	$(BIN)/cmac-service demo $(ARGS)
 
 # The kernels are compiled once here, not by each test process at the same time.
 test: .venv/.test
-	$(BIN)/python -c "import cmac_service.model, cmac_service.kernels.jit as jit; jit.compile_all()"
+	$(BIN)/python -c "import cmac_service.api.app, cmac_service.dashboard.telemetry, cmac_service.kernels.jit as jit; jit.compile_all()"
 	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: .venv/.test
@@ -20,6 +20,9 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/mypy --python-version 3.10 -p cmac_client
 	$(BIN)/lint-imports
+
+docs: .venv/.test
+	$(BIN)/python -m support.reference
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks.kernel
