@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def moves(targets, rate_hz, trapezoid=False):
         early, late = np.minimum(s, 0.25), np.maximum(s - 0.75, 0)
         speeding = 1.0 * ((s > 0) & (s < 0.25)) - ((s >= 0.75) & (s < 1))
         shape = 16 / 3 * np.array([early * (s - early / 2) - late**2 / 2, early - late, speeding])
-    pairs = zip(targets[:-1], targets[1:], strict=True)
+    pairs = pairwise(targets)
     return np.vstack(
         [np.hstack([a + (b - a) * shape[0], (b - a) * shape[1], (b - a) * shape[2]]) for a, b in pairs]
     )

@@ -151,8 +151,8 @@ class Plant:
     def run(self, desired, step=None, *, load=0, push=0, spring=(0, 0, 0, 0), gains=1):
         """One tick for each row. `step(tick, desired, feedback, velocity, position)` returns a `Tick`.
 
-        `load` is in kg and `push` in Nm. `spring` acts on the tool, upright: its stiffness, damping, rest height,
-        and whether it is a table. Each is one value, or one for each tick.
+        `load` is in kg and `push` in Nm. `spring` acts on the tool, upright: its stiffness, damping,
+        rest height, and whether it is a table. Each is one value, or one for each tick.
         """
         ticks, n = len(desired), len(self.joints)
         log, scene = np.zeros((ticks, 9, n)), np.zeros((ticks, 8))

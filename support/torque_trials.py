@@ -1,6 +1,6 @@
 """What a learning loop is put through. Each trial returns its figures, for a test or a benchmark to judge."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
@@ -26,7 +26,7 @@ LAWS = {
     "filtered velocity": {"velocity_lag_s": 0.008},
 }
 WIRED = ("new", "learning", "frozen")  # The state of a model when a fault begins.
-# Each takes the feedback, velocity and position that a caller would pass, and a function that steps with them.
+# Each takes the feedback, velocity and position of a caller, and a function that steps with them.
 FAULTS = {
     "feedforward subtracted": lambda step, f, v, q: -step(f, v, q),
     "feedback negated": lambda step, f, v, q: step(-f, v, q),
@@ -42,7 +42,7 @@ class Rig:
     """An arm in a loop, and what its model is told."""
 
     arm: Arm
-    loop: Loop = Loop()
+    loop: Loop = field(default_factory=Loop)
     geometry: bool = False
     position: bool = True
     contact: str = "yield"
@@ -136,7 +136,7 @@ def hand(rig, moving=False):
 
 
 def table(rig, cycles=8):
-    """The path ends 5 mm inside a table. Returns the largest force over the first cycle's, and a trip's reason."""
+    """The path ends 5 mm inside a table. Returns the largest force over the first, and any trip."""
     model, plant, step, _ = rig.trained(rig.shuttle, 3)
     heights = rig.arm.heights(rig.shuttle[:, : len(rig.arm.home)])
     spring = 2e4, 20, heights.min() + 0.005, 1
@@ -191,7 +191,7 @@ def suits(rig, law):
 
 
 def other_law(rig, law, cycles=15):
-    """How many times better than the feedback alone cycles 10 to 14 are, and the worst five later over them."""
+    """How many times better than feedback alone cycles 11 to 15 are, and the worst five later over them."""
     rig = rig.changed(**LAWS[law])
     _, plant, step, _ = rig.trained(rig.task, 10)
     errors = np.sqrt(
@@ -201,7 +201,7 @@ def other_law(rig, law, cycles=15):
 
 
 def total_rate(rig):
-    """On trapezoidal moves: the total command's fastest change in Nm/s, PD's, and how much better it tracks."""
+    """On trapezoidal moves: the total's fastest change in Nm/s, PD's, and how much better it tracks."""
     path = there_and_back(rig.arm, rig.loop.rate_hz, rig.loop.seed, trapezoid=True)
     learned, plant = rig.trained(path, 4)[3], rig.plant()
     alone = [plant.run(path) for _ in range(4)]

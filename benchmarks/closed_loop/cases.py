@@ -153,7 +153,7 @@ def wiring(rigs, _):
 
 
 def pushes(_, options):
-    """A real UR10e, learned from one log and then pushed at a standstill. Its torque stands for the feedback."""
+    """A real UR10e, learned from one log and then pushed at rest. Its torque stands for the feedback."""
     if not options.data:
         return
     train, pushed = (

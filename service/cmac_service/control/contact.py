@@ -19,8 +19,8 @@ RESIDUAL_S = 0.012  # Takes the sensors' noise out of r.
 MISTIMING_S = 0.02  # A torque may come so much earlier or later than predicted. Contact lasts longer.
 SETTLING_S = 0.2  # After a contact, until the measured motion is the free arm's again.
 USUAL_S = 1.0  # The memory of u.
-# Shares of a joint's scale. An r that is usually larger is not noise, and one that is smaller does no harm.
-LEAST_USUAL, MOST_USUAL = 0.002, 0.02
+# Shares of a joint's scale:
+MOST_USUAL = 0.02  # An r that is usually larger is not noise.
 CONTACT = 0.05  # Half of the smallest outside torque that must be flagged at once.
 
 
@@ -58,9 +58,9 @@ def note_usual(residual: Residual, joint: Joint, seconds: float) -> float:
     """Count r for `seconds`. Return the variance of a sample's noise: 2²·u, as errors last for several."""
     most = (MOST_USUAL * joint.scale) ** 2
     # A contact must not raise the yardstick by which it is judged.
-    square = min(residual.value**2, 4 * max(residual.usual, (LEAST_USUAL * joint.scale) ** 2), most)
+    square = min(residual.value**2, 4 * max(residual.usual, joint.least_usual**2), most)
     residual.usual = smoothed(residual.usual, square, seconds, USUAL_S)
-    return 4 * min(max(residual.usual, (LEAST_USUAL**2) * most), most)
+    return 4 * min(max(residual.usual, 1e-6 * most), most)
 
 
 @inlined
@@ -75,7 +75,7 @@ def judge(contact: Contact, residuals: Residuals, joints: Joints, variances: Vec
     z = wide_z = flag_z = 0.0
     for j in range(len(joints)):
         residual, scale, square = residuals[j], joints[j].scale, residuals[j].value ** 2
-        usual = max(residual.usual, ((LEAST_USUAL if variances[j] else MOST_USUAL) * scale) ** 2)
+        usual = max(residual.usual, (joints[j].least_usual if variances[j] else MOST_USUAL * scale) ** 2)
         variance, known = (
             variances[j] * (1.0 if joints[j].noise else usual),
             9 * usual + residual.mistiming**2,

@@ -63,7 +63,9 @@ class Controller:
         signals, rows = self._recent[inputs:-2].reshape(-1, joints), np.zeros((4, network.row_width))
         limiters, sample = new_table(Limiter, joints), np.zeros(network.sample_width)
         self._exchange = Exchange(rows, signals, signals.copy(), sample, limiters, new_table(Meter, joints))
-        self._desired, self._output, self._outside = rows[DESIRED, :inputs], signals[OUTPUT], signals[OUTSIDE]
+        self._desired: Vector = rows[DESIRED, :inputs]
+        self._output: Vector = signals[OUTPUT]
+        self._outside: Vector = signals[OUTSIDE]
         predicted = np.zeros((AHEAD + 1, joints))
         self._asked = {
             (first, last): (rows[first : last + 1], predicted[first : last + 1])
@@ -161,6 +163,7 @@ class Controller:
     def take_over(self, running: "Controller") -> None:
         """Go on from the output, the modes and the counts of another controller, with this adapted state."""
         self.restart()
+        own: Any
         for own, theirs in zip(self._exchange, running._exchange, strict=True):
             own[:] = theirs
         self.modes, self._progress, self._version = running.modes, replace(running._progress), -1

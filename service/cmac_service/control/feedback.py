@@ -1,13 +1,14 @@
 """The part of the feedback that is there even when the arm is exactly on its path.
 
-A velocity that lags by λ, or damping μ on the velocity itself, leaves the bias g·kd·λ·a − μ·v in the feedback.
+A velocity that lags by λ, or damping μ on the velocity itself, leaves the bias g·kd·λ·a − μ·v in it.
 Driving that feedback to zero would leave a position error, so the output cancels the bias. Least squares over
 the last second finds g and μ in
 
     feedback′ = g·(kp·e + kd·ė)′ − μ·a,
 
 and λ from the measured position and velocity. Without a position, a lag shows as μ = g·kp·λ, so a small μ is
-taken for a lag, and one near kd for damping. A feedback that the equation does not fit, such as a Cartesian impedance, is left alone.
+taken for a lag, and one near kd for damping. A feedback that the equation does not fit, such as a
+Cartesian impedance, is left alone.
 """
 
 from typing import Annotated, TypeAlias
@@ -24,7 +25,7 @@ MISFIT = 0.3  # The share of the feedback's mean square at which the equation is
 
 
 class Fit:
-    """Means of products of the rates f (feedback), l (law), a (desired velocity) and the velocity's shortfall s."""
+    """Means of products of rates: feedback f, law l, desired velocity a, and the velocity's shortfall s."""
 
     ff: float
     fl: float

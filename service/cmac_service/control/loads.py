@@ -31,11 +31,10 @@ class LoadWatch:
         self._rows: list[Vector] = []
 
     def see(self, sample: Vector, residual: Vector, lasted_s: float) -> bool:
-        """Make `sample` loosen the model if it is time. Return whether the count of `lasted_s` starts anew."""
+        """Make `sample` loosen the model if it is time. Return whether `lasted_s` starts anew."""
         row = sample[: self._network.row_width]
         if lasted_s > self._relearn_s:
-            share = np.abs(3 * residual / self._scales).max() ** 2
-            sample[-2] = min(share, 1.0) if self._network.spec.has_arm_network else DECAY
+            sample[-2] = _drift_for(residual / self._scales) if self._network.spec.has_arm_network else DECAY
         elif not self._has_geometry:
             return False
         elif not self._weigh_s:  # Any error may be a load of the mass that would cause it.
@@ -49,9 +48,11 @@ class LoadWatch:
             if len(self._rows) < ROWS:
                 return False
             rows, self._rows = np.array(self._rows), []
-            sample[-1] = self._weigh(*np.hsplit(rows[::2], [len(row)])) ** 2
-            if not sample[-1]:
+            kg = self._weigh(*np.hsplit(rows[::2], [len(row)]))
+            if not kg:
                 return False
+            # The load's own inertia is not among its parameters, so the others get some room too.
+            sample[-2:] = _drift_for(residual / self._scales), kg**2
         self.changes += 1
         return True
 
@@ -66,7 +67,13 @@ class LoadWatch:
         """The payload's change in kg that explains the residuals, or 0 if none does."""
         columns, missed = self._columns(rows), (residuals / self._scales).ravel()
         load = np.linalg.lstsq(columns, missed, rcond=1e-3)[0]
-        is_explained = np.sum((missed - columns @ load) ** 2) < (1 - EXPLAINED) * np.sum(missed**2)
+        rest = missed - columns @ load
+        is_explained = rest @ rest < (1 - EXPLAINED) * (missed @ missed)
         # No load weighs less than nothing: that is a surface that carries the tool.
         is_possible = load[0] + 2 * max(self._network.load_kg + rows[-1, -1], 0.0) > 0
-        return float(np.linalg.norm(load)) * (is_explained and is_possible)
+        return float(np.linalg.norm(load)) if is_explained and is_possible else 0.0
+
+
+def _drift_for(shares: Vector) -> float:
+    """The share of the prior's variance that makes room for errors of these shares of the joints' scales."""
+    return min(1.0, float(np.abs(3 * shares).max()) ** 2)

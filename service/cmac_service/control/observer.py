@@ -81,7 +81,7 @@ def observe(
     lead_s: float,
     dt: float,
 ) -> None:
-    """Follow the torque that is `missing` and ë, less what the weights have `learned` here since the last tick.
+    """Follow the `missing` torque and ë, less what the weights have just `learned` here.
 
     It may use `share` of its clip, and returns gently to zero if that is 0.
     A reply that acts `lead_s` later adds that much delay to the loop, and T grows by twice as much.

@@ -1,4 +1,4 @@
-"""Typed state for kernels. A class declares a record's fields, and a table holds one record for each joint."""
+"""Typed state for kernels. A class declares a record's fields, and a table holds one for each joint."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol, TypeVar, cast, get_args, overload

@@ -24,7 +24,7 @@ APPLIED, ERROR, ERROR_ACCELERATION, MEASURES = range(4)  # A ring's columns for 
 SEEN, TAPER = -2, -1  # Its last columns: whether the tick came, and the Hann weight for an age.
 
 WINDOW_S = 0.024  # A third of it passes between samples: more would teach no more.
-# The gain cap: however unsure the model, it takes so long to absorb an error, in a calm and in a restless loop.
+# The gain cap: the least time in which the model absorbs an error, in a calm and in a restless loop.
 CALM_S, RESTLESS_S = 0.02, 0.17
 RESTLESS = 0.6  # ë over the desired acceleration, at which a loop is halfway between the two.
 NOISY = 0.15  # In top speeds a second: an ë that may well be the sensor's noise.

@@ -18,17 +18,20 @@ from cmac_service.spec.control import SupervisorSettings
 OPPOSED, REVERSED, RUNAWAY, OSCILLATION, VELOCITY, POSITION, SIGN = range(7)
 PROOFS = (2.0, 3.0, 0.5, 6.0, 2.0, 2.0, 2.0)  # How many times `proof_s` each must last.
 _WRONG_SIGN = "Check that your controller applies feedback + feedforward, in the order of the spec's joints"
+_WRONG_SENSOR = "Check the sensor, its sign and unit, and the order of the joints"
 FAULTS = (
-    "worse than feedback alone: the feedback of {joint} spent more on cancelling the feedforward than the motion "
-    "needed. Check the load and the order of the joints, and roll back or reset a model that has learned wrong data",
-    f"wrong sign or overload: the feedback of {{joint}} kept pushing the same way as the feedforward. {_WRONG_SIGN}",
-    f"wrong sign or overload: the feedback of {{joint}} grew with the feedforward. {_WRONG_SIGN}, and that "
-    "nothing is in the way",
-    "oscillation: the feedback of {joint} kept swinging. Check that your controller is stable alone, and its delay",
-    "dead or wrong sensor: the velocity of {joint} did not follow the desired motion, and the feedback did not "
-    "show it. Check the sensor, its sign and unit, and the order of the joints",
-    "dead or wrong sensor: the position of {joint} did not agree with its velocity. "
-    "Check the sensor, its sign and unit, and the order of the joints",
+    "worse than feedback alone: the feedback of {joint} spent more on cancelling the feedforward than the "
+    "motion needed. Check the load and the order of the joints, and roll back or reset a model that has "
+    "learned wrong data",
+    "wrong sign or overload: the feedback of {joint} kept pushing the same way as the feedforward. "
+    + _WRONG_SIGN,
+    "wrong sign or overload: the feedback of {joint} grew with the feedforward. "
+    f"{_WRONG_SIGN}, and that nothing is in the way",
+    "oscillation: the feedback of {joint} kept swinging. "
+    "Check that your controller is stable alone, and its delay",
+    "dead or wrong sensor: the velocity of {joint} did not follow the desired motion, and the other signals "
+    f"did not show it. {_WRONG_SENSOR}",
+    "dead or wrong sensor: the position of {joint} did not agree with its velocity. " + _WRONG_SENSOR,
     "dead or wrong sensor: the feedback of {joint} had the opposite sign to its tracking error. "
     "Check the signs of the feedback and of the velocity that you pass",
 )
@@ -98,7 +101,7 @@ def gather(seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: 
     seen.level_fo = smoothed(seen.level_fo, f * o, dt, MEAN_S)
     seen.level_oo = smoothed(seen.level_oo, o * o, dt, MEAN_S)
     seen.center = smoothed(seen.center, f, dt, SWING_S)
-    seen.swing = smoothed(seen.swing, within(f - seen.center, joint.scale / 2) ** 2, dt, MEAN_S)
+    seen.swing = smoothed(seen.swing, within(f - seen.center, joint.limit / 2) ** 2, dt, MEAN_S)
     seen.trend_f, seen.trend_o = (
         smoothed(seen.trend_f, f, dt, TREND_S),
         smoothed(seen.trend_o, o, dt, TREND_S),
@@ -133,7 +136,7 @@ def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: tuple[bool, fl
         (opposed and is_worse) << OPPOSED
         | (alike and (ff > WORSE * oo or is_large)) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
-        | (seen.swing > (limits.oscillation * joint.scale) ** 2) << OSCILLATION
+        | (seen.swing > (limits.oscillation * joint.limit) ** 2) << OSCILLATION
         | (moves and is_adrift and (is_unseen or disagree)) << VELOCITY
         | (moves and disagree and not is_adrift) << POSITION
     )
@@ -141,7 +144,7 @@ def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: tuple[bool, fl
 
 @inner
 def whole_arm(evidence: EvidenceTable, joints: Joints) -> tuple[bool, float, float]:
-    """Whether the arm does worse than under feedback alone, that squared error in spans, and the most shown."""
+    """Whether it does worse than feedback alone, the squared error of that in spans, and the most shown."""
     error = alone = change = change_alone = shown = 0.0
     for j in range(len(joints)):
         seen, stiffness = evidence[j], (joints[j].kp * joints[j].span) ** 2
@@ -154,7 +157,7 @@ def whole_arm(evidence: EvidenceTable, joints: Joints) -> tuple[bool, float, flo
 
 @inner
 def is_proven(watch: Watch, j: int, suspected: int, dt: float) -> bool:
-    """Run each fault's clock up while joint `j` shows it, and down otherwise. One that reaches 1 is a trip."""
+    """Run each fault's clock up while joint `j` shows it, and else down. Return whether one has run out."""
     is_done, proofs, limits = False, watch.proofs, watch.limits[0]
     for fault in range(len(PROOFS)):
         step = dt / (PROOFS[fault] * limits.proof_s)

@@ -142,7 +142,7 @@ def _sample(parts: Parts, exchange: Exchange, gap: int, request: int) -> int:
         return 0
     write_sample(
         window, parts.ring, parts.joints, parts.places, parts.observers, parts.residuals,
-        contact.weight, contact.free, loop.memory_s, exchange.sample,
+        contact.weight, contact.free * parts.joints[0].measured, loop.memory_s, exchange.sample,
     )  # fmt: skip
     return law.SAMPLE | UNEXPLAINED * (is_rejected and (is_following or not loop.yields))
 

@@ -39,9 +39,9 @@ class Joint(Part):
     kd: Positive | None = None
     """Its velocity gain."""
     torque_rate: Positive | None = None
-    """How fast the feedforward may change, per second. By default 20 times `torque`; at most 1,000, or 10 times."""
+    """How fast the feedforward may change, per second. The default follows from `torque`."""
     total_torque_rate: Positive | None = None
-    """How fast feedback plus feedforward may change. By default 1,000, unless the feedback alone needs more."""
+    """How fast feedback plus feedforward may change. By default 1,000, unless feedback alone needs more."""
     offset: Positive | None = None
     """The largest offset to a position command. By default 0.25 s of `velocity`, at most ¼ of the range,
     and at most 0.5 rad or 0.15 m."""

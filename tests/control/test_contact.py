@@ -1,0 +1,79 @@
+"""Hands, tables and loads."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from support import torque_trials as trials
+from support.torque_arms import arm_from, still
+from support.torque_plant import HARSH, stepper
+
+
+@pytest.mark.parametrize("moving", [False, True])
+def test_a_hand_is_neither_fought_nor_learned(pair, moving):
+    force, overshoot, after, reason = trials.hand(pair, moving)
+    assert (force < 1.25, overshoot < 10, after < 1.5, reason) == (True, True, True, None)
+
+
+def test_the_force_on_a_table_does_not_grow(pair):
+    growth, reason = trials.table(pair, 4)
+    assert growth < 1.1
+    assert reason is None
+
+
+def test_a_push_is_flagged_in_time(pair):
+    assert trials.flag_delay(pair) <= 50
+
+
+@pytest.mark.parametrize("drive", [{}, HARSH], ids=["rigid", "flexible"])
+def test_free_motion_is_no_contact(pair, drive):
+    assert trials.false_flags(pair.changed(**drive), 20) == (0, None)
+
+
+@pytest.mark.parametrize("contact", ["yield", "resist"])
+def test_a_push_is_reported_and_resisted_only_if_asked(joint, contact):
+    model, plant, step, _ = replace(joint, contact=contact).trained(joint.task, 3)
+    hold = still(joint.arm.home, 250, 1)
+    trace, status = plant.run(hold, step, push=20), model.status()
+    assert_allclose(trace.reported[-50:].mean(), 20, atol=4)  # Friction may turn from −1.9 to 1.9 Nm.
+    assert (status["contact"], status["contacts"], status["blocked"]) == (True, 1, ["j0"])
+    assert_allclose(trace.error[-1], -20 / 600 * (contact == "yield"), atol=0.005)
+    plant.run(joint.task[:400], step)
+    assert not model.status()["contact"]
+
+
+def test_an_arm_that_is_held_while_its_path_moves_learns_nothing(joint):
+    model, plant, step, _ = joint.trained(joint.task, 3)
+    before, height = model.predict(joint.task), joint.arm.heights([joint.arm.home])[0]
+    plant.run(np.tile(joint.task, (2, 1)), step, spring=(2e4, 200, height, 0))
+    assert np.abs(model.predict(joint.task) - before).max() < 1
+    assert model.status()["load_changes"] == 0
+
+
+def test_a_load_that_stays_is_learned(pair):
+    gain, reason = trials.lasting_load(pair, pair.task)
+    assert gain > (100 if pair.geometry else 20)
+    assert reason is None
+
+
+def test_an_unannounced_load_is_weighed():
+    rig = trials.Rig(arm_from("seven"), geometry=True)
+    model, plant, step, _ = rig.trained(rig.task, 3)
+    plant.run(rig.task, step, load=2.0)
+    assert model.status()["load_changes"] == 1
+    assert model.status()["payload_kg"] == pytest.approx(2, rel=0.15)
+
+
+@pytest.mark.parametrize(("told", "least"), [(True, 6), (False, 1.8)])
+def test_pick_and_place_beats_the_observer(told, least):
+    assert trials.pick_and_place(trials.Rig(arm_from("two"), geometry=True), told) > least
+
+
+def test_a_payload_holds_until_another_is_given_or_the_run_restarts(joint):
+    model = replace(joint, geometry=True).model()
+    joint.plant().run(joint.task[:3], stepper(model, payload=[2.0, None, None]))
+    assert model.status()["payload_kg"] == pytest.approx(2, abs=1e-3)
+    model.restart()
+    assert model.status()["payload_kg"] == pytest.approx(0, abs=1e-3)

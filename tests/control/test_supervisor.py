@@ -1,0 +1,78 @@
+"""What trips, what does not, and what a trip leaves."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cmac_client.wire import Step
+from cmac_service import Model
+from support import torque_trials as trials
+from support.torque_plant import stepper
+
+BLAMED = {
+    "feedforward subtracted": "wrong sign",
+    "feedback negated": "dead or wrong sensor",
+    "position dead": "dead or wrong sensor: the position",
+}
+
+
+@pytest.mark.parametrize("mode", trials.WIRED)
+@pytest.mark.parametrize("fault", trials.FAULTS)
+def test_every_wiring_fault_trips(joint, fault, mode):
+    for position in {True, "position" in fault}:
+        reason = trials.miswired(replace(joint, position=position), fault, mode)
+        assert reason
+        assert mode == "new" or reason.startswith(BLAMED.get(fault, "dead or wrong sensor: the velocity"))
+
+
+@pytest.mark.parametrize("how", ["learning", "frozen", "learn=False", "repeated tick"])
+def test_a_wrong_model_trips_whenever_its_output_is_on(joint, how, tmp_path):
+    model, plant = joint.model(), joint.plant()
+    model.update(
+        np.tile(joint.task, (3, 1)), np.tile(-3 * joint.arm.needed(joint.task[::10]).repeat(10, 0), (3, 1))
+    )
+    if how == "frozen":
+        model.freeze()
+
+    def step(_, desired, feedback, velocity, __):
+        number = 7 if how == "repeated tick" else None
+        return model.tick(
+            Step(0, desired, feedback, velocity, number, None, None, None, 0, how != "learn=False")
+        )
+
+    assert not plant.run(joint.task, step).output[-100:].any()
+    reason = model.reason
+    assert (model.mode, model.status()["trips"]) == ("tripped", 1)
+    assert reason.startswith("worse than feedback alone")
+    for call in (model.freeze, model.restart, model.reset, model.shadow, model.freeze):
+        call()
+        assert not plant.run(joint.task[:100], stepper(model)).output.any()
+        model.save(tmp_path / "model")
+        assert model.reason == Model.load(tmp_path / "model").reason == reason
+    model.resume()
+    plant.run(joint.task, stepper(model))
+    assert (model.mode, model.reason) == ("learning", None)
+
+
+def test_an_unstable_loop_trips_as_an_oscillation(joint):
+    assert joint.changed(delay_s=0.07).trained(joint.task, 2)[0].reason.startswith("oscillation")
+
+
+@pytest.mark.parametrize("position", [True, False])
+@pytest.mark.parametrize("hold", [5, 25])
+def test_held_targets_do_not_trip_and_do_no_harm(joint, hold, position):
+    held = joint.task[::hold].repeat(hold, axis=0) * [1, 0, 0]
+    model, _, _, traces = replace(joint, position=position).trained(held, 3)
+    assert model.mode == "learning"
+    assert max(trace.mrad for trace in traces) < 1.02 * joint.alone(held)
+
+
+def test_a_longer_proof_trips_later(joint):
+    def ticks(proof_s):
+        model = Model(joint.arm.spec(250, supervisor={"proof_s": proof_s}))
+        step = stepper(model)
+        trace = joint.plant().run(joint.task, lambda k, d, f, v, q: step(k, d, f, -v, q))
+        return np.argmax(trace.flags & 32 > 0)
+
+    assert 0 < ticks(0.1) < ticks(0.5) - 150

@@ -1,0 +1,70 @@
+"""How well it tracks: on repeating and new tasks, under other feedback laws, and in loops of every kind."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cmac_service import Model
+from support import torque_trials as trials
+from support.torque_arms import arm_from, rods
+from support.torque_plant import HARSH, stepper
+
+
+def test_the_third_cycle_is_far_better_than_pd(pair):
+    assert pair.trained(pair.task, 3)[3][-1].mrad < pair.alone(pair.task) / 300
+
+
+def test_new_targets_and_flexible_joints(pair):
+    assert trials.new_targets(pair, 5) > 100
+    assert trials.new_targets(pair.changed(**HARSH), 5) > 8
+
+
+@pytest.mark.parametrize("position", [True, False])
+@pytest.mark.parametrize("law", [law for law in trials.LAWS if "Cartesian" not in law])
+def test_other_feedback_laws(joint, law, position):
+    rig = replace(joint, position=position, arm=replace(joint.arm, limit=np.array([150.0])))
+    gain, drift = trials.other_law(rig, law, 20)
+    assert gain > 20
+    assert drift < 1.25
+
+
+def test_cartesian_impedance():
+    rig = trials.Rig(arm_from("seven"), geometry=True, position=False).changed(cartesian=True)
+    assert rig.trained(rig.task, 3)[3][-1].mrad < rig.alone(rig.task) / 20
+
+
+def test_gains_may_change_while_it_runs(joint):
+    model, plant, step, _ = joint.trained(joint.task, 3)
+    for gains in (0.2, 2.0, 0.5):
+        assert plant.run(joint.task, step, gains=gains).mrad < joint.alone(joint.task, gains=gains) / 50
+    assert model.status()["contacts"] == 0
+
+
+@pytest.mark.parametrize(
+    ("damping", "loop"), [(0.12, {}), (0.6, {"torque_lag_s": 0.01, "velocity_lag_s": 0.016})]
+)
+def test_the_first_cycle_is_no_worse_with_little_margin(damping, loop):
+    rig = trials.Rig(rods(damping=damping, compensated=True), position=False).changed(**loop)
+    assert rig.trained(rig.shuttle, 1)[3][0].mrad < rig.alone(rig.shuttle, 1)
+
+
+def test_random_loops_are_no_worse_than_pd_and_do_not_trip():
+    loops = list(filter(None, (trials.any_loop(seed, 2) for seed in range(3000, 3024))))
+    assert len(loops) > 10
+    assert [loop for loop in loops if loop[0] > 1.02 or loop[2]] == []
+
+
+def test_a_periodic_joint_has_no_seam(joint):
+    spec = joint.arm.spec(250)
+    spec["arm"]["joints"][0] |= {"position": [-np.pi, np.pi], "periodic": True}
+    model, task = Model(spec), joint.task + np.array([np.pi - 0.6, 0, 0])
+    plant, step = joint.plant(), stepper(model)
+    plant.state[0] = np.pi
+
+    def wrapped(k, desired, feedback, velocity, position):
+        desired = np.r_[(desired[0] + np.pi) % (2 * np.pi) - np.pi, desired[1:]]
+        return step(k, desired, feedback, velocity, position % (2 * np.pi))
+
+    assert [plant.run(task, wrapped) for _ in range(3)][-1].mrad < joint.alone(joint.task) / 50
+    assert model.status()["tracking_error"][0] < 1e-3
