@@ -67,11 +67,8 @@ class Controller:
         self._output: Vector = signals[OUTPUT]
         self._outside: Vector = signals[OUTSIDE]
         predicted = np.zeros((AHEAD + 1, joints))
-        self._asked = {
-            (first, last): (rows[first : last + 1], predicted[first : last + 1])
-            for first in (BEFORE, DESIRED)
-            for last in (DESIRED, AHEAD)
-        }
+        parts = {(a, b): slice(a, b + 1) for a in (BEFORE, DESIRED) for b in (DESIRED, AHEAD)}
+        self._asked = {k: (network.reader(rows[p], predicted[p]), predicted[p]) for k, p in parts.items()}
         self._samples: list[Vector] = []
         self._version = -1  # Of the weights behind the last prediction.
         self._lacking = lacking_for_step(spec.control, spec.outputs)
@@ -222,12 +219,12 @@ class Controller:
         progress, network, request = self._progress, self._network, self._progress.request
         law.prepare(gap, lead)
         furthest = AHEAD if lead or request & bits.HAS_AHEAD else DESIRED
-        rows, predicted = self._asked[DESIRED, furthest]
-        clamped, version = network.read(rows, predicted)
+        read, predicted = self._asked[DESIRED, furthest]
+        clamped, version = read()
         # New weights are asked about the last tick too, in one reading, to tell learning from motion.
         if version != self._version:
-            rows, predicted = self._asked[BEFORE, furthest]
-            self._version, request = network.read(rows, predicted)[1], request | bits.RELEARNED
+            read, predicted = self._asked[BEFORE, furthest]
+            self._version, request = read()[1], request | bits.RELEARNED
         result = law.advance(predicted, gap, lead, request)
         if result & bits.SAMPLE:
             self._samples.append(self._exchange.sample.copy())

@@ -16,8 +16,8 @@ from cmac_service.control.observer import Observers
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.settings import Joints
 from cmac_service.control.signals import RatesTable
+from cmac_service.features.arm.history import ROW_S
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner
-from cmac_service.network.arm import ROW_S
 from cmac_service.spec import MAX_MAGNITUDE
 
 APPLIED, ERROR, ERROR_ACCELERATION, MEASURES = range(4)  # A ring's columns for each joint, and their number.

@@ -4,7 +4,8 @@ import copy
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -106,6 +107,11 @@ class BaseNetwork(ABC):
         """
         self._check_full(rows, out)
         return self._read_patiently(rows, out)
+
+    def reader(self, rows: Matrix, out: Matrix) -> Callable[[], tuple[int, int]]:
+        """`read` for buffers that are used again and again, and so are checked only once."""
+        self._check_full(rows, out)
+        return partial(self._read_patiently, rows, out)
 
     def load_regressor(self, rows: Matrix) -> NDArray[np.float64] | None:
         """For each full row and joint, the torque of the payload link's mass and first moments, per unit."""
