@@ -150,6 +150,23 @@ def test_a_servo_that_the_network_cannot_express_is_still_helped(servo):
     assert rms(shares[2:]) < 0.3
 
 
+@pytest.mark.parametrize("ki", [1.5, 4])
+def test_the_lag_that_a_servos_own_integral_takes_back_is_learned(ki):
+    class Integrating:
+        total = 0.0
+
+        def __call__(self, command):
+            self.total += ki / RATE * (command - sent[-3])
+            sent.append(command + self.total)
+            return sent[-1]
+
+    errors = []
+    for controller in Model(spec()), FeedbackOnly():
+        sent = [np.zeros(2)] * 3
+        errors.append(rms(drive(controller, path(24), limit=Integrating())[0][16 * RATE :]))
+    assert errors[0] < errors[1] / 10
+
+
 def test_a_prediction_that_does_not_come_true_loses_its_authority_and_a_file_keeps_that():
     model, desired = Model(spec()), path(4, seed=1, motion=wandering)
     rows = path(20, motion=wandering)

@@ -118,7 +118,7 @@ class ServoLaw:
 
 @kernel
 def _differentiate(servos: Servos, rows: Matrix, dt: float, lead_s: float) -> None:
-    """Give the desired state, and the one `lead_s` ahead, their jerk and snap."""
+    """Give the desired state, and the one `lead_s` ahead, their jerk and recent speed."""
     for j in range(len(servos)):
         if dt:
             advance_derivatives(rows[BEFORE], rows[DESIRED], len(servos), j, servos[j].scale, dt)

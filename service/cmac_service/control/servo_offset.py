@@ -6,7 +6,7 @@
 
 y is the error of the servo alone, and p was made before y was learned. The ratio is the share of p that gives
 the least error, and any share up to twice that does no harm. It falls where the network cannot express the
-servo, as with a slow integral of the servo's own.
+servo, as with the sag under a slow integral of the servo's own.
 
 `calm` is the share of the tracking error's power that a low-pass lets through. An integral can only add to an
 error that is faster than the servo, so it steps back when a joint rings, or its encoder's steps dominate.

@@ -10,8 +10,9 @@ from cmac_service.kernels.simd import stack_floats
 ROW_S = 0.01  # A row of weight 1 stands for so many seconds of motion,
 MOST_WEIGHT = 10.0  # and rows that are further apart than this many of those are independent.
 _JUMP = 0.02  # rad or m. A row that is further from where its speed leads belongs to another run.
-_DERIVATIVE_S = 0.01  # Jerk and snap are filtered, so that a step in the acceleration gives no impulse.
-_STEEPEST = 1e5  # rad/s³ or rad/s⁴: far past any motion, and far below an overflow.
+_DERIVATIVE_S = 0.01  # The jerk is filtered, so that a step in the acceleration gives no impulse.
+_RECENT_S = 0.4  # The memory of the recent speed: that of a servo's integral of 2.5 a second.
+_STEEPEST = 1e5  # rad/s³ or rad/s: far past any motion, and far below an overflow.
 # A joint at rest holds any torque within its dry friction, and holds that same error for the whole rest.
 _WEIGHT_AT_REST = 0.1
 
@@ -62,16 +63,15 @@ def _advance(plan: Plan, before: Vector, row: Vector, dt: float, travel: Vector)
 
 @inlined
 def advance_derivatives(before: Vector, row: Vector, count: int, j: int, scale: float, dt: float) -> None:
-    """For position commands: write a joint's jerk and snap, in SI units, from the full row `dt` earlier.
+    """For position commands: write a joint's jerk and recent speed, in SI units, from the row `dt` earlier.
 
     They take the place of the last two memory columns, whose lengths are infinite.
     """
     share, jerk = 1 - math.exp(-dt / _DERIVATIVE_S), 3 * count + STATES * j + 1
     change = (row[2 * count + j] - before[2 * count + j]) * scale
-    for k in (jerk, jerk + 1):
-        slope = min(max(change / dt, -_STEEPEST), _STEEPEST)
-        change = share * (slope - before[k])
-        row[k] = before[k] + change
+    row[jerk] = before[jerk] + share * (min(max(change / dt, -_STEEPEST), _STEEPEST) - before[jerk])
+    speed = min(max((row[count + j] + before[count + j]) / 2 * scale, -_STEEPEST), _STEEPEST)
+    row[jerk + 1] = speed + (before[jerk + 1] - speed) * math.exp(-dt / _RECENT_S)
 
 
 @kernel

@@ -1,8 +1,9 @@
 """What to expect of a servo's command minus its position. Each has its own stiffness: none is shared.
 
-    c − q = w₁·v + w₂·a + w₃·jerk + w₄·snap + (friction and backlash)·direction + torque / stiffness
+    c − q = w₁·v + w₂·a + w₃·jerk + w₄·recent v + (friction and backlash)·direction + torque / stiffness
 
-The first four are the Taylor series of the inverse of the servo's delay, smoothing and dynamics.
+The first three are the Taylor series of the inverse of the servo's delay, smoothing and dynamics. The fourth
+is a low-pass of the speed: a servo's own integral takes back the part of its lag that lasts.
 """
 
 import math
@@ -16,12 +17,13 @@ from cmac_service.features.arm.sizes import Sizes
 from cmac_service.features.arm.waves import NEIGHBOURS, wave_products
 
 # A joint's memory columns. The first is friction's, so short that it is the last direction of motion.
-DIRECTION, JERK, SNAP = s.MEMORY_0, s.MEMORY_1, s.MEMORY_2
+DIRECTION, JERK, RECENT = s.MEMORY_0, s.MEMORY_1, s.MEMORY_2
 MEMORY_LENGTHS = (2e-5, math.inf, math.inf)  # rad or m
 
 # Deviations. An angle's also serves, in metres, for a sliding joint.
 NOISE = 0.005  # rad
 LAG_S = 0.1  # A slow servo's. Its powers over their factorials are the size of the series' terms.
+UNWOUND_S = 0.03  # The part of the lag that a servo's own integral takes back.
 MISALIGNMENT = 0.007  # rad, between the command's zero and the reading's.
 FRICTION = 0.005  # rad
 CURVATURE = 0.01  # rad at a brisk speed: a servo near its limit lags more.
@@ -41,8 +43,8 @@ def position_preset(sizes: Sizes) -> list[JointPreset]:
 
 
 def _joint(sizes: Sizes, joint: int) -> JointPreset:
-    series = enumerate((s.SPEED, s.ACCELERATION, JERK, SNAP), 1)
-    own: dict[tuple[int, ...], float] = {(): MISALIGNMENT, (DIRECTION,): FRICTION}
+    series = enumerate((s.SPEED, s.ACCELERATION, JERK), 1)
+    own: dict[tuple[int, ...], float] = {(): MISALIGNMENT, (DIRECTION,): FRICTION, (RECENT,): UNWOUND_S}
     own |= {(kind,): 2 * LAG_S**order / math.factorial(order) for order, kind in series}
     own[s.SPEED, s.SPEED, DIRECTION] = CURVATURE / sizes.speeds[joint] ** 2
     own[s.SPEED, s.SPEED, s.SPEED] = CURVATURE / sizes.speeds[joint] ** 3
