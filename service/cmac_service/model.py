@@ -13,6 +13,7 @@ from cmac_client.prediction import Prediction
 from cmac_client.wire import Step
 from cmac_service.control.controller import Controller, Tick
 from cmac_service.control.modes import Mode, restored
+from cmac_service.control.servo_log import log_samples
 from cmac_service.network.choice import build_network, load_kernels, memory_needed
 from cmac_service.network.network import Network
 from cmac_service.spec import SpecSource, load_spec, parse_spec
@@ -197,6 +198,13 @@ class Model:
     ) -> int:
         """`update` for rows accepted earlier, whatever the mode is now. Returns how many were clamped."""
         return self.network.update(x, y, dt=dt, payload=payload)
+
+    def learn_commands(self, stretches: list[tuple[Floats, Floats]], dt: float) -> None:
+        """Learn as `step` would from pairs of commanded and measured positions, with rows `dt` s apart."""
+        if self.spec.arm is None or self.spec.arm.command != "position":
+            raise BadInput("only a model with `arm.command = 'position'` learns from commanded positions")
+        for sample in log_samples(self.spec.arm, self.network, stretches, dt):
+            self.network.learn(sample)
 
     def learn_format_1(self, x: ArrayLike, y: ArrayLike) -> None:
         """Repeat an `update` from a journal of format 1, bit for bit as it was first learned."""

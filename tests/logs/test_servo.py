@@ -61,11 +61,19 @@ def test_lerobot_episodes_in_degrees(run, tmp_path):
     assert gain(1 / 30, 180 / np.pi) > 10
 
 
+def test_a_gripper_that_closes_on_an_object_costs_no_rows(run):
+    log = rtde()
+    free = run(["fit", "log.csv", "--command", "position"], log)
+    log["actual_q_2"] = np.maximum(log["actual_q_2"], np.quantile(log["actual_q_2"], 0.7))
+    assert run(["fit", "log.csv", "--command", "position"], log)["rows"] == free["rows"]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         (["--inputs", "target_q", "--outputs", "actual_q"], "runs ahead"),
         (["--scale", "target_q_1=-1"], "'actual_q_1' does not follow"),
+        (["--scale", "target_q_1=1.5"], "'actual_q_1' does not follow"),
         (["--outputs", "target_q_0"], "as many commanded"),
     ],
 )

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cmac_client.errors import BadFile, BadInput
-from cmac_service.control.servo_log import log_samples, servo_rows
+from cmac_service.control.servo_log import servo_rows
 from cmac_service.logs.checks.continuity import unwrapped
+from cmac_service.logs.checks.terms import fit_terms
 from cmac_service.logs.clock import stretches
 from cmac_service.logs.loading import Log
 from cmac_service.logs.preparing import Target, check_motion, has_clock, note_gaps
@@ -14,7 +15,7 @@ from cmac_service.logs.recognising import find_motion
 from cmac_service.logs.request import Request
 from cmac_service.logs.roles import Motion, role_of, words_of
 from cmac_service.logs.samples import MIN_ROWS, Samples
-from cmac_service.logs.source import Floats, Indices, Observer
+from cmac_service.logs.source import Floats, Indices, Mask, Observer
 from cmac_service.logs.table import glance
 from cmac_service.logs.units import LENGTHS, SIZES
 from cmac_service.model import Model
@@ -23,9 +24,8 @@ from cmac_service.spec.arm import Arm, Joint
 _COMMANDS = {"target", "action", "command", "commanded", "cmd", "setpoint", "goal"}
 _TRACKS = 0.7  # A servo's RMS error stays below this share of its command's motion.
 _LEAST_MOTION = 0.02  # rad or m, RMS. A command that moves less shows nothing.
-_LEADS = (
-    -0.5
-)  # A correlation of the error with the speed below this puts the "measured" ahead of its command.
+_LEADS = -0.5  # The error's correlation with the speed, below which a position is ahead of its command.
+_SAG = 0.25  # Of a joint's travel: the most that its error grows with it.
 
 
 @dataclass
@@ -37,7 +37,6 @@ class ServoSamples(Samples):
 
     def learn(self, model: Model, start: int, stop: int) -> None:
         """Through the samples that `step` makes, so that a joint that is blocked or pushed is not learned."""
-        assert model.spec.arm
         assert self.step
         parts, first = [], 0
         for commanded, measured, ticks in self.runs:
@@ -45,8 +44,7 @@ class ServoSamples(Samples):
                 rows = slice(mine[0] - ticks[0], mine[-1] + ticks[0] + 1)  # With half a window at each end.
                 parts.append((commanded[rows], measured[rows]))
             first += len(ticks)
-        for sample in log_samples(model.spec.arm, model.network, parts, self.step):
-            model.network.learn(sample)
+        model.learn_commands(parts, self.step)
 
 
 def is_servo_log(log: Log) -> bool:
@@ -93,7 +91,7 @@ def to_servo_samples(log: Log, request: Request, target: Target, observer: Obser
             "the joints hardly move between the log's gaps, and a servo is learned only while it moves"
         )
     if not request.force:
-        _check_tracking(x, y, units, motion.positions, log.outputs)
+        _check_tracking(x, y, moving, units, motion.positions, log.outputs)
     table.columns.clear()
     table.keep(np.concatenate(origins))
     names = [*motion.positions, *(f"d{n}({name})/dt{n}" for n in ("", 2) for name in motion.positions)]
@@ -115,13 +113,17 @@ def _unlimited(units: list[str]) -> Arm:
 
 
 def _check_tracking(
-    x: Floats, y: Floats, units: list[str], measured: list[str], commanded: list[str]
+    x: Floats, y: Floats, moving: Mask, units: list[str], measured: list[str], commanded: list[str]
 ) -> None:
-    """A position follows its command, a little later."""
-    q, v, _ = np.split(x, 3, axis=1)
+    """A position follows its command, a little later. One that is blocked, as a closed gripper, need not."""
+    q, v, a = np.split(x, 3, axis=1)
     for j, unit in enumerate(units):
-        motion = max(q[:, j].std(), (q[:, j] + y[:, j]).std())
-        if motion * SIZES[unit] > _LEAST_MOTION and np.median(abs(y[:, j])) > _TRACKS * motion:
+        motion, is_free = max(q[:, j].std(), (q[:, j] + y[:, j]).std()), moving[:, j]
+        if motion * SIZES[unit] < _LEAST_MOTION:
+            continue
+        rows = np.flatnonzero(is_free if is_free.sum() >= MIN_ROWS else np.ones_like(is_free))
+        (sag,) = fit_terms(y[rows, j], [q[rows, j]], [v[rows, j], a[rows, j]])
+        if np.median(abs(y[rows, j])) > _TRACKS * motion or (sag.is_evident and abs(sag.weight) > _SAG):
             raise BadFile(
                 f"{measured[j]!r} does not follow {commanded[j]!r}. Check the columns' order, or give "
                 "--scale for a sign or a unit; --force goes on regardless"

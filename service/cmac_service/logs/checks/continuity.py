@@ -44,7 +44,8 @@ def drop_stale(table: Table, motion: Motion, efforts: list[str], observer: Obser
     for group in filter(None, (motion.positions, motion.velocities, efforts)):
         stale, is_slow = _held([table.columns[name] for name in group], len(group))
         drop(stale & is_slow, f"in which {listing(group, 2)} repeat, as a slower sensor's held samples do")
-    for joint, position in enumerate(motion.positions):
+    # Without efforts the joints are servos, which may be blocked: their learner knows that.
+    for joint, position in enumerate(motion.positions if efforts else ()):
         paired = efforts[joint : joint + 1] if len(efforts) == len(motion.positions) else []
         for name in (position, *motion.velocities[joint : joint + 1], *paired):
             frozen = _frozen(table.columns[name], table.columns[position], name in motion.velocities)
@@ -131,7 +132,9 @@ def cut_at_jumps(table: Table, positions: list[str], observer: Observer) -> None
     for name in positions:
         values = unwrapped(table.columns[name])
         kinks, _ = _kinks(table, values, is_position=True)
-        jumps[1:] |= kinks[1:] & kinks[:-1] & _steps(values)[1] if kinks.any() else False
+        if kinks.any():  # A jump bends the signal one way and back. A hard stop bends it one way only.
+            bends = np.pad(np.diff(values, 2), 1) * kinks
+            jumps[1:] |= (bends[1:] * bends[:-1] < 0) & _steps(values)[1]
     if jumps.any():
         observer.note(f"{table.where(jumps)}: the positions jump, so nothing is filtered across there")
         table.time = table.time + np.cumsum(jumps) * 2 * GAP * usual_step(table.time)
