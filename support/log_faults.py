@@ -252,6 +252,11 @@ def dead_position(log, rng):
     log[rng.choice(named(log, "q"))] *= 0
 
 
+@fault("Stale or dead signals", "dead", needs="spec")
+def dead_effort(log, rng):
+    log[rng.choice(named(log, "tau"))][:] = rng.choice([0, 1.5])
+
+
 @fault("Stale or dead signals")
 def lagging_velocities(log, rng):
     late = round(rng.uniform(0.06, 0.15) / (log["t"][1] - log["t"][0]))

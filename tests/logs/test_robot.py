@@ -100,6 +100,37 @@ def test_the_report_gives_the_parameters_and_evaluate_weighs_a_load(run, tmp_pat
     assert all(words in printed for words in ("Payload: 0.", "mass, kg", "viscous", "Excitation"))
 
 
+def test_evaluate_claims_no_load_for_pushes(run):
+    run(FIT, arm_columns(1500, 3))
+    moving = arm_columns(600, 3, first=5000)
+    resting = {name: values[-300:] for name, values in arm_columns(100, 3, rest=600).items()}
+    for columns, cause in ((moving, "parts of the log"), (resting, "standstill")):
+        columns["tau1"][150:300] += 4 * np.hanning(150)
+        report = run(["evaluate", "arm.model", "log.csv"], columns)
+        assert report["payload"] is None
+        assert cause in report["notes"][-1]
+
+
+@pytest.mark.parametrize("change", [np.negative, lambda effort: effort + np.ptp(effort)])
+def test_a_model_of_a_robot_that_changes_is_not_saved(run, tmp_path, change):
+    columns = arm_columns(1500, 3)
+    columns["tau1"][300:600] = change(columns["tau1"][300:600])
+    assert "no one rigid body explains 'tau1'" in run(FIT, columns)
+    assert not (tmp_path / "arm.model").exists()
+    run([*FIT, "--force"])
+    assert Model.load("arm.model").mode == "shadow"
+
+
+@pytest.mark.parametrize("first", [0, 2000, 4000, 6000])
+def test_a_slow_compensated_arm_with_a_tool_is_told_from_currents(run, first):
+    columns = arm_columns(300, 3, 500, first=first)
+    q, v, a = np.split(as_rows(columns)[0], 3, axis=1)
+    loaded = as_rows(arm_columns(300, 3, 500, first=first, load=0.3))[1]
+    for torques, is_clean in ((loaded - arm_torque(q, 0 * v, 0 * a), True), (loaded / 11, False)):
+        log = columns | {f"tau{n}": torques[:, n] for n in range(3)}
+        assert ("--torque-constant" in run(["fit", "log.csv", "--robot", "arm.urdf"], log)) != is_clean
+
+
 def test_the_report_names_the_joints_that_need_motion(run):
     columns = arm_columns(800, 3)
     for stem in ("q", "qd", "qdd"):

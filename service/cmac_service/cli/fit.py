@@ -60,16 +60,19 @@ def run(args: argparse.Namespace) -> int:
     if args.save_spec:
         written = result.written_spec or result.model.spec.model_dump(mode="json")
         args.save_spec.write_text(json.dumps(written, indent=2) + "\n")
-    if args.save:
+    # Without geometry a poor fit may be the best there is. With it, the log contradicts the robot.
+    has_failed, arm = result.failures and not args.force, result.model.spec.arm
+    is_withheld = args.save and has_failed and arm and arm.has_geometry
+    if args.save and not is_withheld:
         result.model.save(args.save)
     report(result, observer, args)
+    if is_withheld or (client and has_failed):
+        raise BadInput(
+            f"not {'saved' if is_withheld else 'uploaded'}, since the model failed its checks: "
+            f"{result.failures[0]}; --force goes on regardless"
+        )
     if client:
         with client:
-            if result.failures and not args.force:
-                raise BadInput(
-                    f"not uploaded, since the model failed its checks: {result.failures[0]}; --force "
-                    "uploads it"
-                )
             print(_upload(client, args.upload, result.model), file=sys.stderr)
     return 0
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cmac_client.errors import BadInput
 from cmac_service.logs import arm_form, scoring
-from cmac_service.logs.checks.residuals import drop_wild_efforts, judge
+from cmac_service.logs.checks.residuals import drop_wild_efforts, judge, weigh
 from cmac_service.logs.columns import Catalog
 from cmac_service.logs.coverage import Holdout, hold_out
 from cmac_service.logs.general_spec import Json
@@ -90,13 +90,8 @@ def evaluate(request: Request, model: Model, observer: Observer) -> Result:
     _check_ranges(model.spec, samples, observer)
     observer.progress("Predicting", 0)
     frozen, linear = scoring.predict(model, samples, 0, len(x)), scoring.linear_prediction(x, y, x)
-    stride = len(x) // scoring.MOST_ARM_ROWS + 1
     can_weigh = not isinstance(samples, ServoSamples) and not request.force
-    payload = (
-        model.weigh(x[::stride], y[::stride], dt=samples.step and samples.step * stride)
-        if can_weigh
-        else None
-    )
+    payload = weigh(model, samples, observer) if can_weigh else None
     return Result(model, samples, Holdout(0, len(x), np.arange(len(x))), frozen, linear, payload=payload)
 
 

@@ -19,7 +19,7 @@ Row = list[str]
 
 
 @dataclass
-class Layout:
+class TableFormat:
     separator: str
     decimal: str
     start: int
@@ -30,7 +30,7 @@ class Layout:
     """The columns that hold numbers in the first rows."""
 
 
-def find_layout(label: str, lines: list[str], decimal: str | None) -> Layout:
+def find_layout(label: str, lines: list[str], decimal: str | None) -> TableFormat:
     """`lines` are the file's first few hundred; `decimal` overrides what they suggest."""
     filled = [number for number, line in enumerate(lines) if line.strip(" \t\n,;|")]
     table = [n for n in filled if not lines[n].lstrip().startswith(COMMENT)]
@@ -71,7 +71,7 @@ def find_layout(label: str, lines: list[str], decimal: str | None) -> Layout:
     fallback = numbered("column", max(width, len(names)))
     names = [name or other for name, other in zip(names + [""] * len(fallback), fallback, strict=False)]
     cells = [cell for n in records[-200:] for cell in split(lines[n], separator)]
-    return Layout(separator, decimal or _decimal(label, cells, separator), start, names, units, numeric)
+    return TableFormat(separator, decimal or _decimal(label, cells, separator), start, names, units, numeric)
 
 
 def split(line: str, separator: str) -> Row:

@@ -14,7 +14,7 @@ import polars as pl
 from cmac_client.errors import BadFile
 from cmac_service.logs.cells import to_numbers
 from cmac_service.logs.joint_rows import find_header, read_joint_rows
-from cmac_service.logs.layout import COMMENT, SPACES, Layout, find_layout
+from cmac_service.logs.layout import COMMENT, SPACES, TableFormat, find_layout
 from cmac_service.logs.source import Floats, Mask, Observer, Source
 from cmac_service.spec.textfile import open_text
 
@@ -65,7 +65,7 @@ def _pieces(path: Path, skipped: int, observer: Observer) -> Iterator[tuple[int,
 
 
 class _Reader:
-    def __init__(self, path: Path, layout: Layout, observer: Observer) -> None:
+    def __init__(self, path: Path, layout: TableFormat, observer: Observer) -> None:
         self.path, self.layout, self.observer = path, layout, observer
         self.source = Source(path.name, layout.names, self.read, layout.units, record="line")
         self.skipped: list[int] = []  # Lines of words among the rows.

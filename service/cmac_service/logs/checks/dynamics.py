@@ -11,6 +11,7 @@ import numpy as np
 
 from cmac_client.errors import BadFile
 from cmac_service.logs.checks.terms import (
+    TRAVEL,
     fit_terms,
     friction_term,
     in_si,
@@ -26,13 +27,12 @@ from cmac_service.logs.table import glance, is_constant
 from cmac_service.spec.arm import Arm
 
 _ROWS, _SEARCH_ROWS = 2000, 300
-_TRAVEL = 0.1  # rad or m. A joint that moves less shows nothing.
 _HEAVY = 0.3  # Of the largest swing of gravity's torque. On lighter joints a tool outweighs the file.
-_MASSES, _ONE_MASS = (
-    3.3,
-    7.0,
-)  # A file's masses are right within these factors: on the whole, and on one joint.
+# A file's masses are right within these factors: on the whole, and on one joint.
+_MASSES, _ONE_MASS = 3.3, 7.0
 _MISFIT, _BETTER = 0.03, 3.0  # Another wiring must cut a misfit of this share of the variance so many times.
+_AS_GOOD = 2.0  # One reading of the efforts is as good as another within this factor of its squared error.
+_MOST_NM_PER_A = 20.0  # Of a geared motor. Less gravity than that leaves is what a compensation misses.
 _CREEP = 0.02  # rad/s or m/s at which dry friction has turned.
 _HARMLESS_DELAY_S, _LONGEST_DELAY_S = 0.025, 2.0
 _ALIGNED = 1.6  # A shift must cut the misfit so many times.
@@ -74,15 +74,17 @@ def check_dynamics(samples: Samples, arm: Arm | None) -> None:
     """
     rows, efforts = glance(np.arange(len(samples.x)), _ROWS), samples.outputs
     x, y = in_si(samples, rows), samples.y[rows]
-    moving = np.flatnonzero(np.ptp(x[:, : len(efforts)], axis=0) > _TRAVEL).tolist()
+    moving = np.flatnonzero(np.ptp(x[:, : len(efforts)], axis=0) > TRAVEL).tolist()
     if not moving or len(x) < 10 * x.shape[1]:
         return
-    if arm and arm.has_geometry:
+    if dead := [efforts[j] for j in moving if is_constant(y[:, j])]:
+        samples.doubts.append(_dead(dead))
+    elif arm and arm.has_geometry:
         _check_geometry(x, y, efforts, arm, moving)
     elif backwards := [efforts[j] for j in moving if _is_backwards(x, y[:, j], j)]:
-        if arm:
-            raise BadFile(_reversed(backwards) + _FORCE)
         samples.doubts.append(_reversed(backwards))
+    if arm and samples.doubts:
+        raise BadFile(samples.doubts[0] + _FORCE)
 
 
 def _is_backwards(x: Floats, effort: Floats, joint: int) -> bool:
@@ -96,13 +98,12 @@ def _is_backwards(x: Floats, effort: Floats, joint: int) -> bool:
 def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: list[int]) -> None:
     v, (gravity, motion) = x[:, len(efforts) :], rigid_torques(x, arm)
     loads = load_torques(x, arm)
-    swing, backwards, gains = gravity.std(axis=0), [], {}
+    swing, backwards, dead, gains = gravity.std(axis=0), [], [], {}
     for j in moving:
-        effort, drag = y[:, j], friction_term(v[:, j])
-        drags = [drag, v[:, j], np.tanh(v[:, j] / _CREEP), np.sign(v[:, j])]
+        effort, drags = y[:, j], _drags(v[:, j])
         (weight,) = fit_terms(effort, [gravity[:, j]], [motion[:, j], *drags])
         (inertia,) = fit_terms(effort, [motion[:, j]], [gravity[:, j], loads[:, j], *drags])
-        (friction,) = fit_terms(effort, [drag], [gravity[:, j], loads[:, j], motion[:, j]])
+        (friction,) = fit_terms(effort, drags[:1], [gravity[:, j], loads[:, j], motion[:, j]])
         is_heavy = bool(swing[j] > max(_HEAVY * swing.max(), 1e-6))
         evidence = [term.weight for term in (inertia, friction, *[weight] * is_heavy) if term.is_evident]
         if evidence and max(evidence) < 0 and inertia.weight < 0:
@@ -110,6 +111,19 @@ def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: 
         is_compensated = abs(weight.weight) < 1 / _MASSES < inertia.weight or not weight.is_evident
         if is_heavy and (term := inertia if is_compensated else weight).is_evident:
             gains[j] = term.weight
+        elif is_heavy and _ONE_MASS * effort.std() < min(motion[:, j].std(), swing[j]):
+            dead.append(efforts[j])
+    if (misfit := _tool_misfit(v, y, gravity, motion, loads)) < _AS_GOOD:
+        gains = {j: gain for j, gain in gains.items() if abs(gain) > 1 / _MASSES}
+    elif not gains and misfit > _AS_GOOD**2:  # In too little motion, only gravity's level shows.
+        whole, level = gravity + motion, abs(gravity).mean(axis=0)
+        levels = {
+            j: np.linalg.lstsq(np.column_stack([whole[:, j], *_drags(v[:, j])]), y[:, j])[0][0]
+            for j in np.flatnonzero(level > max(_HEAVY * level.max(), 1e-6)).tolist()
+        }
+        gains = (
+            levels if all(_MASSES < 1 / (gain or np.inf) < _MOST_NM_PER_A for gain in levels.values()) else {}
+        )
     factors = {j: max(abs(gain), 1 / abs(gain)) for j, gain in gains.items()}
     off = [j for j in gains if factors[j] > _ONE_MASS or min(factors.values()) > _MASSES]
     # Efforts within their limits may as well show that the file's masses are placeholders.
@@ -121,14 +135,39 @@ def _check_geometry(x: Floats, y: Floats, efforts: list[str], arm: Arm, moving: 
             f"joint's Nm per ampere{f' (negative for {listing(backwards)})' * bool(backwards)}. If the "
             "robot compensates gravity and this is its tool's weight, give --force"
         )
-    if backwards:
-        raise BadFile(_reversed(backwards) + _FORCE)
+    if backwards or dead:
+        raise BadFile((_reversed(backwards) if backwards else _dead(dead)) + _FORCE)
     _check_wiring(x, y, arm, moving)
     if opposed := [efforts[j] for j, gain in gains.items() if gain < 0]:
         raise BadFile(
             f"gravity pulls the other way in {listing(opposed)} than in the robot's file. Check the joints' "
             f"signs and zeros, and how the base is mounted (`arm.gravity` in a spec){_FORCE}"
         )
+
+
+def _drags(speed: Floats) -> list[Floats]:
+    return [friction_term(speed), speed, np.tanh(speed / _CREEP), np.sign(speed)]
+
+
+def _tool_misfit(v: Floats, y: Floats, gravity: Floats, motion: Floats, loads: Floats) -> float:
+    """The squared error if the arm compensates its own weight and holds a load, over that in other units.
+
+    In slow motion one joint cannot tell the two apart, but the load must be the same for all.
+    """
+
+    def beside(j: int, *terms: Floats) -> Floats:
+        basis = np.column_stack([*_drags(v[:, j]), *terms])
+        rest = np.column_stack([y[:, j] - (0 if terms else motion[:, j]), loads[:, j]])
+        return np.asarray((rest - basis @ np.linalg.lstsq(basis, rest)[0]) / (y[:, j].std() or np.inf))
+
+    compensated = np.vstack([beside(j) for j in range(y.shape[1])])
+    scaled = np.vstack([beside(j, gravity[:, j] + motion[:, j]) for j in range(y.shape[1])])
+    one, other = (solve(rows[:, 0], [rows[:, 1:]])[1] for rows in (compensated, scaled))
+    return one / (other + 1e-300)
+
+
+def _dead(efforts: list[str]) -> str:
+    return f"the effort is dead in {listing(efforts)}: it stays put while the joint moves. Leave it out"
 
 
 def _reversed(efforts: list[str]) -> str:

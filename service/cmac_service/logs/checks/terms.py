@@ -17,6 +17,7 @@ from cmac_service.logs.source import Floats, Indices
 from cmac_service.logs.units import SIZES
 from cmac_service.spec.arm import Arm
 
+TRAVEL = 0.1  # rad or m. A joint that moves less shows nothing.
 _EVIDENT = 0.5  # Without an evident term, the rest of the fit leaves at least 1 / (1 − this) times the error,
 _LARGE = 0.02  # and the term holds this share of the effort's variance.
 
