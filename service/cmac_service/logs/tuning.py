@@ -41,7 +41,7 @@ def derive_spec(samples: Samples, learned: int, observer: Observer) -> Json:
         is_poor, rivals = best.error > _POOR_ARM, iter([preset | {"learner": dict[str, float]()}])
     else:
         is_poor, rivals = best.error > _POOR, general_specs(samples, learned)
-    if is_poor and (other := trials.best_of(rivals, best.error)).error < best.error / 2:
+    if is_poor and (other := trials.best_of(rivals)).error < best.error / 2:
         observer.note("general terms made less than half the arm preset's error in trials, and are used")
         best = other
     return best.spec
@@ -96,13 +96,12 @@ class _Trials:
             )
         return _Trial(float(np.sqrt(product)), spec)
 
-    def best_of(self, candidates: Iterator[Json], hopeless: float = np.inf) -> _Trial:
-        """Refined, unless its error is past `hopeless`."""
+    def best_of(self, candidates: Iterator[Json]) -> _Trial:
         best = self.run(_with_delta(next(candidates), _DELTAS[-1]))
         for candidate in candidates:
             other = min((self.run(_with_delta(candidate, d)) for d in _DELTAS), key=lambda trial: trial.error)
             best = other if other.error < _GAIN * best.error else best
-        return self.refine(best) if best.error < hopeless else best
+        return self.refine(best)
 
     def refine(self, start: _Trial) -> _Trial:
         """Move delta down, or else up, while the error falls."""
