@@ -152,7 +152,7 @@ def test_a_position_servo_has_its_offset_and_error_in_mrad_and_no_torques(page, 
     visit(name)
     expect(page.locator("#verdict-title")).to_contain_text("times better, estimated")
     assert shown(page, 1) == pytest.approx([1000 * 0.04 * np.std(motion[:, 1])], rel=0.2)
-    assert re.fullmatch(r"[\d.]+ mrad", column(page, 2)[0])
+    assert re.fullmatch(r"[\d.]+(e−\d+)? mrad", column(page, 2)[0])
     expect(page.locator("#signals")).to_have_text(re.compile(r"^\s*offset\s*tracking error\s*pushed by\s*$"))
     expect(page.locator("#joint-plots figcaption .quiet")).to_have_text("mrad")
     assert not re.search("Nm|torque|feedback|feedforward", page.locator("#model").inner_text())
