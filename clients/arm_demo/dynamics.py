@@ -10,6 +10,7 @@ PAYLOAD_DENSITY = 2700.0  # An aluminium ball, in kg/m³.
 
 
 def set_payload(model: mujoco.MjModel, kg: float) -> None:
+    """Give the tip's load this mass, in kg."""
     radius = (3 * kg / (4 * np.pi * PAYLOAD_DENSITY)) ** (1 / 3)
     model.body(PAYLOAD).mass = kg + NO_MASS
     model.body(PAYLOAD).inertia = 0.4 * kg * radius**2 + NO_MASS

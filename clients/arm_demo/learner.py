@@ -24,6 +24,7 @@ class Learner:
         self._noted = 0
 
     def step(self, *given: Array | None, position: Array) -> Array:
+        """Pass the tick on with the payload, and note what the model reports."""
         cycle, tick = divmod(self._tick, self._ticks_a_cycle)
         self._tick += 1
         payload = self._trial.load_kg(cycle) if self._geometry else None

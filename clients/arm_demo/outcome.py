@@ -22,11 +22,13 @@ class Record:
     traces: list[Trace] = field(default_factory=list)
 
     def add(self, trace: Trace) -> None:
+        """Record one cycle."""
         self.errors_mrad.append(trace.rms_mrad)
         self.traces.append(trace.thinned(ROWS_A_CYCLE))
 
     @property
     def times(self) -> Array:
+        """Of the kept rows, in s."""
         return np.arange(len(self.traces) * ROWS_A_CYCLE) * CYCLE_S / ROWS_A_CYCLE
 
     def series(self, quantity: str) -> Array:

@@ -19,6 +19,7 @@ class Paced:
         self.late = 0
 
     def step(self, *given: Any, **named: Any) -> Any:
+        """Wait until the tick is due, then pass it on."""
         wait = self._due - time.monotonic()
         if wait > 0:
             time.sleep(wait)

@@ -15,6 +15,7 @@ class FeedbackOnly:
     """Adds nothing: PD alone, or the servo alone."""
 
     def step(self, *given: object, **named: object) -> float:
+        """This tick's addition to the command."""
         return 0.0
 
 
@@ -26,6 +27,7 @@ class LeadWithIntegral:
         self._integral = np.zeros(len(lead_s))
 
     def step(self, desired: Array, *unused: None, position: Array) -> Array:
+        """This tick's addition to the command."""
         wanted, speed, _ = desired.reshape(3, -1)
         self._integral += self._share * (wanted - position)
         offset: Array = self._lead_s * speed + self._integral
@@ -42,6 +44,7 @@ class Integral:
         self._torque = np.zeros(len(robot.joints))
 
     def step(self, desired: Array, feedback: Array, velocity: Array) -> Array:
+        """This tick's addition to the command."""
         proportional = feedback - self._kd * (desired[self._speeds] - velocity)
         self._torque = _within(self._torque + self._share * proportional, self._limit)
         return self._torque
@@ -62,6 +65,7 @@ class Observer:
         self._disturbance, self._torque, self._velocity = np.zeros((3, len(robot.joints)))
 
     def step(self, desired: Array, feedback: Array, velocity: Array) -> Array:
+        """This tick's addition to the command."""
         unexplained = self._torque - self._mass_per_tick * (velocity - self._velocity)
         self._disturbance += self._share * (unexplained - self._disturbance)
         output: Array = self._mass * desired[self._accelerations] + self._disturbance
@@ -83,6 +87,7 @@ class ComputedTorque:
         self._torque = InverseDynamics(model)
 
     def step(self, desired: Array, feedback: Array, velocity: Array) -> Array:
+        """This tick's addition to the command."""
         return self._torque(desired)
 
 
@@ -99,9 +104,11 @@ class ClassicalCmac:
         self._learning = True
 
     def freeze(self) -> None:
+        """Stop learning."""
         self._learning = False
 
     def step(self, desired: Array, feedback: Array, velocity: Array) -> Array:
+        """This tick's addition to the command."""
         output = _within(self._model.predict(desired), self._limit)
         if self._learning:
             self._model.update(desired, output + feedback)

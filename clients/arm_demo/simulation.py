@@ -57,6 +57,7 @@ class Trace:
 
     @property
     def rms_mrad(self) -> float:
+        """Over all joints and ticks, in mrad."""
         return float(1000 * np.sqrt(np.mean(self.error**2)))
 
     def thinned(self, rows: int) -> "Trace":

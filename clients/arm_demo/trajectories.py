@@ -80,6 +80,7 @@ def moves(space: Workspace, seed: int) -> Trajectory:
 
 
 def standstill(space: Workspace, seed: int = 0) -> Trajectory:
+    """No motion: the arm holds its home pose."""
     return lambda times: _placed(space, np.zeros((3, len(times), len(space.home))))
 
 

@@ -139,6 +139,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
+    """Commission in shadow mode, then run live."""
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -1,1 +1,1 @@
-"""HTTP and websocket. A request passes `server.py`, then `guard.py`, then a route that `app.py` lists."""
+"""HTTP and websocket. A request passes `server.py`, then `access.py`, then a route that `app.py` lists."""

@@ -65,7 +65,7 @@ class Status(Shape):
     name: str
     mode: Literal["learning", "frozen", "shadow", "tripped"]
     reason: str | None
-    """Why the output is off: the guard tripped, or the model was frozen in shadow mode."""
+    """Why the output is off: the supervisor tripped, or the model was frozen in shadow mode."""
     samples: int
     cells: int
     weights: int

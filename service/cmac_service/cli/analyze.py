@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """Declare the command's arguments."""
     parser.add_argument("spec", type=Path, metavar="SPEC", help="a JSON or TOML spec file")
     training = parser.add_mutually_exclusive_group()
     training.add_argument(
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     import orjson
 
     from cmac_service.analysis.advice import advise

@@ -7,12 +7,14 @@ from cmac_service.cli.manage import add_server_arguments, connect
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """Declare the command's arguments."""
     parser.add_argument("name", help="the model's name; its loop must have moved every joint for some 10 s")
     add_server_arguments(parser)
     parser.add_argument("--json", action="store_true", help="print the server's answer as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     with connect(args) as client:
         report = client.commission(args.name)
     if args.json:

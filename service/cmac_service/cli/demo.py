@@ -30,6 +30,7 @@ WATCHED_PORT = 8642  # The same at every run, so that an open dashboard finds th
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """Declare the command's arguments."""
     arm = parser.add_argument_group("the arm").add_argument
     arm("--robot", default="seven", metavar="FILE", help="MJCF or URDF; or two, six, seven (the default)")
     arm("--command", choices=list(USUAL), default="torque", dest="takes", help="what the arm takes")
@@ -65,6 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     if missing := [name for name in ("mujoco", "matplotlib") if find_spec(name) is None]:
         raise Unsupported(f"the demo needs {' and '.join(missing)}: pip install 'cmac-service[demo]'")
     _check_destination("--plot", args.plot, [".png", ".svg", ".pdf"])

@@ -35,6 +35,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command that `argv` names, and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="cmac-service", description="A robot controller that learns.")
     parser.add_argument("--version", action="store_true", help="print the version and exit")

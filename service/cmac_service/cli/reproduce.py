@@ -22,6 +22,7 @@ EXHIBITS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """Declare the command's arguments."""
     parser.add_argument(
         "--only", nargs="+", choices=EXHIBITS, metavar="NAME", help=f"some of {', '.join(EXHIBITS)}"
     )
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     from rich.console import Console
     from rich.table import Table
 

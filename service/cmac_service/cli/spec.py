@@ -16,6 +16,7 @@ _ADVICE = [
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """Declare the command's arguments."""
     parser.add_argument(
         "file", type=Path, metavar="FILE", help="the robot's URDF or MJCF; it needs no meshes"
     )
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Run the command, and return its exit status."""
     description = describe_robot(args.file, args.joints)
     for note in description.notes:
         print(f"note: {note}", file=sys.stderr)

@@ -133,19 +133,12 @@ def _check_learning(trace: Trace, subject: str, burden: Floats) -> tuple[Check, 
     """
     late = slice(len(burden) // 2, None)
     weights = trace.scales / np.array(trace.control.kp if trace.feedback is not None else 1.0)
-    before, after = (
-        np.linalg.norm(weights * rms(values[late])) + 1e-300 for values in (burden, trace.unexplained)
-    )
+    left = rms(trace.unexplained[late])
+    if trace.feedback is None:  # The loop's own residual is smoothed, and hides the quick part of an error.
+        left = np.hypot(left, rms(np.diff((burden - trace.predicted)[late], axis=0)))
+    before, after = (np.linalg.norm(weights * sizes) + 1e-300 for sizes in (rms(burden[late]), left))
     explained, gain = float(max(0.0, 1 - (after / before) ** 2)), float(before / after)
-    message = f"the model explains {min(explained, 0.999):.1%} of the {subject}"
-    if explained < LEAST_EXPLAINED:
-        return (
-            Check("learning", False, f"{message}; let it learn for longer, with no contact"),
-            explained,
-            gain,
-        )
-    return (
-        Check("learning", True, f"{message}; expect an error about {gain:.0f} times smaller"),
-        explained,
-        gain,
-    )
+    passed = explained >= LEAST_EXPLAINED
+    advice = f"expect an error roughly {gain:.0f} times smaller" if passed else "let it learn on, untouched"
+    message = f"the model explains {min(explained, 0.999):.1%} of the {subject}; {advice}"
+    return Check("learning", passed, message), explained, gain

@@ -18,11 +18,13 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/openapi.json")
 async def openapi(request: Request) -> Response:
+    """The OpenAPI document."""
     return reply(await asyncio.to_thread(document, request.app))
 
 
 @router.get("/docs")
 async def viewer() -> Response:
+    """The page that shows it."""
     script, style, icon = (f"docs/{name}" for name in _VIEWER)
     return get_swagger_ui_html(
         openapi_url="openapi.json",
@@ -36,6 +38,7 @@ async def viewer() -> Response:
 
 @router.get("/docs/{file}")
 def viewer_file(file: str) -> Response:
+    """One of that page's scripts or styles."""
     if file not in _VIEWER:
         raise NotFound(f"the viewer has no file {file[:80]!r}")
     return FileResponse(str(files("fastapi_offline") / "static" / file))

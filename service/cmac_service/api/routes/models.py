@@ -101,7 +101,7 @@ async def shadow(request: Request) -> Response:
 
 @router.post("/{name}/resume", openapi_extra=described(schemas.Status))
 async def resume(request: Request) -> Response:
-    """Learn and answer, also after the guard has tripped."""
+    """Learn and answer, also after the supervisor has tripped."""
     return await _switch(request, "resume")
 
 

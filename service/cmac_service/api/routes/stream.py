@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 @router.websocket("/v1/models/{name}/stream")
 async def stream(socket: WebSocket) -> None:
+    """Serve one websocket to a model."""
     with suppress(WebSocketDisconnect):
         await socket.accept(SUBPROTOCOL if SUBPROTOCOL in socket.scope["subprotocols"] else None)
         try:
@@ -55,6 +56,7 @@ class Session:
         self._ending: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
+        """Describe the model, then answer frames in order until the peer leaves."""
         self._hosted.streams.add(self)
         try:
             await self._socket.send_text(self._description.encode())
@@ -67,6 +69,7 @@ class Session:
                 await self._ending
 
     def end(self, reason: CmacError) -> None:
+        """Apply no further frame, tell the peer why, and close."""
         self._ending = self._ending or asyncio.create_task(_dismiss(self._socket, reason))
 
     async def _answer_frames(self) -> None:
