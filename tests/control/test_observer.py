@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from arm_demo.robot import load_robot
 from cmac_service import Model
-from cmac_service.control.observer import ROLL_OFF_S, design
+from cmac_service.control.observer import design
 from cmac_service.control.records import new_table
 from cmac_service.control.settings import Joint
 from support.torque_arms import arm_from
@@ -19,15 +19,15 @@ def designed(kp, kd, heaviest, contact):
     joints = new_table(Joint)
     joints["kp"], joints["kd"], joints["scale"] = kp, kd, 100
     observer = design(joints, np.array([heaviest]), contact, 1e-3)[0]
-    return observer["time_s"], observer["mass"]
+    return observer["time_s"], observer["mass"], observer["roll_off_s"]
 
 
-def grows(kp, kd, mass, time_s, own, delay_s, dt=1e-4):
+def grows(kp, kd, mass, time_s, own, roll_off_s, delay_s, dt=1e-4):
     """Whether a knock grows on a mass under PD and the observer's equation, both `delay_s` late."""
     q, v, d, a, sent, errors = 0.0, 1.0, 0.0, 0.0, [0.0] * (1 + round(delay_s / dt)), []
     for _ in range(15_000):
         feedback, acceleration = -kp * q - kd * v, sent.pop(0) / mass
-        a += (-acceleration - a) * dt / ROLL_OFF_S
+        a += (-acceleration - a) * dt / roll_off_s
         d += (feedback + own * a) * dt / time_s
         sent.append(feedback + d)
         q, v = q + v * dt, v + acceleration * dt
@@ -47,8 +47,9 @@ def test_the_stated_delay_margin_is_where_the_loop_turns_unstable(joint, contact
 @pytest.mark.parametrize("contact", ["yield", "resist"])
 @pytest.mark.parametrize("kd", [3, 10, 50, 400])
 def test_it_is_stable_on_the_heaviest_joint_that_the_spec_allows(kd, contact):
-    time_s, own = designed(600, kd, 5.0, contact)
-    assert np.roots([5.0, kd + own / time_s, 600 + kd / time_s, 600 / time_s]).real.max() < 0
+    time_s, own, roll_off_s = designed(600, kd, 5.0, contact)
+    undamped = np.polymul([5.0, kd, 600 + kd / time_s, 600 / time_s], [roll_off_s, 1])
+    assert np.roots(np.polyadd(undamped, [own / time_s, 0, 0])).real.max() < 0
 
 
 def test_the_plant_has_mujocos_dynamics():

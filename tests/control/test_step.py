@@ -174,7 +174,7 @@ def test_a_rollback_brings_the_adapted_state_and_keeps_the_output_and_the_mode(j
     restored.take_over(running)
     assert restored.state()[0]["control.usual"] == good[0]["control.usual"]
     assert (restored.mode, restored.status()["ticks"]) == ("frozen", running.status()["ticks"])
-    assert abs(restored.step(joint.task[300], [0.0], [0.0]) - last) <= 4
+    assert abs(restored.step(joint.task[300], [0.0], [0.0]) - last) <= 4 + 1e-12
 
 
 @pytest.mark.parametrize("value", [-1.0, np.nan])

@@ -8,7 +8,7 @@ import pytest
 from cmac_client.wire import Step
 from cmac_service import Model
 from support import torque_trials as trials
-from support.torque_plant import stepper
+from support.torque_plant import Plant, stepper
 
 BLAMED = {
     "feedforward subtracted": "wrong sign",
@@ -57,6 +57,21 @@ def test_a_wrong_model_trips_whenever_its_output_is_on(joint, how, tmp_path):
 
 def test_an_unstable_loop_trips_as_an_oscillation(joint):
     assert joint.changed(delay_s=0.07).trained(joint.task, 2)[0].reason.startswith("oscillation")
+
+
+def test_a_loose_limit_does_not_hide_an_oscillation(joint):
+    model = Model(replace(joint.arm, limit=np.array([8700.0])).spec(250))
+    plant = Plant(replace(joint.arm, limit=np.array([250.0])), replace(joint.loop, delay_s=0.07))
+    plant.run(np.tile(joint.task, (2, 1)), stepper(model))
+    assert model.reason.startswith("oscillation")
+
+
+def test_a_noisy_velocity_is_no_oscillation(joint):
+    model, _, _, traces = joint.changed(rate_hz=1000, noise=15, differenced=True).trained(
+        joint.changed(rate_hz=1000).task, 1
+    )
+    assert traces[0].feedback.std() > 0.2 * joint.arm.limit[0]
+    assert model.reason is None
 
 
 @pytest.mark.parametrize("position", [True, False])

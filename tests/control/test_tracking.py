@@ -7,7 +7,7 @@ import pytest
 
 from cmac_service import Model
 from support import torque_trials as trials
-from support.torque_arms import arm_from, rods
+from support.torque_arms import arm_from, rods, there_and_back
 from support.torque_plant import HARSH, stepper
 
 
@@ -47,6 +47,26 @@ def test_gains_may_change_while_it_runs(joint):
 def test_the_first_cycle_is_no_worse_with_little_margin(damping, loop):
     rig = trials.Rig(rods(damping=damping, compensated=True), position=False).changed(**loop)
     assert rig.trained(rig.shuttle, 1)[3][0].mrad < rig.alone(rig.shuttle, 1)
+
+
+def test_a_loop_that_only_friction_keeps_quiet_is_not_set_ringing(joint):
+    """The encoder is on the link, behind a 25 Hz spring, so PD is unstable whenever the motor slides."""
+    model, task = Model(joint.arm.spec(1000)), np.tile(there_and_back(joint.arm, 1000), (6, 1))
+    link = motor = task[0, 0]
+    link_speed = motor_speed = 0.0
+    sent, errors, h = [0.0, 0.0], [], 2.5e-4
+    for desired in task:
+        errors.append(desired[0] - link)
+        feedback = 600 * errors[-1] + 50 * (desired[1] - link_speed)
+        sent.append(min(max(feedback + model.step(desired, [feedback], [link_speed])[0], -87), 87))
+        for _ in range(4):
+            spring = 16_450 * (motor - link) + 6.3 * (motor_speed - link_speed)
+            link_speed += h * spring / 2
+            motor_speed += h * (sent[-3] - spring - 2 * motor_speed)
+            motor_speed -= min(max(motor_speed, -2 * h), 2 * h)
+            link, motor = link + h * link_speed, motor + h * motor_speed
+    assert model.mode == "learning"
+    assert np.std(errors[-4000:]) < 1e-3
 
 
 def test_random_loops_are_no_worse_than_pd_and_do_not_trip():

@@ -21,21 +21,25 @@ class Tuning(NamedTuple):
     speed: float  # kd/kp over T.
     shortest_s: float  # Of T. Less leaves too little phase for the delay of a real drive.
     damping: float  # M̂/T over kd.
+    roll_off_s: float  # Smooths ë, so that the observer adds little gain at a flexible joint's resonance.
     clip: float  # Over the joint's scale,
     clip_in_use: float  # and over its RMS torque lately, since a limit may be loose.
 
 
-TUNINGS = {"yield": Tuning(5, 0.02, 0.5, 0.01, 0.3), "resist": Tuning(8, 0.012, 1.0, 0.4, math.inf)}
+TUNINGS = {
+    "yield": Tuning(5, 0.02, 0.5, 0.05, 0.01, 0.3),
+    "resist": Tuning(8, 0.012, 1.0, 0.01, 0.4, math.inf),
+}
 LONGEST_S = 0.05  # Of T for overdamped gains, whose kd/kp says nothing of the loop's speed.
 SLOWEST_LOOP = 10.0  # rad/s. With the torque over the acceleration, it bounds the mass that a joint may have.
 MASS_MARGIN = 1.5  # The heaviest joint could be so many times heavier before the PID swings.
 IN_USE_S = 4.0
-ROLL_OFF_S = 0.01  # Smooths ë, so that the observer adds little gain at a flexible joint's resonance.
 
 
 class Observer:
     time_s: float  # T.
     mass: float  # M̂.
+    roll_off_s: float
     clip: float
     clip_in_use: float
     torque: float  # The mean square of the applied torque, which rises fast and falls slowly.
@@ -56,14 +60,15 @@ def design(joints: Joints, heaviest: Vector, contact: str, tick_s: float) -> Obs
     observers["time_s"] = np.maximum(wanted_s, np.maximum(stable_s, 3 * tick_s))
     observers["mass"] = tuning.damping * kd * observers["time_s"]
     observers["clip"], observers["clip_in_use"] = tuning.clip * joints["scale"], tuning.clip_in_use
+    observers["roll_off_s"] = tuning.roll_off_s
     return observers
 
 
 def delay_margins(joints: Joints, observers: Observers, masses: Vector) -> Vector:
     """For each joint as a rigid mass, the delay in s at which PD with the unclipped observer is unstable."""
     s = 1j * np.geomspace(0.1, 1e5, 600)[:, None]
-    lag = observers["time_s"] * s
-    law = (joints["kp"] + joints["kd"] * s) * (1 + lag) + observers["mass"] * s**2 / (1 + ROLL_OFF_S * s)
+    lag, roll_off = observers["time_s"] * s, observers["roll_off_s"] * s
+    law = (joints["kp"] + joints["kd"] * s) * (1 + lag) + observers["mass"] * s**2 / (1 + roll_off)
     loop = law / (lag * masses * s**2)
     crossover = len(s) - 1 - np.argmax(np.abs(loop[::-1]) > 1, axis=0)
     margins: Vector = np.angle(-loop[crossover, np.arange(len(joints))]) / s[crossover, 0].imag
@@ -89,7 +94,7 @@ def observe(
     observer.torque = smoothed(
         observer.torque, applied**2, dt, IN_USE_S / (4 if applied**2 > observer.torque else 1)
     )
-    observer.acceleration = smoothed(observer.acceleration, acceleration, dt, ROLL_OFF_S)
+    observer.acceleration = smoothed(observer.acceleration, acceleration, dt, observer.roll_off_s)
     residual = missing + observer.mass * observer.acceleration
     estimate = observer.disturbance - learned if share else observer.disturbance
     estimate = smoothed(

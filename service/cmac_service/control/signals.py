@@ -20,6 +20,7 @@ class Rates:
     velocity: float  # The measured one.
     position: float  # The measured position's, or else the measured velocity.
     desired_velocity: float
+    velocity_error: float
     feedback: float
     law: float  # Of the feedback that kp and kd would give.
 
@@ -45,5 +46,6 @@ def follow(rates: Rates, joint: Joint, place: Place, exchange: Exchange, j: int,
     rates.velocity = smoothed(rates.velocity, within(velocity, most), dt, RATES_S)
     rates.position = smoothed(rates.position, within(position, most), dt, RATES_S)
     rates.desired_velocity = smoothed(rates.desired_velocity, speeding, dt, RATES_S)
+    rates.velocity_error = smoothed(rates.velocity_error, speeding - acceleration, dt, RATES_S)
     rates.feedback = smoothed(rates.feedback, feedback, dt, RATES_S)
     rates.law = smoothed(rates.law, law, dt, RATES_S)

@@ -16,7 +16,7 @@ from cmac_service.kernels.jit import Matrix, inner
 from cmac_service.spec.control import SupervisorSettings
 
 OPPOSED, REVERSED, RUNAWAY, OSCILLATION, VELOCITY, POSITION, SIGN = range(7)
-PROOFS = (2.0, 3.0, 0.5, 6.0, 2.0, 2.0, 2.0)  # How many times `proof_s` each must last.
+PROOFS = (2.0, 3.0, 0.5, 4.0, 2.0, 2.0, 2.0)  # How many times `proof_s` each must last.
 _WRONG_SIGN = "Check that your controller applies feedback + feedforward, in the order of the spec's joints"
 _WRONG_SENSOR = "Check the sensor, its sign and unit, and the order of the joints"
 FAULTS = (
@@ -39,6 +39,8 @@ FAULTS = (
 MEAN_S = 0.4  # The memory of every mean.
 TREND_S = 1.0  # A change is a signal less its low-pass over this time,
 SWING_S = 0.05  # and a swing less its low-pass over this one.
+NOISE_S = 0.005  # A low-pass that takes a differenced encoder's noise out of a swing, and leaves 30 Hz.
+DYING = 0.7  # A swing's mean square over that of the last second, below which it is dying down by itself.
 WORSE = 2.0  # f² over (f + o)², which is about what the feedback alone would be.
 ALIKE = 0.35  # (f − o)² over f². It is 1/4 for a good model with the wrong sign, and 0 in a runaway.
 NOTABLE = (
@@ -67,8 +69,10 @@ class Evidence:
     change_ff: float
     change_fo: float
     change_oo: float
-    center: float  # Of the feedback's swing,
-    swing: float  # and its mean square.
+    smooth: float  # The feedback without its noise,
+    center: float  # the center of its swing,
+    swing: float  # the swing's mean square,
+    earlier: float  # and the mean of that.
     path: float  # Mean squares, in the velocity's unit: the desired speed,
     velocity: float  # the measured velocity's difference from it,
     shown: float  # the difference that the feedback shows,
@@ -101,7 +105,9 @@ def gather(seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: 
     seen.level_fo = smoothed(seen.level_fo, f * o, dt, MEAN_S)
     seen.level_oo = smoothed(seen.level_oo, o * o, dt, MEAN_S)
     seen.center = smoothed(seen.center, f, dt, SWING_S)
-    seen.swing = smoothed(seen.swing, within(f - seen.center, joint.limit / 2) ** 2, dt, MEAN_S)
+    seen.smooth = smoothed(seen.smooth, f, dt, NOISE_S)
+    seen.swing = smoothed(seen.swing, within(seen.smooth - seen.center, joint.scale / 2) ** 2, dt, MEAN_S)
+    seen.earlier = smoothed(seen.earlier, seen.swing, dt, TREND_S)
     seen.trend_f, seen.trend_o = (
         smoothed(seen.trend_f, f, dt, TREND_S),
         smoothed(seen.trend_o, o, dt, TREND_S),
@@ -131,12 +137,13 @@ def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: tuple[bool, fl
         shown * joint.top_speed**2 < UNSEEN * seen.velocity,
     )
     moves = seen.path > (MOVING * joint.top_speed) ** 2
+    swings = seen.swing > max((limits.oscillation * joint.scale) ** 2, DYING * seen.earlier)
     disagree = seen.position > ADRIFT * seen.path
     return (
         (opposed and is_worse) << OPPOSED
         | (alike and (ff > WORSE * oo or is_large)) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
-        | (seen.swing > (limits.oscillation * joint.limit) ** 2) << OSCILLATION
+        | swings << OSCILLATION
         | (moves and is_adrift and (is_unseen or disagree)) << VELOCITY
         | (moves and disagree and not is_adrift) << POSITION
     )

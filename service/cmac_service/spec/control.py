@@ -25,7 +25,7 @@ class SupervisorSettings(Part):
     large: Annotated[float, Field(ge=0.05, le=1)] = 0.25
     """The RMS feedback, over the joint's scale, above which it should not follow the output."""
     oscillation: Annotated[float, Field(ge=0.02, le=0.45)] = 0.2
-    """The RMS swing of the feedback, over the joint's limit, that is an oscillation."""
+    """The RMS swing of the feedback, over the joint's scale, that is an oscillation."""
 
 
 class ControlSettings(Part):
