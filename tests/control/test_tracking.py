@@ -50,8 +50,8 @@ def test_the_first_cycle_is_no_worse_with_little_margin(damping, loop):
 
 
 def test_a_loop_that_only_friction_keeps_quiet_is_not_set_ringing(joint):
-    """The encoder is on the link, behind a 25 Hz spring, so PD is unstable whenever the motor slides."""
-    model, task = Model(joint.arm.spec(1000)), np.tile(there_and_back(joint.arm, 1000), (6, 1))
+    """The encoder is on the link, behind a 24 Hz spring, so PD is unstable whenever the motor slides."""
+    model, task = Model(joint.arm.spec(1000)), np.tile(there_and_back(joint.arm, 1000), (8, 1))
     link = motor = task[0, 0]
     link_speed = motor_speed = 0.0
     sent, errors, h = [0.0, 0.0], [], 2.5e-4
@@ -60,7 +60,7 @@ def test_a_loop_that_only_friction_keeps_quiet_is_not_set_ringing(joint):
         feedback = 600 * errors[-1] + 50 * (desired[1] - link_speed)
         sent.append(min(max(feedback + model.step(desired, [feedback], [link_speed])[0], -87), 87))
         for _ in range(4):
-            spring = 16_450 * (motor - link) + 6.3 * (motor_speed - link_speed)
+            spring = 15_200 * (motor - link) + 6.3 * (motor_speed - link_speed)
             link_speed += h * spring / 2
             motor_speed += h * (sent[-3] - spring - 2 * motor_speed)
             motor_speed -= min(max(motor_speed, -2 * h), 2 * h)
