@@ -10,7 +10,8 @@ from cmac_service import Model
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 OPENING = """# Python reference
 
-Generated from the docstrings by `make docs`; `help()` has the rest of each. Every refusal is a `cmac_client.CmacError`.
+Generated from the docstrings by `make docs`; `help()` has the rest of each.
+Every refusal is a `cmac_client.CmacError`.
 """
 # `Model`'s other methods are those by which the server hosts it.
 MODEL_METHODS = [

@@ -44,7 +44,7 @@ def _record(*settings):
 
 
 def live_gain(arm, command, geometry, rate_hz, seed):
-    """The factor by which the error really falls, from a `shadow_run` to the 5 s after `resume` has settled."""
+    """The factor by which the error really falls, from a `shadow_run` to the later half of a live run."""
     plant, (first, second) = _start(arm, command, rate_hz, DELAY_S, "wander", seed)
     model = Model(plant.robot.spec(rate_hz, geometry=geometry, command=command), mode="shadow")
     before = plant.run(model, first).error
