@@ -6,6 +6,7 @@ import { sentence } from "./format.js";
 const DOUBLE_CLICK_MS = 600;
 
 let closedAt = -Infinity;
+let decline = () => {};
 
 /**
  * Resolves to what `act` gives for the fields' values, or to null after Cancel or Escape.
@@ -36,11 +37,12 @@ export function ask({ title, text, confirm, act, dangerous = true, fields = [] }
   if (dangerous) no.focus();
   return new Promise((resolve, reject) => {
     let isActing = false;
-    dialog.onclose = () => {
-      if (dialog.open) return; // The event is late, and belongs to the question before.
+    // The close event comes late: a key pressed before it would find this question still waiting.
+    dialog.oncancel = decline = () => {
       clearTimeout(arming);
       if (!isActing) resolve(null);
     };
+    dialog.onclose = () => dialog.open || decline();
     form.onsubmit = async (event) => {
       event.preventDefault();
       setBusy((isActing = true));
@@ -60,4 +62,5 @@ export function ask({ title, text, confirm, act, dangerous = true, fields = [] }
 /** Answers an open question with no. What was confirmed already still runs to its end. */
 export function dismiss() {
   byId("dialog").close();
+  decline();
 }
