@@ -8,7 +8,6 @@ or rolled back at any moment: that only drops the copy.
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
@@ -19,6 +18,7 @@ from cmac_service.hosting.memory import Lease, Memory
 from cmac_service.hosting.writer import Writer
 from cmac_service.model import Model
 from cmac_service.storage.store import Store
+from cmac_service.storage.worker import deferred
 
 T = TypeVar("T")
 
@@ -93,14 +93,6 @@ def _raise_if(dropped: asyncio.Future[Callable[[], CmacError]]) -> None:
 
 def _on_own_thread(function: Callable[[], T]) -> asyncio.Future[T]:
     """Not a pool's thread, since the process would wait for that one at its exit."""
-    done: Future[T] = Future()
-    done.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            done.set_result(function())
-        except Exception as error:
-            done.set_exception(error)
-
+    done, run = deferred(function)
     threading.Thread(target=run, name="long update", daemon=True).start()
     return asyncio.wrap_future(done)

@@ -9,6 +9,20 @@ from cmac_client.errors import UnknownModel
 T = TypeVar("T")
 
 
+def deferred(job: Callable[[], T]) -> tuple[Future[T], Callable[[], None]]:
+    """A future that cannot be cancelled, and the call that runs the job and settles it."""
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(job())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    return outcome, run
+
+
 class Worker:
     """The thread starts with the first job."""
 
@@ -17,15 +31,7 @@ class Worker:
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         """The future cannot be cancelled: a caller that gives up must not take back a write."""
-        outcome: Future[T] = Future()
-        outcome.set_running_or_notify_cancel()
-
-        def run() -> None:
-            try:
-                outcome.set_result(job())
-            except Exception as error:
-                outcome.set_exception(error)
-
+        outcome, run = deferred(job)
         try:
             self._thread.submit(run)
         except RuntimeError:
