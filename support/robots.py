@@ -4,7 +4,7 @@ import numpy as np
 import pinocchio
 
 from cmac_service.features.rigid_body import link_parameters, plan_tree
-from cmac_service.spec.geometry import EARTH, Link
+from cmac_service.spec.arm import Arm
 
 KINDS = ("revolute", "continuous", "prismatic", "fixed")
 
@@ -40,10 +40,8 @@ def random_urdf(seed, links=8, kinds=KINDS, forks=0.25):
 
 def body_of(spec):
     """An arm form's joint names, its tree, and its links' parameters."""
-    joints = spec["arm"]["joints"]
-    names, links = [joint["name"] for joint in joints], [Link(**joint["link"]) for joint in joints]
-    sliding = [joint.get("sliding", False) for joint in joints]
-    return names, plan_tree(names, links, sliding, spec["arm"].get("gravity", EARTH)), link_parameters(links)
+    arm = Arm(**spec["arm"])
+    return [joint.name for joint in arm.joints], plan_tree(arm), link_parameters(arm.links)
 
 
 def with_gravity(regressor):

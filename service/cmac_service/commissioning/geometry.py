@@ -7,7 +7,6 @@ import numpy as np
 from cmac_service.commissioning.trace import Check, Floats, Trace, least_squares, rms, verdict
 from cmac_service.features.rigid_body import Tree, inverse_dynamics, link_parameters, plan_tree
 from cmac_service.spec import Spec
-from cmac_service.spec.geometry import Link
 
 ROWS = 200  # Of the trace, evenly spread.
 FLOOR = 0.05  # Of a torque's spread: what friction and noise leave even with the right file.
@@ -16,10 +15,7 @@ DECISIVE = 4.0  # Another wiring is believed if the product of the joints' error
 
 def tree_of(spec: Spec) -> Tree | None:
     """The arm's geometry, if the spec has it."""
-    if not (spec.arm and spec.arm.has_geometry):
-        return None
-    names, sliding = zip(*((joint.name, joint.sliding) for joint in spec.arm.joints), strict=True)
-    return plan_tree(names, _links(spec), sliding, spec.arm.gravity)
+    return plan_tree(spec.arm) if spec.arm and spec.arm.has_geometry else None
 
 
 def check_geometry(trace: Trace, tree: Tree, feedback: Floats, velocity: Floats) -> Check:
@@ -28,7 +24,8 @@ def check_geometry(trace: Trace, tree: Tree, feedback: Floats, velocity: Floats)
     states, torques = trace.smooth(trace.measured_states(velocity)), trace.smooth(feedback + trace.output)
     rows = slice(None, None, max(1, len(states) // ROWS))
     states, torques = states[rows].reshape(-1, 3, count), torques[rows]
-    parameters = link_parameters(_links(trace.spec))
+    assert trace.spec.arm
+    parameters = link_parameters(trace.spec.arm.links)
     # What a joint's own drive explains, whatever the wiring: rotor, friction and an offset.
     drives = [np.column_stack([a, v, np.sign(v), v**0]) for _, v, a in states.transpose(2, 1, 0)]
     bases = np.array([np.linalg.qr(drive)[0] for drive in drives])
@@ -64,7 +61,3 @@ def check_geometry(trace: Trace, tree: Tree, feedback: Floats, velocity: Floats)
     is_wrong = misfit(plain, np.ones(count)) - others[best] > np.log(DECISIVE)
     faults = [f"the torques would fit the robot's file far better if {best}"] if is_wrong else []
     return verdict("geometry", faults, "no other sign or order of the joints fits the robot's file better")
-
-
-def _links(spec: Spec) -> list[Link]:
-    return [joint.link for joint in spec.arm.joints if joint.link] if spec.arm else []

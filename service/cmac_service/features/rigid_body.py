@@ -34,6 +34,7 @@ from cmac_service.features.spatial import (
     unrotated,
 )
 from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
+from cmac_service.spec.arm import Arm
 from cmac_service.spec.geometry import Link
 
 MOTION_PARAMETERS, LINK_PARAMETERS = 10, 14
@@ -63,10 +64,10 @@ class Tree(NamedTuple):
     lift: Vector  # Minus gravity, in m/s².
 
 
-def plan_tree(
-    names: Sequence[str], links: Sequence[Link], sliding: Sequence[bool], gravity: Sequence[float]
-) -> Tree:
-    """The tree of links whose parents are known and form no loop, with `gravity` in m/s²."""
+def plan_tree(arm: Arm) -> Tree:
+    """An arm's geometry, for the kernels."""
+    names, links = [joint.name for joint in arm.joints], arm.links
+    sliding = [joint.sliding for joint in arm.joints]
     parents = [-1 if link.parent is None else names.index(link.parent) for link in links]
 
     def depth(joint: int) -> int:
@@ -82,7 +83,7 @@ def plan_tree(
         for link, s in zip(links, sliding, strict=True)
     ]
     order = np.array(sorted(range(len(links)), key=depth), np.int64)
-    return Tree(order, np.array(parents, np.int64), np.array(frames, float), -np.array(gravity, float))
+    return Tree(order, np.array(parents, np.int64), np.array(frames, float), -np.array(arm.gravity, float))
 
 
 def link_parameters(links: Sequence[Link]) -> Matrix:

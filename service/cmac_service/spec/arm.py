@@ -94,6 +94,11 @@ class Arm(Part):
         return self.joints[0].link is not None
 
     @property
+    def links(self) -> list[Link]:
+        """Each joint's link; a massless one where it has none."""
+        return [joint.link or Link() for joint in self.joints]
+
+    @property
     def units(self) -> list[str]:
         """The unit of each joint's position."""
         return [self.length_unit if joint.sliding else self.angle_unit for joint in self.joints]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from cmac_service.features.rigid_body import Tree, link_parameters, plan_tree
 from cmac_service.kernels.jit import Matrix, Vector
 from cmac_service.spec.arm import Arm, Joint
-from cmac_service.spec.geometry import EARTH, Link
+from cmac_service.spec.geometry import EARTH
 
 GRAVITY = -EARTH[2]
 
@@ -74,8 +74,7 @@ def _scale(joint: Joint, unit: float) -> float:
 
 
 def _measure_body(arm: Arm, sliding: NDArray[np.bool_], spans: Vector) -> tuple[Body, Vector]:
-    names, links = [joint.name for joint in arm.joints], [joint.link or Link() for joint in arm.joints]
-    tree = plan_tree(names, links, sliding.tolist(), arm.gravity)
+    tree, links = plan_tree(arm), arm.links
     hops = np.array([math.hypot(*link.origin) for link in links]) + sliding * spans / 2
     centers = np.array([math.hypot(*link.center) for link in links])
     masses = np.array([link.mass for link in links])
@@ -97,6 +96,7 @@ def _measure_body(arm: Arm, sliding: NDArray[np.bool_], spans: Vector) -> tuple[
         np.minimum(limits, _STRONGEST * usual) if is_weighed else np.where(limits < math.inf, limits, 1.0)
     )
     rotors = np.array([link.rotor for link in links])
+    names = [joint.name for joint in arm.joints]
     payload_link = names.index(arm.payload_joint or names[-1])
     capacities = torques / (GRAVITY * levers)
     return Body(tree, link_parameters(links), rotors, carries, lengths, capacities, payload_link), torques

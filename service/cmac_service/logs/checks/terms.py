@@ -7,7 +7,6 @@ import numpy as np
 from cmac_service.features.rigid_body import (
     LINK_PARAMETERS,
     MOTION_PARAMETERS,
-    Tree,
     inverse_dynamics,
     link_parameters,
     plan_tree,
@@ -41,8 +40,8 @@ def waves(q: Floats) -> Floats:
 
 def rigid_torques(x: Floats, arm: Arm) -> tuple[Floats, Floats]:
     """Of the file's gravity, and of its inertia with the rotors'."""
-    links = [joint.link for joint in arm.joints if joint.link]
-    tree = _tree(arm)
+    links = arm.links
+    tree = plan_tree(arm)
     parameters, count = link_parameters(links), len(links)
     gravity = inverse_dynamics(tree, x * (np.arange(3 * count) < count), parameters)
     rotors = x[:, 2 * count :] * [link.rotor for link in links]
@@ -55,12 +54,7 @@ def load_torques(x: Floats, arm: Arm) -> Floats:
     link = [joint.name for joint in arm.joints].index(arm.payload_joint or arm.joints[-1].name)
     units = np.zeros((4, count, LINK_PARAMETERS))
     units[:, link, MOTION_PARAMETERS:] = np.eye(4)
-    return np.stack([inverse_dynamics(_tree(arm), x, parameters) for parameters in units], axis=2)
-
-
-def _tree(arm: Arm) -> Tree:
-    names, sliding = zip(*((joint.name, joint.sliding) for joint in arm.joints), strict=True)
-    return plan_tree(names, [joint.link for joint in arm.joints if joint.link], sliding, arm.gravity)
+    return np.stack([inverse_dynamics(plan_tree(arm), x, parameters) for parameters in units], axis=2)
 
 
 def friction_term(speed: Floats) -> Floats:
