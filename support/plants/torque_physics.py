@@ -25,8 +25,9 @@ LOOP = np.dtype(
 )
 # Layers of a log, which has a row for each tick and a column for each joint.
 FEEDBACK, VELOCITY, POSITION, OUTPUT, TRUE_POSITION, OUTSIDE, PUSH, POSITION_NOISE, VELOCITY_NOISE = range(9)
-# Columns of a scene: the load in kg, a vertical spring at the tool, the gains' factor, and two results.
-LOAD, SPRING, DAMPER, HEIGHT, ONE_SIDED, GAINS, FORCE, TOOL_HEIGHT = range(8)
+# Columns of a scene: the load in kg, a vertical spring at the tool, the gains' factor, the speed of the
+# spring's rest height, and two results.
+LOAD, SPRING, DAMPER, HEIGHT, ONE_SIDED, GAINS, RISE, FORCE, TOOL_HEIGHT = range(9)
 
 MICROSTEPS = 8  # Of a flexible joint, in each step of the links.
 CARTESIAN = (1500.0, 116.0, 100.0, 10.0)  # Stiffness and damping of the tool's place, then of its attitude.
@@ -81,13 +82,14 @@ def impedance(links, tool):
 
 
 @compiled
-def _touch(loop, links, v, scene, log):
+def _touch(loop, links, v, scene, log, since):
     tip, speed = tip_of(links, loop.tool), 0.0
     for j in range(len(links)):
         speed += lever(links[j], tip)[2] * v[j]
-    force = scene[SPRING] * (scene[HEIGHT] - tip[2]) - scene[DAMPER] * speed
+    height = scene[HEIGHT] + scene[RISE] * since
+    force = scene[SPRING] * (height - tip[2]) + scene[DAMPER] * (scene[RISE] - speed)
     if scene[ONE_SIDED]:
-        force = max(force, 0.0) if tip[2] < scene[HEIGHT] else 0.0
+        force = max(force, 0.0) if tip[2] < height else 0.0
     scene[FORCE], scene[TOOL_HEIGHT] = force, tip[2]
     for j in range(len(links)):
         log[OUTSIDE, j] = log[PUSH, j] + dot(lever(links[j], tip), (0.0, 0.0, force))
@@ -138,10 +140,10 @@ def act(loop, joints, links, state, queue, scene, log):
     """Apply this tick's feedback plus its output until the next tick."""
     n, h = len(joints), loop.dt / loop.substeps
     q, v, torque, inverse = state[0], state[1], state[2], state[4:]
-    for _ in range(loop.substeps):
+    for substep in range(loop.substeps):
         move(links, q)
         dynamics(links, v, loop.gravity, loop.tool, scene[LOAD], loop.load_gravity, inverse, torque)
-        _touch(loop, links, v, scene, log)
+        _touch(loop, links, v, scene, log, substep * h)
         for j in range(n):
             joint = joints[j]
             joint.sent = min(max(log[FEEDBACK, j] + log[OUTPUT, j], -joint.limit), joint.limit)

@@ -155,9 +155,10 @@ class Plant:
         rest height, and whether it is a table. Each is one value, or one for each tick.
         """
         ticks, n = len(desired), len(self.joints)
-        log, scene = np.zeros((ticks, 9, n)), np.zeros((ticks, 8))
+        log, scene = np.zeros((ticks, 9, n)), np.zeros((ticks, 9))
         for column, values in enumerate((load, *spring, gains)):
             scene[:, column] = values
+        scene[:-1, physics.RISE] = np.diff(scene[:, physics.HEIGHT]) * self.loop.rate_hz
         noise = self.loop.noise * self.random.standard_normal((ticks, 2, n))
         log[:, physics.PUSH], log[:, physics.POSITION_NOISE :] = push, noise * [[2e-5], [2e-3]]
         trace = Trace(np.ascontiguousarray(desired), log, scene, np.zeros(ticks, int), np.zeros((ticks, n)))
