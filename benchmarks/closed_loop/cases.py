@@ -58,6 +58,19 @@ def new_targets(rigs, _):
         report(f"The same on flexible joints, {label}", harsh, list(map(trials.new_targets, harsh)), least=1)
 
 
+def new_task(rigs, _):
+    table(HEADER)
+    for label, some in by_geometry(slow_and_first(rigs)):
+        for drive, changes in ("rigid", {}), ("flexible", HARSH):
+            runs = [
+                each for rig in some for each in (rig.changed(**changes), rig.changed(**changes).softened())
+            ]
+            gains, flagged, reasons = zip(*map(trials.new_task, runs), strict=True)
+            report(f"Cycle 3 of a second task, PD / learner, {drive}, {label}", runs, gains, least=10)
+            report("The same: share flagged", runs, flagged, most=0)
+            report("The same: trips", runs, list(map(bool, reasons)), most=0)
+
+
 def contact(rigs, _):
     table(HEADER)
     for moving in (False, True):
@@ -261,6 +274,7 @@ CASES = {
     for case in (
         repeating,
         new_targets,
+        new_task,
         contact,
         surfaces,
         truth,

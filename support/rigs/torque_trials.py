@@ -163,6 +163,17 @@ def new_targets(rig, count=10):
     return rig.plant().run(path)[later].mrad / rig.trained(path, 1)[3][0][later].mrad
 
 
+def new_task(rig, cycles=10):
+    """After `cycles` of one task, three of another.
+
+    Returns how many times better than PD the last is, the share of all three that is flagged, and any trip.
+    """
+    (model, plant, step, _), rate_hz = rig.trained(rig.task, cycles), rig.loop.rate_hz
+    task = harmonics(rig.arm, rate_hz, rig.loop.seed + 100)
+    trace = plant.run(np.tile(task, (3, 1)), step)
+    return rig.alone(task) / trace[-len(task) :].mrad, trace.contact.mean(), model.reason
+
+
 def hand(rig, moving=False):
     """A hand drags the soft arm's tool down by 10 cm for 2 s, and lets go.
 

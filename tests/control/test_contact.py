@@ -108,6 +108,18 @@ def test_free_motion_is_no_contact(pair, drive):
     assert trials.false_flags(pair.changed(**drive), 20) == (0, None)
 
 
+@pytest.mark.parametrize("is_soft", [False, True])
+def test_a_second_task_is_no_contact_on_an_arm_that_the_model_cannot_fit(pair, is_soft):
+    rig = replace(pair, arm=arm_from("seven")).changed(seed=2, **HARSH)
+    gain, flagged, reason = trials.new_task(rig.softened() if is_soft else rig)
+    assert (gain > 30, flagged < 0.05, reason) == (True, True, None)
+
+
+def test_minutes_of_new_moves_leave_a_model_without_geometry_no_worse():
+    growth, contacts, reason = trials.long_run(trials.Rig(arm_from("seven"), Loop(100, seed=2)), 300, False)
+    assert (growth < 1.5, contacts < 3, reason) == (True, True, None)
+
+
 def test_an_error_at_rest_is_learned_and_not_taken_for_a_contact():
     assert trials.false_flags(trials.Rig(arm_from("six"), Loop(250, seed=81)), 30) == (0, None)
 

@@ -1,9 +1,9 @@
 """The gate: how far to believe a sample, and whether something touches the arm.
 
 The innovation e is what the model misses of a sample, less what a joint that stands may hold by friction.
-With u the usual e² and P the model's variance here, a sample counts
+With u the usual e², and P the part of the model's variance here that this one sample would remove, it counts
 
-    w = 1 / (1 + z²),   z = the largest e² / (3²·u + 2²·P) of any joint
+    w = 1 / (1 + z²),   z = the largest e² / (3²·(u + P)) of any joint
 
 so an error is learned where the model is unsure. That cannot see a light contact, or one where the model is
 unsure. But learning removes a model's error, and never a surface's. So a cumulative sum times each error that
@@ -24,12 +24,14 @@ SLOW_S = 0.05  # Takes the sensors' noise out of an error. A low weight lingers 
 USUAL_S = 1.0  # The memory of u.
 GONE = 0.3  # The share of the allowance below which an error has gone.
 DRAIN = 3.0  # Seconds of the sum that each second without an error takes away.
-# The dwell of a model whose errors stay within the allowance, and of one that is still far off. Learning gets
-# a soft loop's two periods to remove such a model's error. A third of the first holds up the next mark.
-DWELL_S = 0.3, 2.0
+# The dwell of a model that makes no errors, and of one that is far off or on new ground. A false pin costs
+# such a model all that it is learning, so it gets a cycle. A third of the first holds up the next mark.
+DWELL_S = 0.3, 4.0
 # Between marks, so once to twice this is undone. Links cannot mimic a surface as free-form terms do.
 MARK_S = {True: 0.05, False: 1.0}  # By whether the model has geometry.
-WANDER_S = 8.0  # The memory of the errors that decide between the two.
+WANDER_S = 3.5  # Of motion: the memory of the errors that decide between the two dwells.
+BIAS_S = 8.0  # The memory of the side to which they lean,
+LEANING = 0.2  # and the bias that halves what a model gains by being far off.
 
 
 class Innovation:
@@ -38,6 +40,7 @@ class Innovation:
     allowance: float  # A setting, as is the next: a smaller error may last. It is within the observer's clip.
     large: float  # An error past this is contact at once, if the model is sure.
     usual: float  # u. This is adapted state.
+    unsure: float  # P.
     slow: float  # The error without its noise.
     sum_s: float  # For how long it has kept its sign, counted in full beyond the allowance.
     peak: float  # Its largest size meanwhile.
@@ -52,6 +55,7 @@ class Gate:
     dwell_s: float  # The shortest, for a learner that is slower than `DWELL_S` expects.
     mark_s: float
     outlying: float  # The factor on z².
+    activity: float  # From 1 while the arm moves, to 0 in a pose that is held.
     quiet_s: float  # Without a lasting error, since the last mark.
     weight: float  # w.
     is_touched: bool  # An error is large.
@@ -76,18 +80,18 @@ def new_gating(
     gating.joints["allowance"], gating.joints["large"], gating.arm["yields"] = allowances, large, yields
     gating.joints["wander"], gating.arm["weight"] = (OUTLIER * allowances) ** 2, 1
     gating.arm["dwell_s"], gating.arm["mark_s"], gating.arm["outlying"] = dwell_s, mark_s, 1
+    gating.arm["activity"] = 1
     return gating
 
 
 @inner
-def judge(gating: Gating, errors: Vector, certain: Vector, variances: Vector, dt: float) -> None:
-    """Set the weight from a sample's e and P, and the flag from the part of e that is `certain`."""
+def judge(gating: Gating, errors: Vector, certain: Vector, dt: float) -> None:
+    """Set the weight from a sample's e, and the flag from the part of e that is `certain`."""
     gate, z, is_touched = gating.arm[0], 0.0, False
     for j in range(len(errors)):
         joint = gating.joints[j]
-        known = max(OUTLIER**2 * joint.usual, joint.allowance**2)
-        z = max(z, errors[j] ** 2 / (known + 4 * variances[j]))
-        bound = max(known + OUTLIER**2 * variances[j], joint.large**2)
+        known = max(OUTLIER**2 * joint.usual, joint.allowance**2) + OUTLIER**2 * joint.unsure
+        z, bound = max(z, errors[j] ** 2 / known), max(known, joint.large**2)
         is_touched |= certain[j] ** 2 > (bound / 4 if gate.is_touched else bound)
     gate.weight = min(
         0.0 if gate.pinned_s else 1 / (1 + gate.outlying * z * z), smoothed(gate.weight, 1.0, dt, SLOW_S / 2)
@@ -104,10 +108,11 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         joint.slow = smoothed(joint.slow, errors[j], dt, SLOW_S)
         share = within(joint.slow / joint.allowance, 1.0)
         square = within(joint.slow, OUTLIER * joint.allowance) ** 2
-        joint.pending = 0.0 if gate.pinned_s else smoothed(joint.pending, square - joint.wander, dt, WANDER_S)
-        joint.bias = smoothed(joint.bias, 0.0 if gate.pinned_s else share, dt, WANDER_S)
+        pending = smoothed(joint.pending, square - joint.wander, dt * gate.activity, WANDER_S)
+        joint.pending, joint.bias = 0.0 if gate.pinned_s else pending, smoothed(joint.bias, share, dt, BIAS_S)
         # While nothing is learned, the model falls behind in all joints. Only a large error is then a sign.
-        level = joint.large if gate.pinned_s and not joint.is_pinned else GONE * joint.allowance
+        large = max(joint.large, OUTLIER * math.sqrt(joint.unsure))
+        level = large if gate.pinned_s and not joint.is_pinned else GONE * joint.allowance
         # A sum drains while learning has removed most of the error, or a turning joint's friction hides it.
         joint.peak = max(abs(joint.slow), joint.peak if joint.sum_s else 0.0)
         is_small = abs(joint.slow) < max(level, GONE**2 * joint.peak)
@@ -122,19 +127,23 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
             joint.sum_s, joint.pending, joint.is_pinned = 0.0, 0.0, False
         elif not joint.is_pinned:
             joint.sum_s += share * dt
-            # A model that is far off errs to both sides. Errors that lean to one side buy no time.
-            far_off = min(math.sqrt(joint.wander) / (2 * joint.allowance), 1.0)
-            far_off /= 1 + (OUTLIER * joint.bias) ** 2
+            # A model that is far off errs to both sides. Errors that lean to this one buy no time.
+            far_off = min(math.sqrt(joint.wander + joint.unsure / 4) / joint.allowance, 1.0)
+            far_off /= 1 + (joint.bias * (joint.bias * share > 0) / LEANING) ** 2
             dwell_s = max(gate.dwell_s, DWELL_S[0] + (DWELL_S[1] - DWELL_S[0]) * far_off)
             is_large = min(abs(joint.slow), abs(confirmed[j])) > joint.allowance
             joint.is_pinned = is_large and abs(joint.sum_s) > dwell_s
         is_summing |= abs(joint.sum_s) > DWELL_S[0] / 3
         is_pinned |= joint.is_pinned
-    for joint in gating.joints:  # What has just let go may well touch the arm again, so the dwell shortens.
-        joint.wander *= GONE if gate.pinned_s and not is_pinned else 1.0
     gate.quiet_s = 0.0 if gate.verdict != PROVISIONAL else gate.quiet_s + dt * (not is_summing)
     gate.verdict = UNDO if is_pinned else MARK if gate.quiet_s > gate.mark_s else PROVISIONAL
     gate.pinned_s = (gate.pinned_s + dt) * is_pinned
+
+
+@inlined
+def excuse(joint: Innovation, seconds: float) -> None:
+    """Take so much time out of a joint's sum, unless that has already pinned it."""
+    joint.sum_s -= within(joint.sum_s, seconds * (not joint.is_pinned))
 
 
 @inlined

@@ -30,7 +30,7 @@ from cmac_service.network.samples import FORGETTING, UNDO, VERDICT, parts_of, sa
 from cmac_service.spec import Spec
 from cmac_service.spec.control import ControlSettings
 
-DRIFT = 1e4  # An arm network's weights may drift by their prior deviation in so many times `memory_s`.
+DRIFT = 1e3  # An arm network's weights may drift by their prior deviation in so many times `memory_s`.
 # Shares of a joint's scale:
 ALLOWANCE = 0.7 * TUNINGS["yield"].clip  # So an observer that stays at its clip always pins its joint.
 LARGE = 0.05  # Half of the smallest outside torque that must be flagged at once.
@@ -168,6 +168,7 @@ class TorqueLaw:
             variances,
             outside,
             self._loop["calm"],
+            self._window["ticks"] * self._tick_s,
             request & law.OUTPUT_ON > 0,
             learns,
             dt,
@@ -195,8 +196,8 @@ class TorqueLaw:
         return True
 
     def _doubt(self) -> None:
-        share = OUTLIER * ALLOWANCE if self._spec.has_arm_network else UNKNOWN
-        self.parts.gating.joints["usual"] = (share * self.parts.joints["scale"]) ** 2
+        share, joints = 2 * ALLOWANCE if self._spec.has_arm_network else UNKNOWN, self.parts.joints
+        self.parts.gating.joints["usual"] = (share * joints["scale"] / joints["recurring"]) ** 2
 
 
 def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Parts:

@@ -15,6 +15,7 @@ CROSSING_S = 1.0  # Without a range of positions, a joint is taken to cross its 
 BRISK_S = 0.025  # To reach top speed from rest.
 ASTRAY = 0.05  # The share of its range at which a joint is far off its path.
 LEAST_NOISE = 3e-3  # Of a joint's scale. Trusting samples further lets their small faults bend the masses.
+RECURRING = 9  # The largest factor on a sample's noise for faults that recur.
 RATE_MARGIN = 0.99  # Of a limit on the total's rate, so that rounding cannot pass it.
 
 
@@ -33,6 +34,10 @@ class Joint:
     inertia: float  # What the robot's file says, at the middle of the ranges. The model may know of more.
     biased: float  # The share of the feedback's bias that the output cancels.
     is_arm: bool  # It has the arm's own network, whose variances are in the output's unit.
+    # A fault of the model's form recurs in each cycle of a task, and bends the weights that this one motion
+    # hardly determines. More joints have more of those, so a sample's noise is so many times the usual error.
+    recurring: float
+    least_noise: float  # Free-form terms hide such a fault from the usual error, so this grows instead.
     noise: float  # Of a sample of weight 1, or 0 for a learner that keeps no variance.
 
 
@@ -63,7 +68,12 @@ def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> J
     joints["is_arm"] = spec.has_arm_network
     general = 2 * LEAST_NOISE * joints["scale"] * spec.learner.kind.endswith("rls")
     joints["noise"] = network.noise if spec.has_arm_network else general
-    joints["biased"] = 1
+    bent = len(joints) if spec.has_arm_network else 1
+    joints["recurring"], joints["least_noise"], joints["biased"] = 1, LEAST_NOISE * joints["scale"], 1
+    if spec.arm and spec.arm.has_geometry:
+        joints["recurring"] = np.clip(bent * (bent - 1), 1, RECURRING)
+    else:
+        joints["least_noise"] *= np.clip(bent - 2, 1, RECURRING)
     joints["brisk"] = spans[places["acceleration"]] / 8
     middle = [(column.min + column.max) / 2 for column in spec.inputs[: len(joints)]]
     if (filed := network.mass_matrix(middle)) is not None:

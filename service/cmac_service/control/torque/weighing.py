@@ -9,12 +9,12 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 from cmac_service.arm.friction import STATES
 from cmac_service.arm.history import ROW_S
-from cmac_service.control.gate import GONE, OUTLIER, Gating, add_up, judge, note_usual
+from cmac_service.control.gate import GONE, OUTLIER, Gating, Innovation, add_up, excuse, judge, note_usual
 from cmac_service.control.intake import Places
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.torque.observer import Observers
 from cmac_service.control.torque.sampler import LONGEST_DELAY_S, Sampler, acceleration_noise, entry
-from cmac_service.control.torque.settings import LEAST_NOISE, Joints
+from cmac_service.control.torque.settings import LEAST_NOISE, Joint, Joints
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.simd import stack_floats
 from cmac_service.network.samples import FORGETTING, GAIN_CAP, LOAD_VARIANCE, VERDICT, Sample
@@ -34,6 +34,8 @@ DELAY_S = 4.0  # The memory of δ.
 # far apart that a quick fit does harm. It then takes up to so long to absorb an error,
 PATIENT_S = 0.15
 APART = 0.01  # and half of that at this share of a joint's range.
+RINGING = 3.0  # Times that again in a loop that does little else but swing, which a quick fit would keep up.
+FALL_S = 1.0  # For so long an arm that nothing carries yet may fall, which is no swing.
 
 
 class Grip:
@@ -100,6 +102,13 @@ def _beyond(value: float, one: float, other: float) -> float:
     return value - min(max(value, min(one, other)), max(one, other))
 
 
+@inlined
+def _noise(joint: Joint, innovation: Innovation) -> float:
+    """The variance that a sample is taken to have."""
+    most = (OUTLIER * innovation.allowance) ** 2
+    return min(max(joint.recurring**2 * min(innovation.usual, most), joint.least_noise**2), 4 * most)
+
+
 @kernel
 def weigh(
     scales: Scales,
@@ -112,19 +121,20 @@ def weigh(
     network_variances: Vector,
     outside: Vector,
     calm: float,
+    run_s: float,
     is_on: bool,
     learns: bool,
     dt: float,
 ) -> None:
     """After the network has answered: judge the sample, and if it `learns`, finish it.
 
-    `calm` is from 0 in a loop that swings, to 1.
+    `calm` is from 0 in a loop that swings, to 1. The run has lasted for `run_s`.
     """
     state, answers, count, apart = scales.state[0], scales.answers, len(joints), 0.0
     variances, doubts, certain = stack_floats(count), stack_floats(count), stack_floats(count)
     lasting, confirmed = stack_floats(count), stack_floats(count)
     for j in range(count):
-        joint, place, grip = joints[j], places[j], scales.grips[j]
+        joint, place, grip, innovation = joints[j], places[j], scales.grips[j], gating.joints[j]
         if place.acceleration < 0:  # The row then holds the desired one, if any.
             sample.targets[j] += within(joint.inertia / 3 * sampler.lacking[j], joint.limit)
         elif j == state.turn:
@@ -139,10 +149,14 @@ def weigh(
         stuck = 1 / (
             1 + (sample.row[place.velocity] / (STILL * joint.top_speed + 3 * sampler.jitter[j])) ** 4
         )
+        # Friction, too, keeps an error that learning cannot remove. That says nothing once the joint moves.
+        excuse(innovation, 0.0 if stuck > 0.5 else grip.stuck_s)
         grip.stuck_s = grip.stuck_s + dt if stuck > 0.5 else 0.0
         held, slack = sample.row[3 * count + STATES * j + 1] if joint.is_arm else 0.0, stuck * grip.dry
         low, high = -slack * (1.2 + held), slack * (1.2 - held)
         scales.errors[j] = _beyond(error, low, high)
+        # What it has long held may be a surface's force, so the model's own torque takes its place.
+        sample.targets[j] -= (error - scales.errors[j]) * grip.stuck_s / (grip.stuck_s + 4 * IDLE_S)
         # A flexible joint's motor rings with a third of the inertia, so the rest of that torque is in doubt.
         shaken = 2 / 3 * (answers[UNSHAKEN, j] - answers[MEAN, j])
         certain[j] = _beyond(scales.errors[j], 0.0, shaken)
@@ -153,22 +167,24 @@ def weigh(
 
         mistimed = sampler.total_rate[j] ** 2 / (state.delay_evidence + FIRST_DELAY_S**-2)
         variances[j] = mistimed + network_variances[j] * (1.0 if joint.is_arm else joint.noise**2)
+        innovation.unsure = variances[j] ** 2 / (variances[j] + _noise(joint, innovation))
+        observers[j].unsure = math.sqrt(innovation.unsure)
         # What friction cannot hold is learned at rest too, or it would last and be taken for a contact.
-        excess = scales.errors[j] / (GONE * gating.joints[j].allowance)
+        excess = scales.errors[j] / (GONE * innovation.allowance)
         unheard = (slack * (1 + grip.stuck_s / IDLE_S)) ** 2 / (1 + excess**2)
         doubts[j] = mistimed + (unheard + shaken**2) / CORRELATED
         off = scales.rows[ON_PATH, place.position] - scales.rows[MEAN, place.position]
         apart = max(apart, (off / joint.span) ** 2)
     state.turn, state.apart = (state.turn + 1) % count, max(apart, smoothed(state.apart, apart, dt, IDLE_S))
     add_up(gating, lasting, confirmed, dt)
-    judge(gating, scales.errors, certain, variances, dt)
+    judge(gating, scales.errors, certain, dt)
     if not learns:
         return
     # Noise in the acceleration would teach too small a mass. The quiet row is learned, with the same error.
     for j in range(count if places[0].acceleration >= 0 else 0):
         sample.row[places[j].acceleration] = scales.rows[QUIET, places[j].acceleration]
         sample.targets[j] = within(sample.targets[j] + answers[QUIET, j] - answers[MEAN, j], MAX_MAGNITUDE)
-    harm = (1 - calm) * state.apart / (state.apart + APART**2)
+    harm = (1 - calm) * state.apart / (state.apart + APART**2) + RINGING * (1 - calm) ** 10 * (run_s > FALL_S)
     if places[0].acceleration < 0:  # Learning then closes a loop through the feedback, however near the path.
         harm = 1.1 - calm
     seconds = _finish(scales, joints, sampler, gating, sample, outside, variances, doubts, dt)
@@ -192,19 +208,20 @@ def _finish(
     dt: float,
 ) -> float:
     """Set the weights, and bring u and δ up to date. Return for how many seconds the sample counts."""
-    state, window, idle_s, shift, evidence = scales.state[0], sampler.window[0], math.inf, 0.0, 0.0
+    state, window, gate = scales.state[0], sampler.window[0], gating.arm[0]
+    idle_s, shift, evidence = math.inf, 0.0, 0.0
     for grip in scales.grips:
         idle_s = min(idle_s, grip.stuck_s)
     # It never counts nothing, so that the network still reports its variance.
-    share = gating.arm[0].weight * (window.span / window.longest / (1 + idle_s / IDLE_S)) ** 2
-    seconds = dt * max(share, 1e-12)
+    gate.activity = 1 / (1 + idle_s / IDLE_S) ** 2
+    seconds = dt * max(gate.weight * gate.activity * (window.span / window.longest) ** 2, 1e-12)
     for j in range(len(joints)):
         innovation, joint = gating.joints[j], joints[j]
         usual = min(
             max(innovation.usual, (LEAST_NOISE * joint.scale) ** 2), (OUTLIER * innovation.allowance) ** 2
         )
-        noise = usual + doubts[j]
-        note_usual(innovation, outside[j], variances[j], usual, seconds * usual / noise)
+        noise = _noise(joint, innovation) + doubts[j]
+        note_usual(innovation, outside[j], variances[j], usual, seconds * usual / (usual + doubts[j]))
         unit = joint.noise**2 / CORRELATED if joint.noise else 2 * usual
         sample.weights[j], sample.friction[j] = seconds / ROW_S * unit / noise, 0.0
         # The prediction's rate stands in for the total's, which shares its noise with the acceleration. What
