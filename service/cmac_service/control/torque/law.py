@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cmac_client.errors import BadFile
 from cmac_service.control import law
 from cmac_service.control.explanations import ALL, Explanations
-from cmac_service.control.gate import MARK_S, OUTLIER, is_far_off, new_gating, release, unexplained
+from cmac_service.control.gate import MARK_S, is_far_off, new_gating, release, unexplained
 from cmac_service.control.intake import find_places, look_ahead
 from cmac_service.control.law import DESIRED, Exchange, Fault
 from cmac_service.control.records import new_table
