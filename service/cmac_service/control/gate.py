@@ -109,7 +109,7 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         share = within(joint.slow / joint.allowance, 1.0)
         square = within(joint.slow, OUTLIER * joint.allowance) ** 2
         pending = smoothed(joint.pending, square - joint.wander, dt * gate.activity, WANDER_S)
-        joint.pending, joint.bias = 0.0 if gate.pinned_s else pending, smoothed(joint.bias, share, dt, BIAS_S)
+        joint.pending, joint.bias = 0.0 if gate.pinned_s or gate.is_touched else pending, smoothed(joint.bias, share, dt, BIAS_S)
         # While nothing is learned, the model falls behind in all joints. Only a large error is then a sign.
         large = max(joint.large, OUTLIER * math.sqrt(joint.unsure))
         level = large if gate.pinned_s and not joint.is_pinned else GONE * joint.allowance
@@ -160,6 +160,7 @@ def release(gating: Gating, is_changed: bool) -> None:
     gating.arm[0].pinned_s, gating.arm[0].verdict = 0.0, PROVISIONAL
     for joint in gating.joints:
         joint.sum_s, joint.pending, joint.bias, joint.is_pinned = 0.0, 0.0, 0.0, False
+        joint.unsure = math.inf
         joint.wander = (OUTLIER * joint.allowance) ** 2 if is_changed else joint.wander
 
 

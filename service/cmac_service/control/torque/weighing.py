@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 from cmac_service.arm.friction import STATES
 from cmac_service.arm.history import ROW_S
-from cmac_service.control.gate import GONE, OUTLIER, Gating, Innovation, add_up, excuse, judge, note_usual
+from cmac_service.control.gate import GONE, OUTLIER, SLOW_S, Gating, Innovation, add_up, excuse, judge, note_usual
 from cmac_service.control.intake import Places
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.torque.observer import Observers
@@ -43,6 +43,7 @@ class Grip:
 
     dry: float
     stuck_s: float
+    was_led: bool  # Its path has moved in this run.
 
 
 class Weighing:
@@ -78,6 +79,7 @@ def write_questions(
     for j in range(count):
         place, speed = places[j], 10 * STILL * joints[j].top_speed
         rows[FORWARDS, place.velocity], rows[BACKWARDS, place.velocity] = speed, -speed
+        scales.grips[j].was_led |= abs(desired[place.velocity]) > speed
         if place.position >= 0:
             rows[ON_PATH, place.position] = desired[place.position]
         if place.acceleration >= 0:
@@ -161,13 +163,19 @@ def weigh(
         shaken = 2 / 3 * (answers[UNSHAKEN, j] - answers[MEAN, j])
         certain[j] = _beyond(scales.errors[j], 0.0, shaken)
         # A model can learn a surface as a torque beside the path. What the loop lacks on the path stays.
-        lasting[j] = _beyond(observers[j].missing if is_on else error, low, high)
-        certain[j] = within(certain[j], 2 * abs(lasting[j]))
+        missing = observers[j].missing if is_on else error
+        certain[j] = within(certain[j], 2 * abs(_beyond(missing, low, high)))
+        # A new model does not know the friction of a joint that it has never seen led.
+        unknown = stuck * innovation.large * innovation.wander / (OUTLIER * innovation.allowance) ** 2
+        unknown *= not grip.was_led
+        lasting[j] = _beyond(missing, min(low, -unknown), max(high, unknown))
         confirmed[j] = _beyond(error + is_on * (answers[MEAN, j] - answers[ON_PATH, j]), low, high)
 
         mistimed = sampler.total_rate[j] ** 2 / (state.delay_evidence + FIRST_DELAY_S**-2)
         variances[j] = mistimed + network_variances[j] * (1.0 if joint.is_arm else joint.noise**2)
-        innovation.unsure = variances[j] ** 2 / (variances[j] + _noise(joint, innovation))
+        # A path reaches new ground gradually. A knock does so at once, and must not excuse itself.
+        most = (innovation.unsure + innovation.allowance**2) * (1 + dt / SLOW_S)
+        innovation.unsure = min(variances[j] ** 2 / (variances[j] + _noise(joint, innovation)), most)
         observers[j].unsure = math.sqrt(innovation.unsure)
         # What friction cannot hold is learned at rest too, or it would last and be taken for a contact.
         excess = scales.errors[j] / (GONE * innovation.allowance)
