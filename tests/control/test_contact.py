@@ -120,6 +120,16 @@ def test_minutes_of_new_moves_leave_a_model_without_geometry_no_worse():
     assert (growth < 1.5, contacts < 3, reason) == (True, True, None)
 
 
+@pytest.mark.parametrize("moves_first", [False, True])
+def test_a_new_model_that_waits_does_not_take_friction_for_a_contact(pair, moves_first):
+    rig = replace(pair, arm=arm_from("seven")).changed(seed=5)
+    first, rest = np.split(rig.shuttle, [500 * moves_first])
+    path = np.vstack([first, still(rest[0, :7], 250, 5), rest, rig.shuttle])
+    trace = rig.trained(path, 1)[3][0]
+    assert trace[250:].mrad < rig.alone(path, 1) / 20
+    assert not trace[-len(rig.shuttle) :].contact.any()
+
+
 def test_an_error_at_rest_is_learned_and_not_taken_for_a_contact():
     assert trials.false_flags(trials.Rig(arm_from("six"), Loop(250, seed=81)), 30) == (0, None)
 

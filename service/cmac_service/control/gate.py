@@ -29,6 +29,7 @@ DRAIN = 3.0  # Seconds of the sum that each second without an error takes away.
 DWELL_S = 0.3, 4.0
 # Between marks, so once to twice this is undone. Links cannot mimic a surface as free-form terms do.
 MARK_S = {True: 0.05, False: 1.0}  # By whether the model has geometry.
+IDLE_S = 0.5  # A pose that is held counts for about so long, however long it is held.
 WANDER_S = 3.5  # Of motion: the memory of the errors that decide between the two dwells.
 BIAS_S = 8.0  # The memory of the side to which they lean,
 LEANING = 0.2  # and the bias that halves what a model gains by being far off.
@@ -55,7 +56,7 @@ class Gate:
     dwell_s: float  # The shortest, for a learner that is slower than `DWELL_S` expects.
     mark_s: float
     outlying: float  # The factor on z².
-    activity: float  # From 1 while the arm moves, to 0 in a pose that is held.
+    idle_s: float  # For how long all joints have stood.
     quiet_s: float  # Without a lasting error, since the last mark.
     weight: float  # w.
     is_touched: bool  # An error is large.
@@ -80,8 +81,13 @@ def new_gating(
     gating.joints["allowance"], gating.joints["large"], gating.arm["yields"] = allowances, large, yields
     gating.joints["wander"], gating.arm["weight"] = (OUTLIER * allowances) ** 2, 1
     gating.arm["dwell_s"], gating.arm["mark_s"], gating.arm["outlying"] = dwell_s, mark_s, 1
-    gating.arm["activity"] = 1
     return gating
+
+
+@inlined
+def activity(gate: Gate) -> float:
+    """How much time counts: from 1 while the arm moves, to 0 in a pose that is held."""
+    return 1 / (1 + gate.idle_s / IDLE_S) ** 2
 
 
 @inner
@@ -108,8 +114,11 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         joint.slow = smoothed(joint.slow, errors[j], dt, SLOW_S)
         share = within(joint.slow / joint.allowance, 1.0)
         square = within(joint.slow, OUTLIER * joint.allowance) ** 2
-        pending = smoothed(joint.pending, square - joint.wander, dt * gate.activity, WANDER_S)
-        joint.pending, joint.bias = 0.0 if gate.pinned_s or gate.is_touched else pending, smoothed(joint.bias, share, dt, BIAS_S)
+        pending = smoothed(joint.pending, square - joint.wander, dt * activity(gate), WANDER_S)
+        joint.pending, joint.bias = (
+            0.0 if gate.pinned_s or gate.is_touched else pending,
+            smoothed(joint.bias, share, dt, BIAS_S),
+        )
         # While nothing is learned, the model falls behind in all joints. Only a large error is then a sign.
         large = max(joint.large, OUTLIER * math.sqrt(joint.unsure))
         level = large if gate.pinned_s and not joint.is_pinned else GONE * joint.allowance
@@ -133,10 +142,12 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
             dwell_s = max(gate.dwell_s, DWELL_S[0] + (DWELL_S[1] - DWELL_S[0]) * far_off)
             is_large = min(abs(joint.slow), abs(confirmed[j])) > joint.allowance
             joint.is_pinned = is_large and abs(joint.sum_s) > dwell_s
-        is_summing |= abs(joint.sum_s) > DWELL_S[0] / 3
+        # An error that came only after the arm had stopped casts no doubt on what it learned on its way.
+        is_summing |= abs(joint.sum_s) > DWELL_S[0] / 3 + gate.idle_s
         is_pinned |= joint.is_pinned
     gate.quiet_s = 0.0 if gate.verdict != PROVISIONAL else gate.quiet_s + dt * (not is_summing)
-    gate.verdict = UNDO if is_pinned else MARK if gate.quiet_s > gate.mark_s else PROVISIONAL
+    mark_s = gate.mark_s if gate.idle_s < 2 * SLOW_S else SLOW_S  # At rest it slides along nothing.
+    gate.verdict = UNDO if is_pinned else MARK if gate.quiet_s > mark_s else PROVISIONAL
     gate.pinned_s = (gate.pinned_s + dt) * is_pinned
 
 
@@ -160,7 +171,6 @@ def release(gating: Gating, is_changed: bool) -> None:
     gating.arm[0].pinned_s, gating.arm[0].verdict = 0.0, PROVISIONAL
     for joint in gating.joints:
         joint.sum_s, joint.pending, joint.bias, joint.is_pinned = 0.0, 0.0, 0.0, False
-        joint.unsure = math.inf
         joint.wander = (OUTLIER * joint.allowance) ** 2 if is_changed else joint.wander
 
 

@@ -109,7 +109,7 @@ class TorqueLaw:
         # An arm that nothing carries yet is falling, so its first samples do not wait for a whole window.
         self._window["shortest"] = max(3, self._window["longest"] // (1 if self._network.samples else 6))
         self._contact = self._barred = 0
-        release(parts.gating, False)
+        self._release(False)
         self.explanations.forget()
         self.rearm()
 
@@ -190,10 +190,14 @@ class TorqueLaw:
             moved_s = 0.0 if parts.scales.grips["stuck_s"].all() else dt
             is_adopted = self.explanations.resist(sample, parts.scales.errors, gate["weight"] < 0.5, moved_s)
         if is_adopted:
-            release(parts.gating, is_changed := not sample.friction.any())
+            self._release(is_changed := not sample.friction.any())
             if is_changed:
                 self._doubt()
         return True
+
+    def _release(self, is_changed: bool) -> None:
+        release(self.parts.gating, is_changed)
+        self.parts.gating.joints["unsure"] = math.inf  # The next sample's variance counts, however large.
 
     def _doubt(self) -> None:
         share, joints = 2 * ALLOWANCE if self._spec.has_arm_network else UNKNOWN, self.parts.joints

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, NamedTuple, TypeAlias
 
 from cmac_service.control import law
-from cmac_service.control.gate import Gating
+from cmac_service.control.gate import IDLE_S, Gating
 from cmac_service.control.intake import Places, wrapped
 from cmac_service.control.law import BEFORE, DESIRED, Exchange
 from cmac_service.control.limiter import approach, fading
@@ -23,7 +23,7 @@ from cmac_service.control.torque.supervisor import (
     suspicions,
     whole_arm,
 )
-from cmac_service.control.torque.weighing import IDLE_S, Scales, write_questions
+from cmac_service.control.torque.weighing import Scales, write_questions
 from cmac_service.control.tracking import note_error
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.simd import stack_matrix

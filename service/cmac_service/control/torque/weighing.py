@@ -9,7 +9,19 @@ from typing import Annotated, NamedTuple, TypeAlias
 
 from cmac_service.arm.friction import STATES
 from cmac_service.arm.history import ROW_S
-from cmac_service.control.gate import GONE, OUTLIER, SLOW_S, Gating, Innovation, add_up, excuse, judge, note_usual
+from cmac_service.control.gate import (
+    GONE,
+    IDLE_S,
+    OUTLIER,
+    SLOW_S,
+    Gating,
+    Innovation,
+    activity,
+    add_up,
+    excuse,
+    judge,
+    note_usual,
+)
 from cmac_service.control.intake import Places
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.torque.observer import Observers
@@ -26,7 +38,6 @@ from cmac_service.spec import MAX_MAGNITUDE
 MEAN, PUSHED, FORWARDS, BACKWARDS, UNSHAKEN, QUIET, ON_PATH, PROBES = range(8)
 
 STILL = 0.005  # Of the top speed. Friction is probed at ten times this.
-IDLE_S = 0.5  # A pose that is held counts for about so long, however long it is held.
 CORRELATED = 4.0  # A model's errors last, so this many rows count as one.
 FIRST_DELAY_S = 0.005  # The deviation of δ before any sample.
 DELAY_S = 4.0  # The memory of δ.
@@ -217,12 +228,11 @@ def _finish(
 ) -> float:
     """Set the weights, and bring u and δ up to date. Return for how many seconds the sample counts."""
     state, window, gate = scales.state[0], sampler.window[0], gating.arm[0]
-    idle_s, shift, evidence = math.inf, 0.0, 0.0
+    gate.idle_s, shift, evidence = math.inf, 0.0, 0.0
     for grip in scales.grips:
-        idle_s = min(idle_s, grip.stuck_s)
+        gate.idle_s = min(gate.idle_s, grip.stuck_s)
     # It never counts nothing, so that the network still reports its variance.
-    gate.activity = 1 / (1 + idle_s / IDLE_S) ** 2
-    seconds = dt * max(gate.weight * gate.activity * (window.span / window.longest) ** 2, 1e-12)
+    seconds = dt * max(gate.weight * activity(gate) * (window.span / window.longest) ** 2, 1e-12)
     for j in range(len(joints)):
         innovation, joint = gating.joints[j], joints[j]
         usual = min(
