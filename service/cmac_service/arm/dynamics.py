@@ -1,7 +1,7 @@
 """What an arm has learned, as the row of numbers that `cmac_client.Dynamics` evaluates.
 
 The whole robot has the links that are physically possible, and the model's own friction curve. The copy that
-holds up an arm has only the model's torque at rest, cells included, and so costs no projection.
+a client falls back on has the model's own links and cells, and so costs no projection.
 """
 
 import time
@@ -47,7 +47,8 @@ class Packer:
         self._network, self._plan = network, network.plan
         self._kept, factors = _terms_at_rest(network.plan)
         self._fixed = _joints(network.plan) | _links(network.arm, network.plan)
-        self._fixed |= _drives(network.sizes, network.plan, plan_motors(network.arm))
+        self._drives = _Drives(network.sizes, network.plan, plan_motors(network.arm))
+        self._fixed |= self._drives.fixed
         self._fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0]}
 
     def copy_weights(self) -> Weights:
@@ -58,20 +59,22 @@ class Packer:
             time.sleep(_WRITE_S)
         return copy
 
-    def pack(self, weights: Weights, /, **others: Any) -> Vector:
-        """A row with the torque at rest, no friction and no inertia, unless `others` replaces its arrays."""
-        shape, links = self._plan.shape[0], weights.links[:, _WEIGHT]
+    def pack(self, weights: Weights, pose: Vector | None = None, /, **others: Any) -> Vector:
+        """A row with the model's own torques, unless `others` replaces its arrays.
+
+        Without geometry, a joint has only its own inertia, as it is at `pose` or in the middle of the ranges.
+        """
+        shape, links = self._plan.shape[0], weights.links
         fine, products = shape["fine_cells"], weights.own[:, shape["cells"] :]
         payload = np.zeros(links.shape)
         if len(links):
-            payload[shape["payload_link"]] = weights.shared[LINK_PARAMETERS * len(links) + TOLD + _WEIGHT]
+            payload[shape["payload_link"]] = weights.shared[links.size + TOLD :][:LINK_PARAMETERS]
         learned = {
             "fine": weights.own[:, :fine],
             "coarse": weights.own[:, fine : fine + COARSE_CELLS * bool(fine)],
             "weights": np.take_along_axis(products, self._kept, 1) * (self._kept >= 0),
-            "weight": links,
-            "payload_weight": payload,
         }
+        learned |= _masses(links, payload) | self._drives.learned(weights, pose)
         return layout.pack(self._fixed | learned | others)
 
 
@@ -90,9 +93,7 @@ class Learned:
     def numbers(self) -> Vector:
         """The whole robot. With geometry it takes a projection, which is slow."""
         posterior = self._posterior
-        bodies = _bodies(posterior) if is_physical(posterior) else {}
-        friction = _friction(posterior.plan, self._weights, plan_motors(posterior.arm))
-        return self._packer.pack(self._weights, **friction, **bodies)
+        return self._packer.pack(self._weights, **(_bodies(posterior) if is_physical(posterior) else {}))
 
 
 @kernel
@@ -127,18 +128,67 @@ def _per_drive(values: Vector, motors: Motors) -> Vector:
     return np.append(values, np.abs(motors.ratios * values).max(axis=1))
 
 
-def _drives(sizes: Sizes, plan: Plan, motors: Motors) -> dict[str, Any]:
-    joints, own, count = plan.joints, np.eye(len(plan.joints)), sum(motors.ratios.shape)
-    return {
-        "ratios": np.vstack([own, motors.ratios]),
-        "shares": np.vstack([own, motors.shares]),
-        **dict.fromkeys(["rotor", "viscous"], np.zeros(count)),
-        "creep": _per_drive(joints["creep"], motors),
-        "dry": np.zeros((count, 0)),
-        "assist": np.full(count, ASSIST),
-        "onset": _per_drive(np.take(ONSET, sizes.sliding), motors),
-        "top_speed": _per_drive(joints["speed"] * joints["scale"], motors),
-    }
+class _Drives:
+    """Asks the model for each drive's inertia, and for its friction: the torque that changes sign with speed.
+
+    It runs between ticks, so the questions are prepared. Past the top speed, friction is a line.
+    """
+
+    def __init__(self, sizes: Sizes, plan: Plan, motors: Motors) -> None:
+        joints, count, own = plan.joints, len(plan.joints), np.eye(len(plan.joints))
+        top, creep, soft, sharp = (
+            _per_drive(speeds, motors)[:, None]
+            for speeds in (
+                joints["speed"] * joints["scale"],
+                joints["creep"],
+                joints["soft"],
+                joints["sharp"],
+            )
+        )
+        self.fixed = {
+            "ratios": np.vstack([own, motors.ratios]),
+            "shares": np.vstack([own, motors.shares]),
+            "creep": creep[:, 0],
+            "assist": np.full(len(top), ASSIST),
+            "onset": _per_drive(np.take(ONSET, sizes.sliding), motors),
+            "top_speed": top[:, 0],
+        }
+        places = np.linspace(0, 1, KNOTS)[:-1]
+        self._speeds = speeds = np.hstack([np.minimum(creep * places / (1 - places), top), top, top / 2])
+        signs = (speeds / np.sqrt(speeds**2 + 3 * width**2) for width in (soft, sharp))
+        self._signals = np.array([speeds, *signs])[:, count:]
+        self._plan, self._picked = plan, motor_products(plan.products, motors)
+        self._felt = motors.ratios * motors.shares  # Of each motor's inertia, in a joint's own.
+        # A joint's first products know of no other joint, so with those alone one row serves all joints.
+        self._apart = plan._replace(joints=joints.copy())
+        self._apart.joints["products"] = 1 + list(plan.products[0, :: s.FACTORS]).index(
+            s.signal(0, s.MEMORY_2)
+        )
+        self._middle, moving = joints["middle"] / joints["scale"], speeds[:count].T / joints["scale"]
+        self._moving = np.zeros((2 * len(moving), 3 * count))
+        self._moving[:, : 2 * count] = np.hstack(
+            np.broadcast_arrays(self._middle, np.vstack([moving, -moving]))
+        )
+        self._speeding = np.eye(count + 1, 3 * count, 2 * count) * np.tile(joints["acceleration"], 3)
+
+    def learned(self, weights: Weights, pose: Vector | None) -> dict[str, Matrix]:
+        joints, picked, speeds = self._plan.joints, self._picked, self._speeds
+        alone, rows = weights._replace(links=0 * weights.links), self._speeding.copy()
+        rows[:, : len(joints)] = self._middle if pose is None else pose
+        speeding, moving = np.zeros((len(rows), len(joints))), np.zeros((len(self._moving), len(joints)))
+        predict_rows(self._plan, alone, rows, speeding)
+        predict_rows(self._apart, alone, self._moving, moving)
+        products = weights.own[:, self._plan.shape["cells"][0] :][:, : picked.shape[-1]]
+        motors = np.einsum("mcjk,jk->cm", picked, products)
+        inertias = (speeding.diagonal() - speeding[-1]) / (joints["acceleration"] * joints["scale"])
+        forth, back = moving.reshape(2, -1, len(joints))
+        curves = np.vstack([(forth - back).T / 2, (motors[1:, :, None] * self._signals).sum(axis=0)])
+        viscous = np.maximum((curves[:, -2] - curves[:, -1]) / speeds[:, -1], 0.0)
+        return {
+            "rotor": np.append(inertias - motors[0] @ self._felt, motors[0]),
+            "viscous": viscous,
+            "dry": (curves - viscous[:, None] * speeds)[:, :-1],
+        }
 
 
 def _joints(plan: Plan) -> dict[str, Any]:
@@ -154,7 +204,7 @@ def _joints(plan: Plan) -> dict[str, Any]:
 
 def _links(arm: Arm, plan: Plan) -> dict[str, Any]:
     joints = [(joint.link, joint.sliding) for joint in arm.joints if joint.link]
-    origins, twists, nothing = np.zeros((3, len(joints), 4, 4))
+    origins, twists = np.zeros((2, len(joints), 4, 4))
     for origin, twist, (link, slides) in zip(origins, twists, joints, strict=True):
         origin[:3, :3], origin[:, 3] = rotation_matrix(link.rotation), (*link.origin, 1.0)
         x, y, z = np.divide(link.axis, np.linalg.norm(link.axis))
@@ -168,7 +218,16 @@ def _links(arm: Arm, plan: Plan) -> dict[str, Any]:
         "returned": [frame[RETURNED] for frame in plan.tree.frames],
         "origin": origins,
         "twist": twists,
-        **dict.fromkeys(["inertia", "payload_inertia"], nothing),
+    }
+
+
+def _masses(links: Matrix, payload: Matrix) -> dict[str, Matrix]:
+    inertia, payload_inertia = np.split(pseudo_inertia(np.vstack([links, payload])), 2)
+    return {
+        "weight": links[:, _WEIGHT],
+        "payload_weight": payload[:, _WEIGHT],
+        "inertia": inertia,
+        "payload_inertia": payload_inertia,
     }
 
 
@@ -182,35 +241,6 @@ def _bodies(posterior: Posterior) -> dict[str, Matrix]:
         **dict.fromkeys(["fine", "coarse"], np.zeros((count, 0))),
         "factors": factors,
         "weights": np.column_stack([robot.offsets + robot.springs * plan.joints["middle"], robot.springs]),
-        "weight": robot.links[:, _WEIGHT],
-        "payload_weight": payload[:, _WEIGHT],
-        "inertia": pseudo_inertia(robot.links),
-        "payload_inertia": pseudo_inertia(payload),
+        **_masses(robot.links, payload),
         "rotor": np.append(robot.rotors, robot.motors[:, 0]),
     }
-
-
-def _friction(plan: Plan, weights: Weights, motors: Motors) -> dict[str, Matrix]:
-    """The part of a drive's torque that changes sign with its speed. Past the top speed it is a line."""
-    joints, count = plan.joints, len(plan.joints)
-    top, places = _per_drive(joints["speed"] * joints["scale"], motors), np.linspace(0, 1, KNOTS)[:-1]
-    knots = np.minimum(np.outer(_per_drive(joints["creep"], motors), places / (1 - places)), top[:, None])
-    speeds = np.column_stack([knots, top, top / 2])
-    rows, own = np.zeros((2, count, speeds.shape[1], 3 * count)), np.arange(count)
-    rows[..., :count] = (joints["low"] + joints["high"]) / 2
-    rows[0, own, :, count + own] = speeds[:count] / joints["scale"][:, None]
-    rows[1, ..., count:] = -rows[0, ..., count:]
-    torques, alone = np.empty((*rows.shape[:-1], count)), weights._replace(own=weights.own.copy())
-    picked = motor_products(plan.products, motors)
-    products = alone.own[:, plan.shape["cells"][0] :][:, : picked.shape[-1]]
-    _, slope, *steps = np.einsum("mcjk,jk->cm", picked, products)[..., None]
-    products[picked.any(axis=(0, 1))] = 0.0
-    predict_rows(plan, alone, rows.reshape(-1, 3 * count), torques.reshape(-1, count))
-    widths, turns = (
-        (_per_drive(joints[key], motors)[count:, None] for key in ("soft", "sharp")),
-        speeds[count:],
-    )
-    slopes = slope + sum(step / np.sqrt(turns**2 + 3 * w**2) for step, w in zip(steps, widths, strict=True))
-    curves = np.vstack([(torques[0] - torques[1])[own, :, own] / 2, slopes * turns])
-    viscous = np.maximum((curves[:, -2] - curves[:, -1]) / (top / 2), 0.0)
-    return {"viscous": viscous, "dry": (curves - viscous[:, None] * speeds)[:, :-1]}

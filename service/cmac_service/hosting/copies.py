@@ -1,4 +1,4 @@
-"""Copies of what an arm has learned, for its callers: the whole robot, and the gravity to fall back on."""
+"""Copies of what an arm has learned, for its callers: the whole robot, and the quick one to fall back on."""
 
 import asyncio
 from collections import deque
@@ -13,7 +13,7 @@ from cmac_service.arm.posterior import copy_posterior
 from cmac_service.hosting.writer import Writer
 from cmac_service.model import Model
 
-PROVEN_S = 1.0  # A fault can teach the model before it shows. So gravity waits this long for one to show.
+PROVEN_S = 1.0  # A fault can teach the model before it shows. So a copy waits this long for one to show.
 SPACING_S = 0.25  # Between the copies that wait, however many callers ask.
 
 _SUSPECT = int(Flag.TRIPPED | Flag.CONTACT)
@@ -36,7 +36,7 @@ async def identified(model: Model, writer: Writer) -> dict[str, Any] | None:
 
 
 class Fallback:
-    """The newest gravity after which the loop ran on without a trip or a contact. For the event loop."""
+    """The newest copy after which the loop ran on without a trip or a contact. For the event loop."""
 
     def __init__(self, model: Model) -> None:
         self._proven: Array | None = None
@@ -61,15 +61,19 @@ class Fallback:
         if self._is_suspect:
             self._waiting.clear()
 
-    def gravity(self) -> Array | None:
-        """The numbers of a `Dynamics` with gravity alone. None if there are none to trust."""
+    def numbers(self) -> Array | None:
+        """Those of a `Dynamics`. None if there are none to trust."""
         packer, waiting, now = self._packer, self._waiting, monotonic()
         if packer and self._proven is None and self._model.engine.controller.modes.state.holds:
-            self._proven = packer.pack(packer.copy_weights())  # The trip has undone what the fault taught.
+            self._proven = self._copy(packer)  # The trip has undone what the fault taught.
         if packer is None or self._is_suspect or self._model.mode == "tripped":
             return self._proven
         if not waiting or now - waiting[-1][0] >= SPACING_S:
-            waiting.append((now, packer.pack(packer.copy_weights())))
+            waiting.append((now, self._copy(packer)))
         while waiting and (self._is_due or now - waiting[0][0] >= PROVEN_S):
             self._proven, self._is_due = waiting.popleft()[1], False
         return self._proven
+
+    def _copy(self, packer: Packer) -> Array:
+        pose = self._model.engine.controller.recent()[: len(self._model.spec.outputs)]
+        return packer.pack(packer.copy_weights(), pose)

@@ -135,7 +135,7 @@ class Session:
             return "predict", binary_in_pieces(header, [y, *asked.values()])
         if isinstance(request, wire.Fetch):
             numbers = (
-                await whole_robot(hosted.model, hosted.writer) if request.whole else hosted.fallback.gravity()
+                await whole_robot(hosted.model, hosted.writer) if request.whole else hosted.fallback.numbers()
             )
             flags = hosted.model.engine.controller.modes.state.flags
             return None, wire.dynamics_reply(request.number, numbers, flags)
