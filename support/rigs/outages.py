@@ -20,6 +20,11 @@ class Stalled(Exception):
     """This machine held up the loop for so long that the clients took it for a pause."""
 
 
+def local(step):
+    """A stand-in for a client, which needs no clock."""
+    return SimpleNamespace(step=step, status=lambda: SimpleNamespace(state="", flags=0))
+
+
 @dataclass
 class Rider:
     """One arm and its client. It rests for `rest_s`, and then makes moves of `move_s`, unless it `stays`."""
@@ -30,7 +35,7 @@ class Rider:
     payload: float = 0.0  # It is told once.
     seed: int = 0
     rest_s: float = 1.0
-    move_s: float = 3.0
+    move_s: float = 2.0
     seen: object = 1.0  # The factor on each joint's measured velocity. A zero is a dead sensor.
     ticks: list = field(default_factory=list)
 
@@ -46,18 +51,15 @@ class Rider:
         status = self.model.status()
         self.ticks.append(Tick(off_path, *torques, status.state, status.flags, self.seen))
 
-    def lose_sensor(self):
-        """The last joint's velocity reads zero from now on."""
-        self.seen = np.append(np.ones(len(self.arm.robot.kp) - 1), 0)
+    def lose_sensor(self, joint=-1):
+        """That joint's velocity reads zero from now on."""
+        self.seen = np.ones(len(self.arm.robot.kp))
+        self.seen[joint] = 0
 
     def replayed(self, step=None):
         """The same ride with the same sensors, off the clock and on `step`, or else on the true gravity."""
         step = step or (lambda desired, *_, **__: self.arm.gravity(np.split(desired, 3)[0]))
-        twin = replace(
-            self,
-            model=SimpleNamespace(step=step, status=lambda: SimpleNamespace(state="", flags=0)),
-            ticks=[],
-        )
+        twin = replace(self, model=local(step), ticks=[])
         for tick in self.ticks:
             twin.seen = tick.seen
             twin.tick()
@@ -67,6 +69,10 @@ class Rider:
         """From tick `first` on, in m: how far the tip left its path or, if it `stays`, where it was."""
         errors = np.array([tick.off_path for tick in self.ticks[first:end]])
         return float(np.linalg.norm(errors - self.stays * errors[0], axis=1).max())
+
+    def drop(self, first, end=None):
+        """From tick `first` on, in m: how far the tip sank below its path."""
+        return float(max(-tick.off_path[2] for tick in self.ticks[first:end]))
 
 
 class Ride:

@@ -8,9 +8,11 @@ import pytest
 from cmac_client.wire import Flag, Step
 from cmac_service import Model
 from cmac_service.model import from_state
+from support.plants.soft_arm import trained
 from support.plants.torque_arms import arm_from, still
 from support.plants.torque_plant import Plant, stepper
 from support.rigs import torque_trials as trials
+from support.rigs.outages import Rider, local
 
 BLAMED = {
     "feedforward subtracted": "wrong sign",
@@ -78,6 +80,29 @@ def test_a_dead_sensor_leaves_gravity_on_and_the_weights_as_they_were(mode, posi
     assert from_state(*model.engine.state()).status()["holding"]
     model.shadow()
     assert not plant.run(path, step).output[-1].any()
+
+
+@pytest.mark.parametrize("joint", [0, 6])
+def test_after_a_dead_sensor_its_joint_stands_still_for_the_model_and_the_others_move_on(joint):
+    model = from_state(*trained("seven").engine.state())
+    rider = Rider("seven", local(model.step), seed=2)
+    for k in range(2000):
+        if k == 625:
+            rider.lose_sensor(joint)
+        rider.tick()
+    assert model.status()["holding"] and rider.drop(625) < 0.01  # On gravity alone it sinks by 13 mm.
+    desired = rider.rows[2000 - 250 - 1].reshape(3, 7).copy()
+    desired[1:, joint] = 0
+    assert rider.ticks[-1].feedforward == pytest.approx(model.predict(desired.ravel()), abs=1e-6)
+
+
+def test_an_oscillation_leaves_gravity_alone(pair):
+    model = pair.changed(delay_s=0.07).trained(pair.task, 2)[0]
+    assert model.reason.startswith("oscillation") and model.status()["holding"]
+    moving = pair.task[len(pair.task) // 3]
+    model.restart()
+    outputs = [model.step(moving, [0, 0], moving[2:4]) for _ in range(50)]
+    assert outputs[-1] == pytest.approx(model.predict(moving * np.repeat([1, 0, 0], 2)))
 
 
 def test_gravity_that_does_harm_after_a_trip_is_taken_away(pair):

@@ -24,6 +24,7 @@ class Place:
     velocity: int
     acceleration: int
     turn: float  # Of a periodic joint, or 0.
+    is_sound: bool  # A trip has not blamed the joint, so `HOLD` leaves its motion in.
 
 
 Places: TypeAlias = Annotated[Table[Place], table_of(Place)]
@@ -106,7 +107,7 @@ def take_in(
 def look_ahead(
     places: Places, rows: Matrix, lengths: Vector, asked: Matrix, h: float, dt: float, request: int
 ) -> None:
-    """Fill `asked` with the states `h` seconds after those in `rows`, or to `HOLD` with their poses."""
+    """Fill `asked` with the states `h` seconds after those in `rows`. To `HOLD`, only sound joints move."""
     inputs = rows.shape[1] - len(lengths) - (len(lengths) > 0)
     for i in range(rows.shape[1]):
         asked[BEFORE, i], asked[DESIRED, i], asked[AHEAD, i] = (
@@ -120,9 +121,9 @@ def look_ahead(
             _carry_memory(places, rows[k], asked[k], inputs, lengths, h)
             continue
         for place in places:
-            asked[k, place.velocity] = asked[k, max(place.acceleration, place.velocity)] = 0.0
-        for i in range(inputs, inputs + len(lengths)):
-            asked[k, i] = 0.0
+            if not place.is_sound:
+                asked[k, place.velocity] = asked[k, max(place.acceleration, place.velocity)] = 0.0
+        guess_memory(lengths, asked[k][inputs:], asked[k][len(places) :])
 
 
 @inner

@@ -28,7 +28,7 @@ LEARN = 64  # The time since the last tick may make a sample.
 OUTPUT_ON = 128
 ADAPT = 256  # The observer runs.
 RELEARNED = 512  # The weights have changed, and the predictions begin with a new one for the last tick.
-HOLD = 1024  # The output is off but for the static torque, which the predictions then are.
+HOLD = 1024  # After a trip: the output is the prediction alone, for an arm whose blamed joints stand still.
 
 # Bits of a result: the reply's flags, and above them what the controller has to act on.
 LIMITED, NOT_LEARNED, CONTACT = int(Flag.LIMITED), int(Flag.NOT_LEARNED), int(Flag.CONTACT)

@@ -14,7 +14,7 @@ class State(NamedTuple):
     learns: bool
     output_on: bool
     flags: int  # Of every reply.
-    holds: bool = False  # The output is off, but for an arm's static torque.
+    holds: bool = False  # The output is off, but for an arm's static torque and its sound joints' motion.
 
 
 LEARNING = State("learning", True, True, 0)
@@ -36,7 +36,7 @@ TRANSITIONS: dict[State, dict[Event, State]] = {
 
 _STILL_OFF = "it was in shadow mode, so the feedforward stays off until it is resumed"
 _FORMAT_1_PROMISE = "Learning goes on by itself when it changes again"  # No trip ends by itself.
-HELD = "Only the torque that holds the arm up stays on until the model is resumed"
+HELD = "The torque that holds the arm up stays on until the model is resumed"
 WAY_OUT = "The feedforward stays off until the model is resumed"
 
 

@@ -20,7 +20,7 @@ from cmac_service.control.torque.observer import TUNINGS, design
 from cmac_service.control.torque.sampler import LONGEST_DELAY_S, POINTS, new_sampler
 from cmac_service.control.torque.settings import read_joints
 from cmac_service.control.torque.signals import Rates
-from cmac_service.control.torque.supervisor import FAULTS, OPPOSED, new_watch
+from cmac_service.control.torque.supervisor import FAULTS, OPPOSED, new_watch, sound_joints
 from cmac_service.control.torque.tick import Loop, Parts, advance
 from cmac_service.control.torque.weighing import PATIENT_S, PROBES, STILL, Grip, Scales, Weighing, weigh
 from cmac_service.kernels.jit import Matrix
@@ -91,6 +91,7 @@ class TorqueLaw:
     def fault(self) -> Fault:
         joint, row = divmod(int(self._watch.proofs.argmax()), len(FAULTS))
         fault, name = FAULTS[row], repr(self._spec.outputs[joint].name)
+        self.parts.places["is_sound"] = sound_joints(self._watch)
         self._watch.evidence[:] = self._watch.proofs[:] = 0
         # What touches an arm that was tracking well can make its feedback oppose a sound output.
         is_excused = row == OPPOSED and self._gate["pinned_s"] > 0 and not is_far_off(self.parts.gating)
