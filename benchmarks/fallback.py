@@ -4,31 +4,28 @@ import argparse
 import tempfile
 import time
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.markdown import table
 from cmac_client import Client
-from cmac_service import Model
+from cmac_service.model import from_state
 from support.plants.soft_arm import RATE_HZ, SoftArm, moves, poses, trained
 from support.rigs import cpp_client
 from support.rigs.guiding import file_gravity, hand_share, release, sweep
-from support.rigs.outages import Ride, Rider
+from support.rigs.outages import Ride, Rider, local
 from support.rigs.servers import Server
 
 TASKS = {"at rest": {"stays": True}, "moves of 3 s": {"move_s": 3.0}, "moves of 2 s": {"move_s": 2.0}}
 
 
 def outage(source, geometry, bridge, seed, seconds):
-    """For each task, the tip's farthest error in mm: on each client, with true gravity, and with none.
-
-    Then the same with the server alive and a dead sensor, on the model and on true gravity.
-    """
+    """For each task, the tip's farthest error in mm: on each client, with true gravity, and with none."""
     with tempfile.TemporaryDirectory() as data, Server(Path(data, "data")) as server, ExitStack() as stack:
         client, riders = Client(server.url), []
         trained(source, geometry, seconds=seconds).save(Path(data, "model"))
-        models = [Model.load(Path(data, "model")) for _ in TASKS]
         for settings in TASKS.values():
             for opened in client.realtime, lambda name: cpp_client.CppRealtime(bridge, server.url, name):
                 client.upload(name := f"arm{len(riders)}", Path(data, "model"))
@@ -38,16 +35,31 @@ def outage(source, geometry, bridge, seed, seconds):
         killed = ride.ticks
         server.process.kill()
         ride.run(9)
-    for task, python, cpp, model in zip(TASKS, riders[::2], riders[1::2], models, strict=True):
+    for task, python, cpp in zip(TASKS, riders[::2], riders[1::2], strict=True):
         held = python.replayed()
         outputs = iter([tick.feedforward * (k < killed) for k, tick in enumerate(held.ticks)])
         rides = [python, cpp, held, python.replayed(lambda *_, outputs=outputs, **__: next(outputs))]
-        blind = python.replayed()
-        blind.lose_sensor()
-        blind.ticks[killed:] = [tick._replace(seen=blind.seen) for tick in blind.ticks[killed:]]
-        rides += [blind.replayed(model.step), blind.replayed()]
         errors = (f"{1e3 * rider.farthest(killed):.1f}" for rider in rides)
-        yield [Path(source).stem, "yes" if geometry else "no", task, *errors, model.mode]
+        yield [Path(source).stem, "yes" if geometry else "no", task, *errors]
+
+
+def trips(source, geometry, seed, seconds):
+    """A velocity sensor dies during moves of 2 s. The tip's drop and farthest error in mm, after the trip.
+
+    Then the same with the model's whole prediction, as if it had not tripped, and with true gravity alone.
+    """
+    learned = trained(source, geometry, seconds=seconds)
+    for name, joint in ("first", 0), ("second", 1), ("last", -1):
+        model = from_state(*learned.engine.state())
+        rider, since = Rider(source, local(model.step), seed=seed), 0
+        for k in range(14 * RATE_HZ):
+            if k == 2.5 * RATE_HZ:
+                rider.lose_sensor(joint)
+            since = since if model.reason else k
+            rider.tick()
+        rides = rider, rider.replayed(lambda desired, *_, **__: learned.predict(desired)), rider.replayed()
+        errors = (f"{1e3 * ride.drop(since):.1f} / {1e3 * ride.farthest(since):.0f}" for ride in rides)
+        yield [Path(source).stem, "yes" if geometry else "no", name, *errors, model.status()["holding"]]
 
 
 def stall(source):
@@ -93,6 +105,7 @@ def costs(bridge):
     robot, (q, v) = trained("seven").dynamics(), poses("seven", 2, 0)
     compiled = cpp_client.CppDynamics(bridge, robot.numbers, repeat=20_000)
     calls = {"gravity": [q], "mass_matrix": [q], "coriolis": [q, v], "friction": [v], "guide": [q, v]}
+    calls["torque"] = [q, v, v]
     for method, state in calls.items():
         start = time.process_time()
         for _ in range(2000):
@@ -104,22 +117,26 @@ def costs(bridge):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["outage", "guiding", "costs"])
+    parser.add_argument("parts", nargs="*", default=["outage", "trips", "guiding", "costs"])
     parser.add_argument("--robots", nargs="+", default=["two", "seven"], help="built-in arms, or files")
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--trained", type=int, default=30, metavar="S", help="of motion before an outage")
     args = parser.parse_args()
-    bridge = cpp_client.load(cpp_client.build("Release", "bridge")) if args.parts != ["guiding"] else None
+    bridge = (
+        cpp_client.load(cpp_client.build("Release", "bridge"))
+        if {"outage", "costs"} & {*args.parts}
+        else None
+    )
+    arms = list(product(args.robots, (True, False)))
     if "outage" in args.parts:
-        rows = [
-            row
-            for arm in args.robots
-            for links in (True, False)
-            for row in outage(arm, links, bridge, args.seed, args.trained)
-        ]
+        rows = [row for arm in arms for row in outage(*arm, bridge, args.seed, args.trained)]
         killed = "Killed: Python, mm", "C++", "True gravity", "No gravity"
-        table(["Arm", "Geometry", "Task", *killed, "Dead sensor", "True gravity", "Mode"], rows)
+        table(["Arm", "Geometry", "Task", *killed], rows)
         print(f"A caller that stalls: the tip dips {stall(args.robots[-1]):.1f} mm\n")
+    if "trips" in args.parts:
+        rows = [row for arm in arms for row in trips(*arm, args.seed, args.trained)]
+        figures = "Drop / distance, mm", "Whole prediction", "True gravity"
+        table(["Arm", "Geometry", "Dead joint", *figures, "Holds"], rows)
     if "guiding" in args.parts:
         heads = [
             "Hand over the file's, steady",

@@ -91,7 +91,7 @@ const char* evaluate(const char* text) try {
   std::optional<cmac::Dynamics> original(numbers(given["numbers"]));
   cmac::Dynamics robot = *original;
   original.reset();  // A copy stands alone.
-  const Vector q = numbers(given["q"]), v = numbers(given["v"]), *result = nullptr;
+  const Vector q = numbers(given["q"]), v = numbers(given["v"]), a = numbers(given["a"]), *result = nullptr;
   const std::string method = given["method"];
   const double kg = given["payload"];
   const int repeat = given["repeat"];
@@ -102,6 +102,7 @@ const char* evaluate(const char* text) try {
                : method == "mass_matrix" ? robot.mass_matrix(q, kg)
                : method == "coriolis"    ? robot.coriolis(q, v, kg)
                : method == "friction"    ? robot.friction(v, kg)
+               : method == "torque"      ? robot.torque(q, v, a, kg)
                                          : robot.guide(q, v, kg));
   const double seconds = double(std::clock() - start) / CLOCKS_PER_SEC / repeat;
   const auto made = allocations - before;

@@ -85,11 +85,14 @@ class CppDynamics:
     def friction(self, v, payload=0):
         return self._evaluate("friction", (), v, payload)
 
+    def torque(self, q, v, a, payload=0):
+        return self._evaluate("torque", q, v, payload, a)
+
     def guide(self, q, v, payload=0):
         return self._evaluate("guide", q, v, payload)
 
-    def _evaluate(self, method, q, v, payload):
-        state = {"q": list(map(float, q)), "v": list(map(float, v)), "payload": payload}
+    def _evaluate(self, method, q, v, payload, a=()):
+        state = {"q": [*map(float, q)], "v": [*map(float, v)], "a": [*map(float, a)], "payload": payload}
         answer = _call(
             self._bridge.evaluate, numbers=self._numbers, method=method, repeat=self._repeat, **state
         )

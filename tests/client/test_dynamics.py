@@ -112,6 +112,7 @@ def test_each_term_is_the_true_robots_and_their_sum_is_the_models(models, evalua
         assert_allclose(terms[2], VISCOUS * v + DRY * np.sign(v), atol=0.3)
         assert_allclose(robot.mass_matrix(q, payload) / SCALE, mass / SCALE, atol=0.03)
         assert_allclose(sum(terms) + robot.mass_matrix(q, payload) @ a, predicted, atol=0.3)
+        assert_allclose(sum(terms) + robot.mass_matrix(q, payload) @ a, robot.torque(q, v, a, payload))
 
 
 @pytest.mark.parametrize(("kind", "payload"), [("links", 0.0), ("links", 1.7), ("waves", None)])
@@ -120,15 +121,30 @@ def test_the_copy_to_fall_back_on_is_the_model_at_rest_also_past_the_ranges(mode
     robot = evaluator(packer.pack(packer.copy_weights()))
     gravity = [robot.gravity(row[:4], payload or 0) for row in x]
     assert_allclose(gravity, models[kind].predict(x, payload=payload), atol=1e-9)
+    assert_array_equal([robot.torque(*row.reshape(3, 4), payload or 0) for row in x], gravity)
+
+
+def test_the_copy_to_fall_back_on_is_the_model_in_motion(models, evaluator):
+    packer, x = Packer(models["links"].network), states(10, 5)
+    robot = evaluator(packer.pack(packer.copy_weights()))
+    torques = [robot.torque(*row.reshape(3, 4), LOAD) for row in x]
+    assert_allclose(torques, models["links"].predict(x, payload=LOAD), atol=0.1)
+
+
+def test_without_geometry_the_copy_has_each_joints_own_inertia_at_the_given_pose(models):
+    model, pose, packer = models["waves"], HIGH / 2, Packer(models["waves"].network)
+    robot, rest = Dynamics(packer.pack(packer.copy_weights(), pose)), np.zeros(4)
+    for j, a in enumerate(np.diag(FAST)):
+        assert robot.torque(pose, rest, a)[j] == pytest.approx(model.predict(np.r_[pose, rest, a])[j])
 
 
 def test_c_gives_what_numpy_gives(models, bridge):
     ours = models["links"].dynamics()
     theirs = CppDynamics(bridge, ours.numbers)
-    for (q, v, _), pace in zip(
+    for (q, v, a), pace in zip(
         2 * states(8, 3).reshape(-1, 3, 4), [0, 0.003, 0.01, 0.03, 0.1, 1, 1, 9], strict=True
     ):
-        cases = {"gravity": [q], "mass_matrix": [q], "friction": [pace * v]}
+        cases = {"gravity": [q], "mass_matrix": [q], "friction": [pace * v], "torque": [q, pace * v, a]}
         for method, state in (cases | dict.fromkeys(["coriolis", "guide"], (q, pace * v))).items():
             assert_allclose(
                 getattr(theirs, method)(*state, 0.3), getattr(ours, method)(*state, 0.3), atol=1e-9
@@ -224,12 +240,15 @@ def test_the_evaluation_is_plain_c99():
 @pytest.mark.parametrize("kind", KINDS[1:])
 def test_each_term_honours_a_coupling(tmp_path, evaluator, kind):
     arm = CoupledArm(tmp_path, kind, -0.7)
-    robot = evaluator(arm.trained().dynamics().numbers)
+    model = arm.trained()
+    packer = Packer(model.network)
+    robot, copy = evaluator(model.dynamics().numbers), evaluator(packer.pack(packer.copy_weights()))
     for q, v, a in arm.rows(9, 8, dt=1).reshape(-1, 3, 3):
         weight, bias, whole = arm.rigid([[q, 0 * v, 0 * a], [q, v, 0 * a], [q, v, a]])
         assert_allclose(robot.gravity(q), weight, atol=0.15)
         assert_allclose(robot.coriolis(q, v), bias - weight, atol=0.1)
         assert_allclose(robot.mass_matrix(q) @ a, whole - bias, atol=0.15)
+        assert_allclose(copy.torque(q, v, a) - copy.torque(q, v, 0 * a), whole - bias, atol=0.15)
     v = np.array([1.0, -1.5, 0.5])
     assert_allclose(robot.friction(v), arm.friction(v), rtol=0.1, atol=0.2)
     assert_allclose(robot.guide(q, v) - robot.gravity(q), 0.7 * robot.friction(v), atol=1e-3)

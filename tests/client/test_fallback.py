@@ -1,4 +1,4 @@
-"""The arm never drops: both real-time clients hold it up with their own copy of gravity."""
+"""The arm never drops: both real-time clients hold it up with their own copy of the model."""
 
 import math
 import threading
@@ -24,9 +24,9 @@ ANSWERED = {"live", "holding"}
 # The arm, whether its spec has geometry, and its rider's settings.
 KINDS = [
     ("seven", True, {"stays": True, "payload": 2.0}),
-    ("seven", True, {}),
+    ("seven", True, {"seed": 91, "payload": 1.0}),  # On gravity alone, these two stray by 34 and 29 mm.
+    ("six", False, {"seed": 7}),
     ("two", False, {"stays": True}),
-    ("two", False, {}),
 ]
 
 
@@ -86,10 +86,11 @@ def test_a_soft_arm_stays_on_its_path_through_a_fault_and_back(scene, fault):
         ride.run(0.5)
     mended.result()
     for rider, limits in zip(scene.riders, scene.limits, strict=True):
-        # Until a trip, PD on a dead sensor pushes the arm ahead of its path, whatever holds it up.
-        since = next((k for k, tick in enumerate(rider.ticks) if tick.flags & Flag.TRIPPED), first)
-        allowed = 0.005 if rider.stays else max(0.025, rider.farthest(since, since + 1) + 0.002)
-        assert rider.farthest(since, max(ride.ticks, since + 1)) < allowed
+        # A busy machine can add a late server to the trip, which leaves gravity alone. That is two faults.
+        late = (k for k in range(first + 1, ride.ticks) if rider.ticks[k].state not in ANSWERED)
+        end = next(late, ride.ticks) if fault is trip else ride.ticks
+        assert rider.farthest(first, end) < (0.005 if rider.stays else 0.025)
+        assert rider.drop(first, end) < 0.01 or fault is kill
         torques = [(tick.feedback, tick.feedforward) for tick in rider.ticks[: ride.ticks]]
         feedback, output = np.diff(torques, axis=0).swapaxes(0, 1) * RATE_HZ
         assert (np.abs(output) <= np.array(limits.rate_limit) + 1e-6).all()
@@ -145,6 +146,31 @@ def test_replies_apply_as_they_come_and_gravity_follows_unless_the_output_was_of
         assert getattr(model.status(), "allocations_in_step", 0) == 0
 
 
+@pytest.mark.parametrize("flags", [0, Flag.TRIPPED])
+def test_the_copy_carries_a_sane_motion_unless_the_model_has_tripped(realtime, flags):
+    model, rows = Model(arm_spec(1)), np.random.default_rng(0).uniform(-1, 1, (400, 3))
+    model.update(rows, 3 + rows @ [0, 1, 2])
+    server = Scripted(
+        lambda ws, request: ws.send(step_reply(request, 4, flags=flags)),
+        model.dynamics().numbers,
+        inputs=[*"qva"],
+        motion_limit=[0.9, 0.8],
+    )
+    with server, realtime(server.url, "m", fade_s=0.02) as client:
+        loop = Loop(client)
+        loop.until(*ANSWERED)
+        server.answer = silence
+        for desired, motion in [
+            ([0.5, 0.5, -0.7], -0.9),
+            ([0.5, -1e300, 1e9], 0.7),
+            ([0.5, 0.5], 0),
+            ([0.5, 0.5, math.inf], 0),
+            ([math.nan, 0.5, 0.5], 0),
+        ]:
+            assert loop.until("gravity", desired=desired) == pytest.approx(3 + motion * (not flags), abs=0.1)
+        assert getattr(client.status(), "allocations_in_step", 0) == 0
+
+
 def test_a_loop_whose_steps_are_all_refused_keeps_gravity_until_shadow_mode(realtime, client, create):
     name, at = create(arm_spec(1)), [0.5, 0.0, 0.0]
     client.update(name, [at] * 100, [6.0] * 100)
@@ -189,7 +215,7 @@ def test_a_copy_is_served_only_once_no_fault_has_followed_it(monkeypatch):
     def served(seconds, flags=0):
         clock.now += seconds
         fallback.note(flags)
-        return round(Dynamics(fallback.gravity()).gravity([0])[0])
+        return round(Dynamics(fallback.numbers()).gravity([0])[0])
 
     def teach(torque):
         model.network.adopt(lever(torque).network)

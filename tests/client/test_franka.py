@@ -43,7 +43,7 @@ def test_it_tracks_fifty_times_better_within_the_limits_and_rides_out_a_killed_s
     shadow, live, guided = robot.motions
     (alone,), (_, learned, outage, after) = cycle_errors(shadow), cycle_errors(live)
     assert learned < alone / 50  # From 10 s to 15 s after the start.
-    assert 10 * learned < outage < alone
+    assert learned < outage < alone / 5  # The client's own copy carries the motion.
     assert after < alone / 50
     assert Client(server.url).status("franka")["trips"] == 0
     for motion in shadow, live, guided:

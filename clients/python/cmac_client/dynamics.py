@@ -2,10 +2,10 @@
 
 With T a link's pose, X its joint's twist, J its pseudo-inertia and h its weight, all 4 × 4 or 4 × 1:
 
-    S_j = T_j·X_j·T_j⁻¹          V_i = Σ S_j·v_j          A_i = Σ (V_j·S_j − S_j·V_j)·v_j + V_i²
+    S_j = T_j·X_j·T_j⁻¹          V_i = Σ S_j·v_j          A_i = Σ (S_j·a_j + (V_j·S_j − S_j·V_j)·v_j) + V_i²
     W_i = T_i·J_i·T_iᵀ           over the joints j that carry link i
 
-    gravity_j = liftᵀ·S_j·Σ T_i·h_i      M_jk = Σ tr(S_j·W_i·S_kᵀ)      coriolis_j = Σ tr(S_j·W_i·A_iᵀ)
+    gravity_j = liftᵀ·S_j·Σ T_i·h_i    M_jk = Σ tr(S_j·W_i·S_kᵀ)    (M·a + coriolis)_j = Σ tr(S_j·W_i·A_iᵀ)
 
 where these three sums are over the links i that the joints carry. They are in the links' own angles,
 which differ from the joints' positions where one of those includes another. With couplings, friction has the
@@ -77,19 +77,19 @@ class Dynamics:
 
     def coriolis(self, q: ArrayLike, v: ArrayLike, payload: float | None = None) -> Array:
         """The Coriolis and centrifugal torque. It needs geometry."""
-        twists, inertias = self._bodies(q, payload)
-        own = twists * self._own.dot(self._si(v, "v"))[:, None, None]
-        speeds = _summed(self._carries.T, own)
-        accelerations = _summed(self._carries.T, speeds @ own - own @ speeds) + speeds @ speeds
-        loads = twists * _summed(self._carries, accelerations @ inertias)
-        torque: Array = self._efforts.dot(loads.sum(axis=(1, 2)))
-        return torque
+        return self._inertial(q, v, np.zeros(len(self._rotors)), payload)
 
     def friction(self, v: ArrayLike, payload: float | None = None) -> Array:
         """The torque that overcomes friction in steady motion. It has the sign of `v`, whatever the load."""
         self._kilograms(payload)
         torque: Array = self._friction(self._data["ratios"].dot(self._si(v, "v"))).dot(self._data["shares"])
         return torque
+
+    def torque(self, q: ArrayLike, v: ArrayLike, a: ArrayLike, payload: float | None = None) -> Array:
+        """The torque for this motion: the sum of the other terms. Without geometry its inertia is rough."""
+        acceleration = self._si(a, "a")
+        torque: Array = self.gravity(q, payload) + self.friction(v) + self._rotors.dot(acceleration)
+        return torque + self._inertial(q, v, acceleration, payload) if len(self._carries) else torque
 
     def guide(self, q: ArrayLike, v: ArrayLike, payload: float | None = None) -> Array:
         """The torque that lets a hand move the arm, and leaves it where it is put. Use it with no gains.
@@ -128,6 +128,18 @@ class Dynamics:
         data, speed = self._data, np.abs(velocity)
         dry = self._dry((data["dry"].shape[1] - 1) * speed / (speed + data["creep"]))
         torque: Array = np.sign(velocity) * np.maximum(data["viscous"] * speed + dry, 0.0)
+        return torque
+
+    def _inertial(self, q: ArrayLike, v: ArrayLike, acceleration: Array, payload: float | None) -> Array:
+        """M·a + coriolis, of the links alone."""
+        twists, inertias = self._bodies(q, payload)
+        own, faster = (
+            twists * self._own.dot(rate)[:, None, None] for rate in (self._si(v, "v"), acceleration)
+        )
+        speeds = _summed(self._carries.T, own)
+        accelerations = _summed(self._carries.T, faster + speeds @ own - own @ speeds) + speeds @ speeds
+        loads = twists * _summed(self._carries, accelerations @ inertias)
+        torque: Array = self._efforts.dot(loads.sum(axis=(1, 2)))
         return torque
 
     def _move(self, angles: Array) -> tuple[Array, Array]:

@@ -17,15 +17,15 @@ REQUEST = wire.HEADER.pack(wire.DYNAMICS, 0, 0, 0, 0)
 
 
 class Fallback:
-    """A copy of the model's gravity, and the last payload and desired position that made sense."""
+    """A copy of the model, the last payload and desired position that made sense, and the desired motion."""
 
     def __init__(self, model: Description):
         self._joints, self._inputs = len(model.outputs), len(model.inputs)
         self._max_payload = -inf if model.max_payload is None else model.max_payload
+        self._most = np.array(model.motion_limit or [0.0] * 2 * self._joints)
         self._numbers: wire.Array | None = None
-        self._copy: Dynamics | None = (
-            None  # Made only when it is needed, so that a refresh costs a tick nothing.
-        )
+        self._copy: Dynamics | None = None  # Made when it is needed, so that a refresh costs a tick nothing.
+        self._motion: wire.Array | None = None  # This tick's velocities and accelerations.
         self.payload: float | None = None
         self.position: list[float] | None = None
 
@@ -38,6 +38,7 @@ class Fallback:
 
     def note(self, desired: Any, payload: Any) -> None:
         """Keep what is sound of a tick's arguments. The step itself names their faults."""
+        self._motion = None
         if payload is not None:
             with suppress(Exception):
                 if 0 <= (kilograms := scalar(payload, "payload")) <= self._max_payload:
@@ -48,15 +49,23 @@ class Fallback:
         except Exception:
             return
         if len(row) == self._inputs and isfinite(sum(position := row[: self._joints].tolist())):
-            self.position = position
+            self.position, self._motion = position, row[self._joints :]
 
-    def gravity(self) -> list[float] | None:
-        """At the desired position, with the payload. None if there is none to be had."""
+    def torque(self, may_move: bool) -> list[float] | None:
+        """For the desired state, with the payload. None if there is none to be had.
+
+        Nothing supervises it, so the motion is cut to the spec's limits, and one that is not finite is rest.
+        """
         if self._numbers is None or self.position is None:
             return None
+        motion = self._motion
         try:
-            self._copy = self._copy or Dynamics(self._numbers)
-            torque: list[float] = self._copy.gravity(self.position, self.payload).tolist()
+            self._copy = copy = self._copy or Dynamics(self._numbers)
+            if may_move and motion is not None and np.isfinite(motion).all():
+                v, a = motion.clip(-self._most, self._most).reshape(2, -1)
+                torque: list[float] = copy.torque(self.position, v, a, self.payload).tolist()
+            else:
+                torque = copy.gravity(self.position, self.payload).tolist()
         except CmacError:  # The model was replaced by one that takes no such payload.
             return None
         return torque if isfinite(sum(torque)) else None

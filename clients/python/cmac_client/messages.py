@@ -34,6 +34,7 @@ class Description:
     outside_torque: bool = False  # Whether a step's reply can hold it.
     dynamics: bool = False  # Whether there is gravity to fall back on.
     max_payload: float | None = math.inf  # kg. None where the model takes no payload.
+    motion_limit: list[float] | None = None  # With `dynamics`: the spec's velocities, then its accelerations.
 
     def encode(self) -> str:
         """The frame's text."""

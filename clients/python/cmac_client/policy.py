@@ -21,7 +21,8 @@ class Policy:
     """output = limited(gain · newest reply that is due + support · gravity)
 
     The gain follows the replies' freshness. The support is 1 − gain while the model's output was last seen
-    on, and otherwise fades to zero. Each limit gives an interval, as in the server, and they are intersected:
+    on, and otherwise fades to zero. Gravity stands for all that the caller's own copy of the model gives.
+    Each limit gives an interval, as in the server, and they are intersected:
 
         |output| ≤ limit,   |Δoutput| ≤ rate,   min(0, −m − Δbase) ≤ Δoutput ≤ max(0, m − Δbase)
 

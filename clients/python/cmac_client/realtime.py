@@ -26,8 +26,8 @@ from cmac_client.wire import FLOAT, Array, Flag
 MAX_IN_FLIGHT = 128  # Unanswered requests. Past this, ticks are dropped rather than queued.
 DEAD_AFTER_S = 1.0  # A server that owes a reply for this long is given up on.
 _REPLIES_A_TICK = 6  # Bounds the time that one step spends on a burst of late replies.
-_COPY_BYTES = 2**16  # What a step may read while a copy of gravity is on its way, ahead of its replies.
-_SHADOW = int(Flag.SHADOW)
+_COPY_BYTES = 2**16  # What a step may read while a copy of the model is on its way, ahead of its replies.
+_SHADOW, _TRIPPED = int(Flag.SHADOW), int(Flag.TRIPPED)
 
 State = Literal["live", "holding", "fading", "gravity", "off"]
 
@@ -35,7 +35,7 @@ State = Literal["live", "holding", "fading", "gravity", "off"]
 class Status(NamedTuple):
     """How a real-time client is doing."""
 
-    state: State  # A reply made for this tick, or an older one; on the way; its own copy of gravity; zero.
+    state: State  # A reply made for this tick, or an older one; on the way; its own copy; zero.
     connected: bool
     age: int | None  # Ticks by which the reply in use is late.
     ticks: int
@@ -118,10 +118,11 @@ class Realtime:
         elapsed: int = 1,
         learn: bool = True,
     ) -> Array:
-        """As `Model.step`, from the newest reply that is due. While none come, it fades to gravity.
+        """As `Model.step`, from the newest reply that is due. While none come, it fades to its own copy.
 
-        That is the model's torque at rest at the desired position, with the told payload. It is zero for a
-        general spec, for position commands, and if the model's output was last seen off.
+        That gives gravity at the desired position, with the told payload, and the torque for the desired
+        motion unless the model has tripped. It gives zero for a general spec, for position commands, and if
+        the model's output was last seen off.
 
         `ahead` is the desired state `lead` ticks from now (1 to 1,000); without it the server extrapolates.
         Bad arguments are counted in `status()`, and cost the tick its reply.
@@ -144,7 +145,9 @@ class Realtime:
         if connection is not None and self._in_flight:
             connection = self._collect(connection, now)
         silence = (now - self._heard) * self._rate_hz
-        output = np.array(policy.advance(silence, self._calls.base(desired, feedback), own.gravity), FLOAT)
+        output = np.array(
+            policy.advance(silence, self._calls.base(desired, feedback), self._own_torque), FLOAT
+        )
         if policy.age != 0:
             self._misses += 1
         if connection is None or self._in_flight >= MAX_IN_FLIGHT:
@@ -213,6 +216,9 @@ class Realtime:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _own_torque(self) -> list[float] | None:
+        return self._fallback.torque(may_move=not self._flags & _TRIPPED)
 
     def _collect(self, connection: Connection, now: float) -> Connection | None:
         """Take the replies that have come. Returns the connection, if it lives."""

@@ -17,6 +17,7 @@ def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
         position_range = [None if joint.periodic else (joint.min, joint.max) for joint in joints]
     elif control:
         usual_total_rate, total_rate_limit = total_rates(spec, control).tolist()
+    falls_back = has_dynamics(hosted.model.network)
     return Description(
         name=hosted.name,
         inputs=[column.name for column in spec.inputs],
@@ -32,6 +33,7 @@ def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
         usual_total_rate=usual_total_rate,
         position_range=position_range,
         outside_torque=control is not None,
-        dynamics=has_dynamics(hosted.model.network),
+        dynamics=falls_back,
+        motion_limit=[column.max for column in spec.inputs[len(spec.outputs) :]] if falls_back else None,
         max_payload=hosted.model.network.max_payload,
     )

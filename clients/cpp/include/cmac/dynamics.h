@@ -181,6 +181,13 @@ static inline void cmac_static_(const cmac_dynamics* d, const double* q, double*
     }
 }
 
+/* A drive's velocity or acceleration, from the joints'. */
+static inline double cmac_driven_(const cmac_dynamics* d, const double* x, int m) {
+  double sum = 0;
+  for (int j = 0; j < d->joints; ++j) sum += d->ratios[d->joints * m + j] * x[j] * d->scale[j];
+  return sum;
+}
+
 /* For one drive, at a velocity in rad/s or m/s. */
 static inline double cmac_friction_(const cmac_dynamics* d, int j, double velocity) {
   const double speed = fabs(velocity), place = (d->knots - 1) * speed / (speed + d->creep[j]);
@@ -191,8 +198,7 @@ static inline double cmac_friction_(const cmac_dynamics* d, int j, double veloci
 /* Add the friction of all drives, or with `guides` the share of it that guiding takes over. */
 static inline void cmac_rub_(const cmac_dynamics* d, const double* v, int guides, double* torque) {
   for (int m = 0, n = d->joints; m < d->drives; ++m) {
-    double velocity = 0, share = 1;
-    for (int j = 0; j < n; ++j) velocity += d->ratios[n * m + j] * v[j] * d->scale[j];
+    double velocity = cmac_driven_(d, v, m), share = 1;
     if (guides) {
       velocity = cmac_clip_(velocity, -d->top_speed[m], d->top_speed[m]);
       const double ratio = velocity / d->onset[m], rise = ratio * ratio * ratio * ratio;
@@ -242,8 +248,9 @@ static inline void cmac_mass_matrix(const cmac_dynamics* d, const double* q, dou
   }
 }
 
-/* The Coriolis and centrifugal torque. It needs `links`. */
-static inline void cmac_coriolis(const cmac_dynamics* d, const double* q, const double* v, double kg, double* torque) {
+/* M a + coriolis, of the links alone. `a` may be null. */
+static inline void cmac_inertial_(const cmac_dynamics* d, const double* q, const double* v, const double* a, double kg,
+                                  double* torque) {
   cmac_matrix loads[CMAC_MAX_JOINTS], twists[CMAC_MAX_JOINTS], speeds[CMAC_MAX_JOINTS], changes[CMAC_MAX_JOINTS];
   const cmac_matrix rest = {{0}};
   cmac_bodies_(d, q, kg, loads, twists);
@@ -254,6 +261,7 @@ static inline void cmac_coriolis(const cmac_dynamics* d, const double* q, const 
     const cmac_matrix ahead = cmac_times_(speeds[j].at, twists[j].at), behind = cmac_times_(twists[j].at, speeds[j].at);
     const cmac_matrix swept = cmac_plus_(ahead.at, -1, behind.at), square = cmac_times_(speeds[j].at, speeds[j].at);
     changes[j] = cmac_plus_(parent < 0 ? rest.at : changes[parent].at, velocity, swept.at);
+    if (a) changes[j] = cmac_plus_(changes[j].at, cmac_own_(d, a, j, 0), twists[j].at);
     const cmac_matrix acceleration = cmac_plus_(changes[j].at, 1, square.at);
     loads[j] = cmac_times_(acceleration.at, loads[j].at);
   }
@@ -262,10 +270,29 @@ static inline void cmac_coriolis(const cmac_dynamics* d, const double* q, const 
   cmac_return_(d, d->returned, torque, 1);
 }
 
+/* The Coriolis and centrifugal torque. It needs `links`. */
+static inline void cmac_coriolis(const cmac_dynamics* d, const double* q, const double* v, double kg, double* torque) {
+  cmac_inertial_(d, q, v, NULL, kg, torque);
+}
+
 /* The torque that overcomes friction in steady motion. */
 static inline void cmac_friction(const cmac_dynamics* d, const double* v, double* torque) {
   for (int j = 0; j < d->joints; ++j) torque[j] = 0;
   cmac_rub_(d, v, 0, torque);
+}
+
+/* The torque for this motion: the sum of the other terms. Without `links` its inertia is rough. */
+static inline void cmac_torque(const cmac_dynamics* d, const double* q, const double* v, const double* a, double kg,
+                               double* torque) {
+  double inertial[CMAC_MAX_JOINTS];
+  cmac_gravity(d, q, kg, torque);
+  cmac_rub_(d, v, 0, torque);
+  cmac_inertial_(d, q, v, a, kg, inertial);
+  for (int j = 0; j < d->links; ++j) torque[j] += inertial[j];
+  for (int m = 0, n = d->joints; m < d->drives; ++m) {
+    const double rotor = d->rotor[m] * cmac_driven_(d, a, m);
+    for (int j = 0; j < n; ++j) torque[j] += d->shares[n * m + j] * rotor;
+  }
 }
 
 /* The torque that lets a hand move the arm, and leaves it where it is put. */

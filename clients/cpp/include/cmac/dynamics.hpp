@@ -18,7 +18,7 @@ class Dynamics {
       throw Error("newer_format", "the dynamics have a newer format than this client reads: update it");
     if (!cmac_dynamics_open(&data_, numbers_.data(), numbers_.size()))
       throw Error("bad_input", "these are not the `numbers` of a Dynamics, or they were changed or cut short");
-    gravity_ = coriolis_ = friction_ = guide_ = Vector(joints());
+    gravity_ = coriolis_ = friction_ = torque_ = guide_ = Vector(joints());
     mass_matrix_.resize(joints() * joints());
   }
   Dynamics(const Dynamics& other) : Dynamics(other.numbers_) {}
@@ -56,6 +56,12 @@ class Dynamics {
     return friction_;
   }
 
+  // The torque for this motion: the sum of the other terms. Without geometry its inertia is rough.
+  const Vector& torque(Values q, Values v, Values a, double payload = 0) {
+    cmac_torque(&data_, checked(q, "q"), checked(v, "v"), checked(a, "a"), kilograms(payload), torque_.data());
+    return torque_;
+  }
+
   // The torque that lets a hand move the arm, and leaves it where it is put. Use it with no gains.
   const Vector& guide(Values q, Values v, double payload = 0) {
     cmac_guide(&data_, checked(q, "q"), checked(v, "v"), kilograms(payload), guide_.data());
@@ -82,7 +88,7 @@ class Dynamics {
     throw Error("unsupported", "the mass matrix and Coriolis torque need geometry; make the spec with `arm_spec`");
   }
 
-  Vector numbers_, gravity_, mass_matrix_, coriolis_, friction_, guide_;
+  Vector numbers_, gravity_, mass_matrix_, coriolis_, friction_, torque_, guide_;
   cmac_dynamics data_{};
 };
 

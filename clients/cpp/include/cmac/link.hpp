@@ -20,7 +20,7 @@ class Link {
   static constexpr std::size_t kMaxInFlight = 128;  // Unanswered requests. Past this, ticks are dropped.
   static constexpr double kDeadAfterS = 1;          // A server that owes a reply for this long is given up on.
   static constexpr double kFirstRetryS = 0.02, kLongestRetryS = 0.5, kAttemptS = 2;
-  static constexpr double kRefreshS = 0.5;  // Between requests for a newer copy of gravity.
+  static constexpr double kRefreshS = 0.5;  // Between requests for a newer copy of the model.
 
   Options options_;
   Endpoint endpoint_;
@@ -37,7 +37,7 @@ class Link {
   const Description model;
   const std::size_t request_bytes, reply_bytes;  // Of one slot in each queue. A request's starts with its size.
   Queue requests, replies;
-  Latest<Dynamics> fallback;  // It has gravity alone.
+  Latest<Dynamics> fallback;  // The model's own torques, without a projection.
   Latest<Limits> limits;      // As described on the last reconnection: the model may have been configured.
   std::atomic<bool> connected{true};
   std::atomic<std::uint64_t> drops{0}, refused{0}, reconnects{0};

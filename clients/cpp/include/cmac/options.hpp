@@ -76,6 +76,7 @@ struct Description : Limits {
   bool outside_torque;  // Whether a step's reply can hold it.
   bool dynamics;        // Whether there is gravity to fall back on.
   double max_payload;   // kg. Negative where the model takes no payload.
+  std::vector<double> motion_limit;  // With `dynamics`: the spec's velocities, then its accelerations.
 
   Description(const std::string& text, const Options& options) {
     try {
@@ -120,6 +121,8 @@ struct Description : Limits {
     dynamics = model.value("dynamics", false);
     const auto heaviest = model.value("max_payload", nlohmann::json(kNone));
     max_payload = heaviest.is_null() ? -1 : heaviest.get<double>();
+    if (const auto most = model.value("motion_limit", nlohmann::json()); !most.is_null()) most.get_to(motion_limit);
+    motion_limit.resize(2 * outputs.size());
     const auto totals = model.value("total_rate_limit", nlohmann::json());
     const auto usuals = model.value("usual_total_rate", nlohmann::json());
     const auto ranges = model.value("position_range", nlohmann::json());

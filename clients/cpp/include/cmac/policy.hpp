@@ -17,7 +17,8 @@ namespace cmac {
 // output = limited(gain * newest reply that is due + support * gravity)
 //
 // The gain follows the replies' freshness. The support is 1 - gain while the model's output was last seen on, and
-// otherwise fades to zero. Each limit gives an interval, as in the server, and they are intersected.
+// otherwise fades to zero. Gravity stands for all that the caller's own copy of the model gives.
+// Each limit gives an interval, as in the server, and they are intersected.
 class Policy {
  public:
   Policy(double rate_hz, const Limits& limits, double hold_s, double fade_s)

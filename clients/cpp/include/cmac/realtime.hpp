@@ -18,7 +18,7 @@ struct Extras {
   std::optional<double> payload;  // The mass now carried, in kg. It holds until the next, or `restart`.
 };
 
-// Using a reply made for this tick, or an older one; on the way; at zero; using its own copy of gravity.
+// Using a reply made for this tick, or an older one; on the way; at zero; using its own copy of the model.
 enum class State { kLive, kHolding, kFading, kOff, kGravity };
 
 struct Status {
@@ -46,14 +46,16 @@ class Realtime {
         values_(2 * model().outputs.size()),
         outside_torque_(model().outputs.size()),
         position_(model().outputs.size()),
-        gravity_(model().outputs.size()) {}
+        motion_(2 * model().outputs.size()),
+        own_(model().outputs.size()) {}
 
   const Description& model() const noexcept { return link_.model; }
 
   // Returns the feedforward to add to `feedback`, and sends the sample to be learned. It takes no lock,
   // allocates nothing and makes no system call. Bad arguments are counted, and cost the tick its reply.
-  // While no replies come, it fades to the model's gravity at the desired position, with the told payload. That is
-  // zero for a general spec, for position commands, and if the model's output was last seen off.
+  // While no replies come, it fades to the model's gravity at the desired position, with the told payload, and the
+  // torque for the desired motion unless the model has tripped. That is zero for a general spec, for position
+  // commands, and if the model's output was last seen off.
   const std::vector<double>& step(Values desired, Values feedback, Values velocity,
                                   const Extras& extras = {}) noexcept {
     const auto now = detail::Clock::now();
@@ -64,7 +66,7 @@ class Realtime {
     note(desired, extras.payload);
     const Values base = is_torque_ ? feedback : desired;
     const bool has_base = base.size == (is_torque_ ? model().outputs : model().inputs).size();
-    const auto& output = policy_.advance(periods(now - heard_), has_base ? base.data : nullptr, [&] { return gravity(); });
+    const auto& output = policy_.advance(periods(now - heard_), has_base ? base.data : nullptr, [&] { return own(); });
     // The payload goes with every tick: the one that told it may be lost, or the server have started again.
     send({std::uint64_t(policy_.tick()), desired, feedback, velocity, extras.applied, output, extras.ahead,
           extras.position, extras.payload ? extras.payload : payload_,
@@ -116,20 +118,27 @@ class Realtime {
     }
   }
 
-  // Keep what is sound of a tick's arguments, for `gravity`.
+  // Keep what is sound of a tick's arguments, for `own`. Nothing supervises that, so the motion is cut to the
+  // spec's limits, and one that is not finite is rest.
   void note(Values desired, std::optional<double> payload) noexcept {
+    const std::size_t joints = position_.size();
     if (payload && *payload >= 0 && *payload <= model().max_payload) payload_ = payload;
-    if (desired.size != model().inputs.size() || desired.size < position_.size()) return;
-    if (!Values(desired.data, position_.size()).is_finite()) return;
-    std::copy_n(desired.data, position_.size(), position_.begin());
+    std::fill(motion_.begin(), motion_.end(), 0.0);
+    if (desired.size != model().inputs.size() || desired.size != 3 * joints) return;
+    if (!Values(desired.data, joints).is_finite()) return;
+    std::copy_n(desired.data, joints, position_.begin());
     position_tick_ = policy_.tick();
+    if (flags_ & kTripped || !desired.is_finite()) return;
+    for (std::size_t i = 0; i < 2 * joints; ++i)
+      motion_[i] = std::clamp(desired.data[joints + i], -model().motion_limit[i], model().motion_limit[i]);
   }
 
-  const double* gravity() noexcept {
+  const double* own() noexcept {
     const auto& copy = link_.fallback.get();
     if (!copy || copy->joints() != position_.size() || position_tick_ < policy_.first()) return nullptr;
-    cmac_gravity(&copy->data(), position_.data(), payload_.value_or(0), gravity_.data());
-    return Values(gravity_).is_finite() ? gravity_.data() : nullptr;
+    const double *velocity = motion_.data(), *acceleration = velocity + position_.size();
+    cmac_torque(&copy->data(), position_.data(), velocity, acceleration, payload_.value_or(0), own_.data());
+    return Values(own_).is_finite() ? own_.data() : nullptr;
   }
 
   double periods(detail::Clock::duration time) const noexcept {
@@ -175,7 +184,7 @@ class Realtime {
   detail::Link link_;
   Policy policy_;
   std::vector<char> request_, reply_;
-  std::vector<double> values_, outside_torque_, position_, gravity_;
+  std::vector<double> values_, outside_torque_, position_, motion_, own_;
   const bool is_torque_ = model().command == "torque";
   std::optional<double> payload_;
   std::int64_t position_tick_ = 0;
