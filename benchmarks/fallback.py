@@ -4,6 +4,7 @@ import argparse
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -49,7 +50,7 @@ def trips(source, geometry, seed, seconds):
     Then the same with the model's whole prediction, as if it had not tripped, and with true gravity alone.
     """
     learned = trained(source, geometry, seconds=seconds)
-    for name, joint in ("first", 0), ("second", 1), ("last", -1):
+    for joint in sorted({0, 1, len(learned.spec.outputs) - 1}):
         model = from_state(*learned.engine.state())
         rider, since = Rider(source, local(model.step), seed=seed), 0
         for k in range(14 * RATE_HZ):
@@ -59,7 +60,7 @@ def trips(source, geometry, seed, seconds):
             rider.tick()
         rides = rider, rider.replayed(lambda desired, *_, **__: learned.predict(desired)), rider.replayed()
         errors = (f"{1e3 * ride.drop(since):.1f} / {1e3 * ride.farthest(since):.0f}" for ride in rides)
-        yield [Path(source).stem, "yes" if geometry else "no", name, *errors, model.status()["holding"]]
+        yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, model.status()["holding"]]
 
 
 def stall(source):
@@ -87,12 +88,11 @@ def guiding(source, through, seed):
     shares = [hand_share(source, guide, rival, path) for path in paths]
     truth = SoftArm(source)
 
-    def perfect(q, v):
-        return (
-            truth.gravity(q) + truth.model.dof_frictionloss * np.tanh(v / 0.01) + truth.model.dof_damping * v
-        )
+    def perfect(assist, q, v):
+        friction = truth.model.dof_frictionloss * np.tanh(v / 0.01) + truth.model.dof_damping * v
+        return truth.gravity(q) + assist * friction
 
-    shares.append(hand_share(source, perfect, rival, paths[1]))
+    shares += [hand_share(source, partial(perfect, assist), rival, paths[1]) for assist in (1 / 1.3, 1)]
     drift = max(release(source, guide, pose)[0] for pose in anywhere)
     harsh = [release(source, guide, pose, friction=1 / 1.3, noise=(2e-5, 0.01)) for pose in anywhere]
     thrown = release(source, guide, poses(source, 1, seed, 0.3)[0], 0.15, friction=1 / 1.3)[1]
@@ -141,7 +141,8 @@ def main():
         heads = [
             "Hand over the file's, steady",
             "from rest to rest",
-            "that with the true torques",
+            "that with true gravity and friction / 1.3",
+            "with all friction",
             "Drift, mm",
             "with less friction and noise",
         ]

@@ -24,8 +24,8 @@ ANSWERED = {"live", "holding"}
 # The arm, whether its spec has geometry, and its rider's settings.
 KINDS = [
     ("seven", True, {"stays": True, "payload": 2.0}),
-    ("seven", True, {"seed": 91, "payload": 1.0}),  # On gravity alone, these two stray by 34 and 29 mm.
-    ("six", False, {"seed": 7}),
+    ("seven", True, {"seed": 91, "payload": 1.0}),  # On gravity alone, these two stray by 34 and 38 mm.
+    ("seven", False, {"seed": 8}),
     ("two", False, {"stays": True}),
 ]
 

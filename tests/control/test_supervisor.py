@@ -90,10 +90,22 @@ def test_after_a_dead_sensor_its_joint_stands_still_for_the_model_and_the_others
         if k == 625:
             rider.lose_sensor(joint)
         rider.tick()
-    assert model.status()["holding"] and rider.drop(625) < 0.01  # On gravity alone it sinks by 13 mm.
+    assert model.status()["holding"] and rider.drop(625) < 0.01  # On gravity alone it sinks by up to 13 mm.
     desired = rider.rows[2000 - 250 - 1].reshape(3, 7).copy()
     desired[1:, joint] = 0
     assert rider.ticks[-1].feedforward == pytest.approx(model.predict(desired.ravel()), abs=1e-6)
+
+
+def test_what_a_reversed_sensor_has_taught_is_not_in_the_gravity_after_its_trip():
+    model, signs = from_state(*trained("two", False).engine.state()), np.ones(2)
+    rider = Rider("two", local(lambda *tick, position: model.step(*tick, position=signs * position)), seed=2)
+    at_rest = rider.rows[::100] * np.repeat([1, 0, 0], 2)
+    for k in range(1500):
+        if k == 625:
+            before, signs[1] = model.predict(at_rest), -1
+        rider.tick()
+    assert model.status()["holding"] and rider.drop(625) < 0.01
+    assert (np.abs(model.predict(at_rest) - before) / rider.arm.robot.kp).max() < 0.002  # rad
 
 
 def test_an_oscillation_leaves_gravity_alone(pair):
