@@ -32,7 +32,7 @@ class Description:
     usual_total_rate: list[float | None] | None = None  # and what it keeps to unless the replies move faster.
     position_range: list[tuple[float, float] | None] | None = None  # For position commands.
     outside_torque: bool = False  # Whether a step's reply can hold it.
-    dynamics: bool = False  # Whether there is gravity to fall back on.
+    dynamics: bool = False  # Whether there is a copy to fall back on.
     max_payload: float | None = math.inf  # kg. None where the model takes no payload.
     motion_limit: list[float] | None = None  # With `dynamics`: the spec's velocities, then its accelerations.
 

@@ -74,7 +74,7 @@ struct Description : Limits {
   double rate_hz = 0;
   std::string command;  // "torque" or "position".
   bool outside_torque;  // Whether a step's reply can hold it.
-  bool dynamics;        // Whether there is gravity to fall back on.
+  bool dynamics;        // Whether there is a copy to fall back on.
   double max_payload;   // kg. Negative where the model takes no payload.
   std::vector<double> motion_limit;  // With `dynamics`: the spec's velocities, then its accelerations.
 
