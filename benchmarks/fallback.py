@@ -15,10 +15,11 @@ from cmac_client import Client
 from cmac_service.model import from_state
 from support.plants.soft_arm import RATE_HZ, SoftArm, moves, poses, trained
 from support.rigs import cpp_client
-from support.rigs.guiding import file_gravity, hand_share, release, sweep
+from support.rigs.guiding import file_gravity, hand_share, release, sweep, worst_pose
 from support.rigs.outages import Ride, Rider, local
 from support.rigs.servers import Server
 
+LEARNED_S = 1, 2, 5, 10, 30, 120
 TASKS = {"at rest": {"stays": True}, "moves of 3 s": {"move_s": 3.0}, "moves of 2 s": {"move_s": 2.0}}
 
 
@@ -47,9 +48,9 @@ def outage(source, geometry, bridge, seed, seconds):
 def trips(source, geometry, seed, seconds):
     """A velocity sensor dies during moves of 2 s. The tip's drop and farthest error in mm, after the trip.
 
-    Then the same with the model's whole prediction, as if it had not tripped, and with true gravity alone.
+    Then the same with exact inverse dynamics, and with true gravity alone; and the drop before the trip.
     """
-    learned = trained(source, geometry, seconds=seconds)
+    learned, truth = trained(source, geometry, seconds=seconds), SoftArm(source)
     for joint in sorted({0, 1, len(learned.spec.outputs) - 1}):
         model = from_state(*learned.engine.state())
         rider, since = Rider(source, local(model.step), seed=seed), 0
@@ -58,13 +59,14 @@ def trips(source, geometry, seed, seconds):
                 rider.lose_sensor(joint)
             since = since if model.reason else k
             rider.tick()
-        rides = rider, rider.replayed(lambda desired, *_, **__: learned.predict(desired)), rider.replayed()
+        rides = rider, rider.replayed(lambda desired, *_, **__: truth.torque(desired)), rider.replayed()
         errors = (f"{1e3 * ride.drop(since):.1f} / {1e3 * ride.farthest(since):.0f}" for ride in rides)
-        yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, model.status()["holding"]]
+        before, holds = f"{1e3 * rider.drop(0, since):.1f}", model.status()["holding"]
+        yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, before, holds]
 
 
-def stall(source):
-    """The tip's dip in mm, when the caller stalls for 0.3 s while the server is well."""
+def stall(source, seconds):
+    """The tip's dip in mm, when the caller stalls for so long while the server is well."""
     with tempfile.TemporaryDirectory() as data, Server(Path(data, "data")) as server:
         client = Client(server.url)
         trained(source).save(Path(data, "model"))
@@ -72,7 +74,7 @@ def stall(source):
         with client.realtime("arm") as model:
             ride = Ride([Rider(source, model, stays=True)])
             ride.run(2)
-            ride.pause(0.3)
+            ride.pause(seconds)
             ride.run(2)
     return 1e3 * ride.riders[0].farthest(2 * RATE_HZ)
 
@@ -89,8 +91,7 @@ def guiding(source, through, seed):
     truth = SoftArm(source)
 
     def perfect(assist, q, v):
-        friction = truth.model.dof_frictionloss * np.tanh(v / 0.01) + truth.model.dof_damping * v
-        return truth.gravity(q) + assist * friction
+        return truth.gravity(q) + assist * truth.friction(v)
 
     shares += [hand_share(source, partial(perfect, assist), rival, paths[1]) for assist in (1 / 1.3, 1)]
     drift = max(release(source, guide, pose)[0] for pose in anywhere)
@@ -98,6 +99,16 @@ def guiding(source, through, seed):
     thrown = release(source, guide, poses(source, 1, seed, 0.3)[0], 0.15, friction=1 / 1.3)[1]
     worst = [max(run[0] for run in harsh) * 1e3, max(run[2] for run in harsh), thrown[-1] / thrown[0]]
     return [Path(source).stem, through, *(f"{figure:.2f}" for figure in (*shares, 1e3 * drift, *worst))]
+
+
+def refusals(source, geometry, seed):
+    """After each time of learning, the drift in mm on gravity alone at its worst pose, and the verdict."""
+    for seconds in LEARNED_S:
+        robot = trained(source, geometry, seconds=seconds, seed=seed).dynamics()
+        drift = release(source, lambda q, v, robot=robot: robot.gravity(q), worst_pose(source, robot, seed))[
+            0
+        ]
+        yield f"{1e3 * drift:.1f}" + ", refused" * (not robot.can_guide())
 
 
 def costs(bridge):
@@ -117,7 +128,9 @@ def costs(bridge):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["outage", "trips", "guiding", "costs"])
+    parser.add_argument(
+        "parts", nargs="*", default=["outage", "stalls", "trips", "guiding", "refusals", "costs"]
+    )
     parser.add_argument("--robots", nargs="+", default=["two", "seven"], help="built-in arms, or files")
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--trained", type=int, default=30, metavar="S", help="of motion before an outage")
@@ -132,10 +145,12 @@ def main():
         rows = [row for arm in arms for row in outage(*arm, bridge, args.seed, args.trained)]
         killed = "Killed: Python, mm", "C++", "True gravity", "No gravity"
         table(["Arm", "Geometry", "Task", *killed], rows)
-        print(f"A caller that stalls: the tip dips {stall(args.robots[-1]):.1f} mm\n")
+    if "stalls" in args.parts:
+        rows = [[Path(arm).stem, *(f"{stall(arm, s):.1f}" for s in (0.2, 0.3))] for arm in args.robots]
+        table(["Arm", "Dip after a stall of 0.2 s, mm", "of 0.3 s"], rows)
     if "trips" in args.parts:
         rows = [row for arm in arms for row in trips(*arm, args.seed, args.trained)]
-        figures = "Drop / distance, mm", "Whole prediction", "True gravity"
+        figures = "Drop / distance, mm", "Exact dynamics", "True gravity", "Drop before the trip"
         table(["Arm", "Geometry", "Dead joint", *figures, "Holds"], rows)
     if "guiding" in args.parts:
         heads = [
@@ -148,6 +163,9 @@ def main():
         ]
         rows = [guiding(arm, through, args.seed) for arm in args.robots for through in ("step", "fit")]
         table(["Arm", "Learned by", *heads, "Buzz over friction", "Energy left of a throw"], rows)
+    if "refusals" in args.parts:
+        rows = [[Path(arm[0]).stem, "yes" if arm[1] else "no", *refusals(*arm, args.seed)] for arm in arms]
+        table(["Drift, mm", "Geometry", *(f"after {seconds} s" for seconds in LEARNED_S)], rows)
     if "costs" in args.parts:
         table(["Call", "NumPy, µs", "C++, µs"], list(costs(bridge)))
 

@@ -31,13 +31,13 @@ CLEARANCE = 0.1  # rad, from the ends of a joint's range.
 AT_REST = 0.01  # rad/s.
 
 
-def plan(start: np.ndarray) -> np.ndarray:
+def plan(start: np.ndarray, size: int = 1) -> np.ndarray:
     """One cycle from rest to rest: for each tick, all positions, velocities and accelerations.
 
-    Put your own motion here. It need not repeat.
+    Put your own motion here. It need not repeat. A larger `size` goes further, and takes as much longer.
     """
-    t = np.arange(CYCLE_S * RATE_HZ)[:, None] / RATE_HZ
-    position = start + SWING * np.sin(np.pi * t / CYCLE_S) ** 2 * np.sin(2 * np.pi * SWING_HZ * t)
+    t = np.arange(size * CYCLE_S * RATE_HZ)[:, None] / (size * RATE_HZ)
+    position = start + size * SWING * np.sin(np.pi * t / CYCLE_S) ** 2 * np.sin(2 * np.pi * SWING_HZ * t)
     velocity = np.gradient(position, 1 / RATE_HZ, axis=0)
     return np.hstack([position, velocity, np.gradient(velocity, 1 / RATE_HZ, axis=0)])
 
@@ -155,12 +155,19 @@ def run(args: argparse.Namespace) -> None:
         client.resume(args.model)
         for number, error in enumerate(move(robot, model, cycle, args.cycles), 1):
             print(f"live, cycle {number}: {1e3 * error:.3f} mrad, {alone / error:.0f} times better")
+        if args.guide:  # Small swings say too little about the poses that a hand can reach.
+            cycle = plan(np.array(robot.read_once().q), size=2)
+            check_room(spec, cycle)
+            if not args.yes:
+                input("The arm will swing twice as far, to learn its weight. Make room, and press Enter. ")
+            move(robot, model, cycle, 1)
         status = model.status()
         print(f"{status.misses} of {status.ticks} ticks had no reply on time; {status.reconnects} reconnects")
         if Flag.TRIPPED in status.flags:
             sys.exit(f"the feedforward was stopped: {client.status(args.model)['reason']}")
     if args.guide:
         dynamics = client.dynamics(args.model)
+        dynamics.guide(robot.read_once().q, np.zeros(7))  # If it is refused, then before the arm goes limp.
         if not args.yes:
             input("The arm will go limp, and follow your hand. Take hold of it, and press Enter. ")
         guide(robot, dynamics, args.guide)

@@ -7,5 +7,5 @@ add_subdirectory(../../clients/cpp client)
 
 add_library(bridge SHARED bridge.cpp)
 target_link_libraries(bridge PRIVATE cmac::client ${CMAKE_DL_LIBS})
-# The bridge's own operator new and resolver serve the code in the bridge and no other.
+# The bridge's own operator new, mutex and resolver serve the code in the bridge and no other.
 target_link_options(bridge PRIVATE -Wl,-Bsymbolic)

@@ -1,6 +1,7 @@
 // The C++ client behind a C interface, so that the Python tests and benchmarks drive both clients alike.
 #include <dlfcn.h>
 #include <netdb.h>
+#include <pthread.h>
 
 #include <cmac/realtime.hpp>
 
@@ -9,11 +10,11 @@ using Vector = std::vector<double>;
 
 namespace {
 
-thread_local std::uint64_t allocations = 0;
+thread_local std::uint64_t allocations = 0, locks = 0;
 
 struct Handle {
   cmac::Realtime model;
-  std::uint64_t allocations_in_step = 0;
+  std::uint64_t allocations_in_step = 0, locks_in_step = 0;
 };
 
 const char* answer(const Json& value) {
@@ -42,6 +43,12 @@ Vector numbers(const Json& values) {
 [[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
 
 extern "C" {
+
+int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  static const auto lock = reinterpret_cast<int (*)(pthread_mutex_t*)>(dlsym(RTLD_NEXT, "pthread_mutex_lock"));
+  ++locks;
+  return lock(mutex);
+}
 
 // The bridge's own resolver. It stalls on one name, knows no other, and asks the system about loopback only.
 int getaddrinfo(const char* host, const char* port, const addrinfo* hints, addrinfo** found) {
@@ -85,7 +92,7 @@ const char* fetch_dynamics(const char* text) try {
   return refuse(error);
 }
 
-// One method of a Dynamics, `repeat` times. Returns its result, its allocations, and the seconds of one call.
+// One method of a Dynamics, `repeat` times. Returns its result, its allocations and locks, and the seconds of one call.
 const char* evaluate(const char* text) try {
   const Json given = Json::parse(text);
   std::optional<cmac::Dynamics> original(numbers(given["numbers"]));
@@ -95,7 +102,7 @@ const char* evaluate(const char* text) try {
   const std::string method = given["method"];
   const double kg = given["payload"];
   const int repeat = given["repeat"];
-  const auto before = allocations;
+  const auto before = allocations, locked = locks;
   const std::clock_t start = std::clock();
   for (int i = 0; i < repeat; ++i)
     result = &(method == "gravity"       ? robot.gravity(q, kg)
@@ -106,7 +113,7 @@ const char* evaluate(const char* text) try {
                                          : robot.guide(q, v, kg));
   const double seconds = double(std::clock() - start) / CLOCKS_PER_SEC / repeat;
   const auto made = allocations - before;
-  return answer({{"result", *result}, {"allocations", made}, {"seconds", seconds}});
+  return answer({{"result", *result}, {"allocations", made}, {"locks", locks - locked}, {"seconds", seconds}});
 } catch (const cmac::Error& error) {
   return refuse(error);
 }
@@ -123,12 +130,13 @@ double step(Handle* handle, const double* values, const std::size_t* sizes, int 
   for (int i = 0; i < 7; values += sizes[i++]) parts[i] = {values, sizes[i]};
   cmac::Extras extras{parts[3], parts[4], lead, elapsed, learn, parts[5], {}};
   if (parts[6].size) extras.payload = *parts[6].data;
-  const auto before = allocations;
+  const auto before = allocations, locked = locks;
   const auto start = std::chrono::steady_clock::now();
   const Vector& result = parts[1].size || parts[2].size ? handle->model.step(parts[0], parts[1], parts[2], extras)
                                                         : handle->model.step(parts[0], extras);
   const auto end = std::chrono::steady_clock::now();
   handle->allocations_in_step += allocations - before;
+  handle->locks_in_step += locks - locked;
   std::copy(result.begin(), result.end(), output);
   return std::chrono::duration<double>(end - start).count();
 }
@@ -141,7 +149,8 @@ const char* status(Handle* handle) {
                  {"reconnects", now.reconnects}, {"flags", now.flags}, {"lag", now.lag},
                  {"contact", now.contact}, {"outside_torque", handle->model.outside_torque()},
                  {"error", error ? error->code : ""}, {"allocations", allocations},
-                 {"allocations_in_step", handle->allocations_in_step}});
+                 {"allocations_in_step", handle->allocations_in_step}, {"locks", locks},
+                 {"locks_in_step", handle->locks_in_step}});
 }
 
 // The rest answer the cases of cases.json.

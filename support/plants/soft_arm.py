@@ -65,6 +65,18 @@ class SoftArm:
         mujoco.mj_forward(self.model, self._posed)
         return self._posed.qfrc_bias.copy()
 
+    def friction(self, v):
+        return self.model.dof_frictionloss * np.tanh(v / 0.01) + self.model.dof_damping * v
+
+    def torque(self, desired):
+        """The exact inverse dynamics."""
+        (q, v, a), data, inertial = desired.reshape(3, -1), self._posed, np.empty(self.model.nv)
+        data.qpos[:], data.qvel[:] = q, v
+        mujoco.mj_forward(self.model, data)
+        mujoco.mj_mulM(self.model, data, inertial, a)
+        data.qvel[:] = 0
+        return inertial + data.qfrc_bias + self.friction(v)
+
 
 def moves(poses, seconds):
     """Rows of desired states, from each pose to the next in so many seconds, with the least jerk."""

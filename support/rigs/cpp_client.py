@@ -68,7 +68,7 @@ def fetch_numbers(bridge, url, model, **options):
 
 
 class CppDynamics:
-    """Each call is made `repeat` times, and leaves its `seconds`. One that allocates fails."""
+    """Each call is made `repeat` times, and leaves its `seconds`. One that allocates or locks fails."""
 
     def __init__(self, bridge, numbers, repeat=1):
         self._bridge, self._numbers, self._repeat = bridge, list(numbers), repeat
@@ -96,7 +96,7 @@ class CppDynamics:
         answer = _call(
             self._bridge.evaluate, numbers=self._numbers, method=method, repeat=self._repeat, **state
         )
-        assert answer["allocations"] == 0
+        assert answer["allocations"] == answer["locks"] == 0
         self.seconds = answer["seconds"]
         return np.array(answer["result"])
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cmac_service.arm.rigid_body import inverse_dynamics, link_parameters, plan_tree
-from support.plants.soft_arm import NOISE, RATE_HZ, SoftArm, soft_robot
+from support.plants.soft_arm import NOISE, RATE_HZ, SoftArm, poses, soft_robot
 
 
 def file_gravity(source, spec):
@@ -41,13 +41,23 @@ def hand_share(source, guide, rival, path):
     return float(ours / theirs)
 
 
-def release(source, guide, pose, speed=0.0, friction=1.0, noise=NOISE, seconds=4):
+def worst_pose(source, robot, seed, payload=0.0):
+    """Of 200 all over the ranges, the one where a `Dynamics` misses gravity by the most frictions."""
+    arm = SoftArm(source, payload=payload)
+
+    def missed(q):
+        return np.abs((robot.gravity(q, payload) - arm.gravity(q)) / arm.model.dof_frictionloss).max()
+
+    return max(poses(source, 200, seed, 1.25), key=missed)
+
+
+def release(source, guide, pose, speed=0.0, friction=1.0, noise=NOISE, seconds=4, payload=0.0):
     """Let go of the arm, whose friction is that share of what was learned.
 
     Gives the tip's drift in m, the kinetic energy at each tick, and the RMS change of the torque in a tick
     as a share of dry friction.
     """
-    arm, torques, energies = SoftArm(source, pose, noise=noise), [], []
+    arm, torques, energies = SoftArm(source, pose, payload, noise), [], []
     arm.model.dof_frictionloss *= friction
     arm.model.dof_damping *= friction
     arm.data.qvel[:], start = speed, arm.tip()

@@ -1,8 +1,9 @@
 import os
+from functools import partial
 
 import pytest
 
-from cmac_client import Client
+from cmac_client import Client, Dynamics
 from support.rigs import cpp_client
 
 
@@ -24,6 +25,14 @@ def bridge(cpp_build):
 @pytest.fixture(params=["python", "cpp"])
 def language(request):
     return request.param
+
+
+@pytest.fixture
+def evaluator(language, request):
+    """Makes a `Dynamics` of either language from its numbers."""
+    if language == "python":
+        return Dynamics
+    return partial(cpp_client.CppDynamics, request.getfixturevalue("bridge"))
 
 
 @pytest.fixture

@@ -92,11 +92,6 @@ def models(tmp_path_factory):
     return made
 
 
-@pytest.fixture
-def evaluator(language, request):
-    return Dynamics if language == "python" else partial(CppDynamics, request.getfixturevalue("bridge"))
-
-
 @pytest.mark.parametrize("payload", [0.0, LOAD])
 @pytest.mark.parametrize("kind", ["links", "own"])
 def test_each_term_is_the_true_robots_and_their_sum_is_the_models(models, evaluator, kind, payload):

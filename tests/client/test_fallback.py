@@ -143,7 +143,7 @@ def test_replies_apply_as_they_come_and_gravity_follows_unless_the_output_was_of
         state, output = ("off", 0) if flags & Flag.SHADOW else ("gravity", gravity)
         assert loop.until(state) == output
         assert loop.until(state, desired=[math.nan, 0, 0]) == output
-        assert getattr(model.status(), "allocations_in_step", 0) == 0
+        assert not any(getattr(model.status(), f"{kind}_in_step", 0) for kind in ("allocations", "locks"))
 
 
 @pytest.mark.parametrize("flags", [0, Flag.TRIPPED])
@@ -168,7 +168,7 @@ def test_the_copy_carries_a_sane_motion_unless_the_model_has_tripped(realtime, f
             ([math.nan, 0.5, 0.5], 0),
         ]:
             assert loop.until("gravity", desired=desired) == pytest.approx(3 + motion * (not flags), abs=0.1)
-        assert getattr(client.status(), "allocations_in_step", 0) == 0
+        assert not any(getattr(client.status(), f"{kind}_in_step", 0) for kind in ("allocations", "locks"))
 
 
 def test_a_loop_whose_steps_are_all_refused_keeps_gravity_until_shadow_mode(realtime, client, create):

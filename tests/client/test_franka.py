@@ -29,7 +29,7 @@ def test_it_tracks_fifty_times_better_within_the_limits_and_rides_out_a_killed_s
             server.kill()
         elif (motion, tick) == (1, KNOCK):
             robot.knock(joint=1, speed=0.05)  # The PD alone would now change by 2.5 Nm in one tick.
-        elif (motion, tick) == (2, NUDGE):
+        elif (motion, tick) == (3, NUDGE):
             robot.knock(joint=0, speed=0.2)
         elif (motion, tick) == (1, RESTART):
             restarted.append(aside.submit(start_server, "--port", server.port))
@@ -40,13 +40,13 @@ def test_it_tracks_fifty_times_better_within_the_limits_and_rides_out_a_killed_s
         status, printed = robot.run_example(server.url, "--cycles", 4, "--guide", 1.5, on_tick=on_tick)
     assert status == 0, printed
     assert {host for _, (host, _) in robot.bound} == {"127.0.0.1"}
-    shadow, live, guided = robot.motions
+    shadow, live, _, guided = robot.motions
     (alone,), (_, learned, outage, after) = cycle_errors(shadow), cycle_errors(live)
     assert learned < alone / 50  # From 10 s to 15 s after the start.
     assert learned < outage < alone / 5  # The client's own copy carries the motion.
     assert after < alone / 50
     assert Client(server.url).status("franka")["trips"] == 0
-    for motion in shadow, live, guided:
+    for motion in robot.motions:
         assert np.abs(np.diff([motion.before, *motion.command], axis=0)).max() < MAX_TORQUE_CHANGE
         assert (np.abs(motion.total) < MAX_TORQUE).all()
     assert np.abs(np.diff(live.command[KNOCK - 2 : KNOCK + 5], axis=0)).max() > 0.95

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from cmac_client.errors import Unsupported
+from cmac_service import Model
 from support.plants.soft_arm import poses, trained
-from support.rigs.guiding import file_gravity, hand_share, release, sweep
+from support.rigs.guiding import file_gravity, hand_share, release, sweep, worst_pose
 
 NOISY = 2e-5, 0.01  # Five times the usual noise of a measured velocity.
 
@@ -29,3 +31,27 @@ def test_a_thrown_arm_never_speeds_up_and_comes_to_rest_when_friction_is_overest
     pose, guide = poses("seven", 1, seed=1, share=0.3)[0], model.dynamics().guide
     energies = release("seven", guide, pose, speed=0.1, friction=1 / 1.3, noise=NOISY, seconds=7)[1]
     assert np.max(energies) < 1.05 * energies[0] and energies[-1] < 1e-3 * energies[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "geometry", "seconds", "payload"),
+    [("seven", False, 30, 0), ("two", False, 10, 0), ("seven", True, 1, 0), ("seven", True, 30, 3.0)],
+)
+def test_guiding_is_refused_where_the_learned_gravity_would_let_the_arm_run_away(
+    evaluator, source, geometry, seconds, payload
+):
+    robot = trained(source, geometry, seconds=seconds).dynamics()
+    pose = worst_pose(source, robot, seed=0, payload=payload)
+    assert release(source, lambda q, v: robot.gravity(q, payload), pose, payload=payload)[0] > 0.02
+    assert not robot.can_guide(payload)
+    with pytest.raises(Unsupported, match="run away.*learn" + ".*geometry" * (not geometry)):
+        evaluator(robot.numbers).guide(pose, 0 * pose, payload)
+
+
+def test_a_model_that_has_learned_nothing_does_not_guide():
+    assert not Model(trained("seven").spec).dynamics().can_guide()
+
+
+def test_two_joints_need_no_geometry_once_they_have_learned_enough():
+    robot = trained("two", geometry=False, seconds=150).dynamics()
+    assert release("two", robot.guide, worst_pose("two", robot, seed=0))[0] < 0.002

@@ -340,12 +340,12 @@ def test_connecting_has_a_deadline(realtime):
 
 
 @pytest.mark.parametrize("language", ["cpp"])
-def test_cpp_step_allocates_nothing(realtime):
+def test_cpp_step_allocates_nothing_and_takes_no_lock(realtime):
     with Scripted(four) as server, realtime(server.url, "m", fade_s=0.02) as model:
         loop = Loop(model)
         loop.until(4)
         server.answer = MISBEHAVIOURS["hanging up"]
         loop.until(0)
         status = model.status()
-    assert status.allocations > 0  # The counter works.
-    assert status.allocations_in_step == 0
+    assert status.allocations > 0 and status.locks > 0  # The counters work.
+    assert status.allocations_in_step == status.locks_in_step == 0

@@ -23,6 +23,12 @@ from cmac_client.errors import BadInput, NotFinite, Unsupported, WrongShape
 from cmac_client.wire import Array
 
 _PHASES = np.pi / 2 * np.array([0, 0, 1, 0, 1])  # They make cosines of the sines.
+_UNSURE = (
+    "a released arm could run away: somewhere in the spec's ranges, the model's gravity may be off by more "
+    "than friction holds. Let it learn all over the ranges with this payload, for example on the motion from "
+    "`cmac-service excite`, and fetch the dynamics again"
+)
+_BY_GEOMETRY = ". With over two joints that seldom suffices without geometry; make the spec with `arm_spec`"
 
 
 class Dynamics:
@@ -91,13 +97,21 @@ class Dynamics:
         torque: Array = self.gravity(q, payload) + self.friction(v) + self._rotors.dot(acceleration)
         return torque + self._inertial(q, v, acceleration, payload) if len(self._carries) else torque
 
+    def can_guide(self, payload: float | None = None) -> bool:
+        """Whether gravity is known so well, all over the ranges, that friction holds a released arm."""
+        least, most = self._data["guided"].tolist()
+        return bool(least <= self._kilograms(payload) <= most)
+
     def guide(self, q: ArrayLike, v: ArrayLike, payload: float | None = None) -> Array:
         """The torque that lets a hand move the arm, and leaves it where it is put. Use it with no gains.
 
         It is gravity, and most of the friction. At rest all friction is left, so noise in `v` moves nothing.
+        It is refused unless the arm `can_guide`, whatever `q` and `v` are.
         """
         data = self._data
         velocity = _clip(data["ratios"].dot(self._si(v, "v")), -data["top_speed"], data["top_speed"])
+        if not self.can_guide(payload):
+            raise Unsupported(_UNSURE + ("" if len(self._carries) else _BY_GEOMETRY))
         share: Array = data["assist"] * velocity**4 / (velocity**4 + data["onset"] ** 4)
         torque: Array = self.gravity(q, payload) + (share * self._friction(velocity)).dot(data["shares"])
         return torque

@@ -58,6 +58,7 @@ ARRAYS: Final[dict[str, tuple[str | int, ...]]] = {
     "inertia": ("links", 4, 4),  # ∫ (r, 1)·(r, 1)ᵀ dm.
     "payload_inertia": ("links", 4, 4),
     "max_payload": (1,),  # kg.
+    "guided": (2,),  # With a payload from the first to the second, gravity is known well enough to guide.
 }
 
 

@@ -17,9 +17,14 @@ from cmac_service.learners.inverse_qr.triangle import weigh_evidence
 
 def deviation(priors: Priors, estimate: Estimate, variances: Matrix, shares: Matrix) -> Matrix:
     """The expected error at rows whose xᵀPx is `variances`, in the outputs' units."""
+    return np.asarray(np.sqrt(estimate.errors[USUAL] / shares + prior_scales(priors, estimate) * variances))
+
+
+def prior_scales(priors: Priors, estimate: Estimate) -> Vector:
+    """Each joint's κ."""
     scales = np.empty(len(priors.own))
     _find_prior_scales(priors, estimate, estimate.weights.shared - prior_means(priors), scales)
-    return np.asarray(np.sqrt(estimate.errors[USUAL] / shares + scales * variances))
+    return scales
 
 
 @kernel

@@ -5,13 +5,15 @@ a client falls back on has the model's own links and cells, and so costs no proj
 """
 
 import time
+from functools import partial
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from cmac_client import layout
+from cmac_client import Dynamics, layout
 from cmac_client.errors import Unsupported
 from cmac_service.arm import signals as s
+from cmac_service.arm.guiding import NEVER, guided_payloads, resting_states
 from cmac_service.arm.motors import Motors, motor_products, plan_motors
 from cmac_service.arm.network import ArmNetwork
 from cmac_service.arm.physical import Posterior, copy_posterior, is_physical, project
@@ -21,6 +23,7 @@ from cmac_service.arm.recall import Weights, predict_rows
 from cmac_service.arm.rigid_body import INCLUDED, LINK_PARAMETERS, MOTION_PARAMETERS, RETURNED
 from cmac_service.arm.sizes import Sizes
 from cmac_service.arm.spatial import rotation_matrix
+from cmac_service.arm.two_stage import empty_sample
 from cmac_service.kernels.jit import Matrix, Vector, kernel
 from cmac_service.kernels.seqlock import begin_read, is_unchanged
 from cmac_service.network.base import BaseNetwork
@@ -49,7 +52,7 @@ class Packer:
         self._fixed = _joints(network.plan) | _links(network.arm, network.plan)
         self._drives = _Drives(network.sizes, network.plan, plan_motors(network.arm))
         self._fixed |= self._drives.fixed
-        self._fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0]}
+        self._fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0], "guided": NEVER}
 
     def copy_weights(self) -> Weights:
         """Of one version, from any thread."""
@@ -89,11 +92,21 @@ class Learned:
             )
         self._packer = Packer(network)
         self._weights, self._posterior = self._packer.copy_weights(), copy_posterior(network)
+        self._estimate = network.estimate._replace(
+            weights=self._weights,
+            covariance=self._posterior.covariance,
+            errors=network.estimate.errors.copy(),
+            sample=empty_sample(network.priors),
+        )
+        self._resting = network.full_rows(resting_states(network.plan))
 
     def numbers(self) -> Vector:
         """The whole robot. With geometry it takes a projection, which is slow."""
-        posterior = self._posterior
-        return self._packer.pack(self._weights, **(_bodies(posterior) if is_physical(posterior) else {}))
+        posterior, pack = self._posterior, partial(self._packer.pack, self._weights)
+        bodies = _bodies(posterior) if is_physical(posterior) else {}
+        robot, onsets = Dynamics(pack(**bodies)), np.take(ONSET, posterior.sizes.sliding)
+        friction = np.diag([robot.friction(v) for v in np.diag(onsets / posterior.sizes.scales)])
+        return pack(**bodies, guided=guided_payloads(posterior, self._estimate, self._resting, friction))
 
 
 @kernel

@@ -1,7 +1,7 @@
 /* The learned robot in C99: no allocation, no lock, no state, and at most 22 KB of stack.
  *
  * cmac_client/layout.py describes the numbers, and cmac_client/dynamics.py has the equations. Vectors have an
- * entry for each joint, in the spec's units, and `kg` is the payload. Only `cmac_dynamics_open` checks anything.
+ * entry for each joint, in the spec's units, and `kg` is the payload. No function checks those.
  */
 #ifndef CMAC_DYNAMICS_H
 #define CMAC_DYNAMICS_H
@@ -17,7 +17,7 @@ typedef struct {
   const double *scale, *low, *high, *periodic, *fine_density, *fine, *coarse_density, *coarse, *wave, *factors,
       *weights, *ratios, *shares, *rotor, *viscous, *creep, *dry, *assist, *onset, *top_speed, *order, *parent,
       *sliding, *included, *returned, *origin, *twist, *lift, *weight, *payload_weight, *inertia, *payload_inertia,
-      *max_payload;
+      *max_payload, *guided;
 } cmac_dynamics;
 
 typedef struct {
@@ -49,7 +49,7 @@ static inline int cmac_dynamics_open(cmac_dynamics* d, const double* numbers, si
       {&d->order, l}, {&d->parent, l}, {&d->sliding, l}, {&d->included, l}, {&d->returned, l},
       {&d->origin, 16 * l}, {&d->twist, 16 * l}, {&d->lift, 4},
       {&d->weight, 4 * l}, {&d->payload_weight, 4 * l}, {&d->inertia, 16 * l}, {&d->payload_inertia, 16 * l},
-      {&d->max_payload, 1}};
+      {&d->max_payload, 1}, {&d->guided, 2}};
   for (size_t i = 0; i < sizeof layout / sizeof *layout; ++i) {
     *layout[i].array = numbers + used;
     if ((used += (size_t)layout[i].size) > count) return 0;
@@ -295,10 +295,16 @@ static inline void cmac_torque(const cmac_dynamics* d, const double* q, const do
   }
 }
 
-/* The torque that lets a hand move the arm, and leaves it where it is put. */
-static inline void cmac_guide(const cmac_dynamics* d, const double* q, const double* v, double kg, double* torque) {
+/* Whether gravity is known so well, all over the ranges, that friction holds a released arm. */
+static inline int cmac_can_guide(const cmac_dynamics* d, double kg) { return d->guided[0] <= kg && kg <= d->guided[1]; }
+
+/* The torque that lets a hand move the arm, and leaves it where it is put. Unless `cmac_can_guide`, it returns 0
+ * and writes nothing. */
+static inline int cmac_guide(const cmac_dynamics* d, const double* q, const double* v, double kg, double* torque) {
+  if (!cmac_can_guide(d, kg)) return 0;
   cmac_gravity(d, q, kg, torque);
   cmac_rub_(d, v, 1, torque);
+  return 1;
 }
 
 #endif

@@ -62,10 +62,19 @@ class Dynamics {
     return torque_;
   }
 
+  // Whether gravity is known so well, all over the ranges, that friction holds a released arm.
+  bool can_guide(double payload = 0) const { return cmac_can_guide(&data_, kilograms(payload)); }
+
   // The torque that lets a hand move the arm, and leaves it where it is put. Use it with no gains.
+  // It is refused unless the arm `can_guide`, whatever `q` and `v` are.
   const Vector& guide(Values q, Values v, double payload = 0) {
-    cmac_guide(&data_, checked(q, "q"), checked(v, "v"), kilograms(payload), guide_.data());
-    return guide_;
+    if (cmac_guide(&data_, checked(q, "q"), checked(v, "v"), kilograms(payload), guide_.data())) return guide_;
+    const std::string unsure =
+        "a released arm could run away: somewhere in the spec's ranges, the model's gravity may be off by more "
+        "than friction holds. Let it learn all over the ranges with this payload, for example on the motion from "
+        "`cmac-service excite`, and fetch the dynamics again";
+    const char* by_geometry = ". With over two joints that seldom suffices without geometry; make the spec with `arm_spec`";
+    throw Error("unsupported", data_.links ? unsure : unsure + by_geometry);
   }
 
  private:
