@@ -8,8 +8,6 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.markdown import table
 from cmac_client import Client
 from cmac_service.model import from_state
@@ -54,14 +52,15 @@ def trips(source, geometry, seed, seconds):
     for joint in sorted({0, 1, len(learned.spec.outputs) - 1}):
         model = from_state(*learned.engine.state())
         rider, since = Rider(source, local(model.step), seed=seed), 0
+        died = round(2.5 * RATE_HZ)
         for k in range(14 * RATE_HZ):
-            if k == 2.5 * RATE_HZ:
+            if k == died:
                 rider.lose_sensor(joint)
             since = since if model.reason else k
             rider.tick()
         rides = rider, rider.replayed(lambda desired, *_, **__: truth.torque(desired)), rider.replayed()
         errors = (f"{1e3 * ride.drop(since):.1f} / {1e3 * ride.farthest(since):.0f}" for ride in rides)
-        before, holds = f"{1e3 * rider.drop(0, since):.1f}", model.status()["holding"]
+        before, holds = f"{1e3 * rider.drop(died, since):.1f}", model.status()["holding"]
         yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, before, holds]
 
 
@@ -79,8 +78,8 @@ def stall(source, seconds):
     return 1e3 * ride.riders[0].farthest(2 * RATE_HZ)
 
 
-def guiding(source, through, seed):
-    model = trained(source, through=through, seed=seed)
+def guiding(source, through, seed, seconds):
+    model = trained(source, through=through, seconds=seconds, seed=seed)
     guide, rival, anywhere = (
         model.dynamics().guide,
         file_gravity(source, model.spec),
@@ -133,7 +132,9 @@ def main():
     )
     parser.add_argument("--robots", nargs="+", default=["two", "seven"], help="built-in arms, or files")
     parser.add_argument("--seed", type=int, default=11)
-    parser.add_argument("--trained", type=int, default=30, metavar="S", help="of motion before an outage")
+    parser.add_argument(
+        "--trained", type=int, default=30, metavar="S", help="of motion that a model has learned"
+    )
     args = parser.parse_args()
     bridge = (
         cpp_client.load(cpp_client.build("Release", "bridge"))
@@ -161,7 +162,11 @@ def main():
             "Drift, mm",
             "with less friction and noise",
         ]
-        rows = [guiding(arm, through, args.seed) for arm in args.robots for through in ("step", "fit")]
+        rows = [
+            guiding(arm, through, args.seed, args.trained)
+            for arm in args.robots
+            for through in ("step", "fit")
+        ]
         table(["Arm", "Learned by", *heads, "Buzz over friction", "Energy left of a throw"], rows)
     if "refusals" in args.parts:
         rows = [[Path(arm[0]).stem, "yes" if arm[1] else "no", *refusals(*arm, args.seed)] for arm in arms]

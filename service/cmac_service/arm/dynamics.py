@@ -17,11 +17,11 @@ from cmac_service.arm.guiding import NEVER, guided_payloads, resting_states
 from cmac_service.arm.motors import Motors, motor_products, plan_motors
 from cmac_service.arm.network import ArmNetwork
 from cmac_service.arm.physical import Posterior, copy_posterior, is_physical, project
-from cmac_service.arm.plan import COARSE_CELLS, TOLD, Plan
+from cmac_service.arm.plan import COARSE_CELLS, SPEED_CELLS, TOLD, Plan
 from cmac_service.arm.possible import pseudo_inertia
 from cmac_service.arm.recall import Weights, predict_rows
 from cmac_service.arm.rigid_body import INCLUDED, LINK_PARAMETERS, MOTION_PARAMETERS, RETURNED
-from cmac_service.arm.sizes import Sizes
+from cmac_service.arm.rows import features_at
 from cmac_service.arm.spatial import rotation_matrix
 from cmac_service.arm.two_stage import empty_sample
 from cmac_service.kernels.jit import Matrix, Vector, kernel
@@ -35,6 +35,7 @@ ONSET = 0.04, 0.01  # rad/s and m/s: above the noise of a measured velocity, and
 
 _AT_REST = (s.ANGLE, s.SIN, s.COS, s.SIN_2, s.COS_2)  # The signals of `layout.WAVES`. All others are zero.
 _WEIGHT = MOTION_PARAMETERS + np.array([1, 2, 3, 0])  # Of a link's parameters, as `layout` orders them.
+_INERTIA = pseudo_inertia(np.eye(LINK_PARAMETERS)).reshape(-1, 16)  # It is linear in them.
 _WRITE_S = 2e-5  # How long a copy steps aside for the writer.
 
 
@@ -44,15 +45,22 @@ def has_dynamics(network: BaseNetwork) -> TypeGuard[ArmNetwork]:
 
 
 class Packer:
-    """Makes rows for one arm. What never changes is worked out once."""
+    """Makes rows for one arm, on one thread at a time.
+
+    A server does so between two ticks, with cold caches, so all that never changes is worked out once.
+    """
 
     def __init__(self, network: ArmNetwork) -> None:
-        self._network, self._plan = network, network.plan
-        self._kept, factors = _terms_at_rest(network.plan)
-        self._fixed = _joints(network.plan) | _links(network.arm, network.plan)
-        self._drives = _Drives(network.sizes, network.plan, plan_motors(network.arm))
-        self._fixed |= self._drives.fixed
-        self._fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0], "guided": NEVER}
+        self._network, plan, shape = network, network.plan, network.plan.shape[0]
+        kept, factors = _terms_at_rest(plan)
+        starts = network.priors.own.shape[1] * np.arange(len(kept))[:, None] + shape["cells"]
+        self._terms, self._is_term = starts + kept, (kept >= 0).astype(float)
+        self._fine, self._payload_link = int(shape["fine_cells"]), int(shape["payload_link"])
+        self._drives = _Drives(network)
+        fixed = _joints(plan) | _links(network.arm, plan) | self._drives.fixed
+        fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0], "guided": NEVER}
+        self._row = layout.pack(fixed | self._learned(self.copy_weights(), None))
+        self._arrays = layout.unpack(self._row)
 
     def copy_weights(self) -> Weights:
         """Of one version, from any thread."""
@@ -67,18 +75,22 @@ class Packer:
 
         Without geometry, a joint has only its own inertia, as it is at `pose` or in the middle of the ranges.
         """
-        shape, links = self._plan.shape[0], weights.links
-        fine, products = shape["fine_cells"], weights.own[:, shape["cells"] :]
+        for name, values in self._learned(weights, pose).items():
+            self._arrays[name][:] = values
+        return layout.pack(self._arrays | others) if others else self._row.copy()
+
+    def _learned(self, weights: Weights, pose: Vector | None) -> dict[str, Matrix]:
+        own, links, fine = weights.own, weights.links, self._fine
         payload = np.zeros(links.shape)
         if len(links):
-            payload[shape["payload_link"]] = weights.shared[links.size + TOLD :][:LINK_PARAMETERS]
-        learned = {
-            "fine": weights.own[:, :fine],
-            "coarse": weights.own[:, fine : fine + COARSE_CELLS * bool(fine)],
-            "weights": np.take_along_axis(products, self._kept, 1) * (self._kept >= 0),
+            payload[self._payload_link] = weights.shared[links.size + TOLD :][:LINK_PARAMETERS]
+        return {
+            "fine": own[:, :fine],
+            "coarse": own[:, fine : fine + COARSE_CELLS * bool(fine)],
+            "weights": own.take(self._terms) * self._is_term,
+            **_masses(links, payload),
+            **self._drives.learned(weights, pose),
         }
-        learned |= _masses(links, payload) | self._drives.learned(weights, pose)
-        return layout.pack(self._fixed | learned | others)
 
 
 class Learned:
@@ -144,10 +156,11 @@ def _per_drive(values: Vector, motors: Motors) -> Vector:
 class _Drives:
     """Asks the model for each drive's inertia, and for its friction: the torque that changes sign with speed.
 
-    It runs between ticks, so the questions are prepared. Past the top speed, friction is a line.
+    Friction is linear in the weights, so its features are prepared. Past the top speed, friction is a line.
     """
 
-    def __init__(self, sizes: Sizes, plan: Plan, motors: Motors) -> None:
+    def __init__(self, network: ArmNetwork) -> None:
+        sizes, plan, motors = network.sizes, network.plan, plan_motors(network.arm)
         joints, count, own = plan.joints, len(plan.joints), np.eye(len(plan.joints))
         top, creep, soft, sharp = (
             _per_drive(speeds, motors)[:, None]
@@ -172,36 +185,35 @@ class _Drives:
         self._signals = np.array([speeds, *signs])[:, count:]
         self._plan, self._picked = plan, motor_products(plan.products, motors)
         self._felt = motors.ratios * motors.shares  # Of each motor's inertia, in a joint's own.
-        # A joint's first products know of no other joint, so with those alone one row serves all joints.
-        self._apart = plan._replace(joints=joints.copy())
-        self._apart.joints["products"] = 1 + list(plan.products[0, :: s.FACTORS]).index(
-            s.signal(0, s.MEMORY_2)
+        # A joint's speed cells and first products know of no other joint, so one row serves all joints.
+        self._cells = cells = int(plan.shape["cells"][0])
+        last = list(plan.products[0, :: s.FACTORS]).index(s.signal(0, s.MEMORY_2))
+        self._rubbing = slice(max(cells - SPEED_CELLS, 0), cells + last + 1)
+        self._middle, moving = joints["middle"] / joints["scale"], np.zeros((speeds.shape[1], 3, count))
+        moving[:, 1] = speeds[:count].T / joints["scale"]
+        forth, back = (
+            np.stack([features_at(plan, network.priors, row)[0][:, self._rubbing] for row in rows], axis=1)
+            for rows in (network.full_rows(way.reshape(len(way), -1)) for way in (moving, -moving))
         )
-        self._middle, moving = joints["middle"] / joints["scale"], speeds[:count].T / joints["scale"]
-        self._moving = np.zeros((2 * len(moving), 3 * count))
-        self._moving[:, : 2 * count] = np.hstack(
-            np.broadcast_arrays(self._middle, np.vstack([moving, -moving]))
-        )
+        self._features = (forth - back) / 2
         self._speeding = np.eye(count + 1, 3 * count, 2 * count) * np.tile(joints["acceleration"], 3)
+        self._brisk = joints["acceleration"] * joints["scale"]
 
     def learned(self, weights: Weights, pose: Vector | None) -> dict[str, Matrix]:
-        joints, picked, speeds = self._plan.joints, self._picked, self._speeds
-        alone, rows = weights._replace(links=0 * weights.links), self._speeding.copy()
-        rows[:, : len(joints)] = self._middle if pose is None else pose
-        speeding, moving = np.zeros((len(rows), len(joints))), np.zeros((len(self._moving), len(joints)))
-        predict_rows(self._plan, alone, rows, speeding)
-        predict_rows(self._apart, alone, self._moving, moving)
-        products = weights.own[:, self._plan.shape["cells"][0] :][:, : picked.shape[-1]]
-        motors = np.einsum("mcjk,jk->cm", picked, products)
-        inertias = (speeding.diagonal() - speeding[-1]) / (joints["acceleration"] * joints["scale"])
-        forth, back = moving.reshape(2, -1, len(joints))
-        curves = np.vstack([(forth - back).T / 2, (motors[1:, :, None] * self._signals).sum(axis=0)])
+        own, speeds, rows = weights.own, self._speeds, self._speeding
+        rows[:, : len(own)] = self._middle if pose is None else pose
+        torques, no_links = np.zeros((len(rows), len(own))), np.zeros(weights.links.shape)
+        predict_rows(self._plan, Weights(*weights[:3], no_links), rows, torques)
+        rotors = (torques.diagonal() - torques[-1]) / self._brisk
+        curves = (self._features @ own[:, self._rubbing, None])[..., 0]
+        if len(self._picked):
+            motors = np.einsum(
+                "mcjk,jk->cm", self._picked, own[:, self._cells :][:, : self._picked.shape[-1]]
+            )
+            rotors = np.append(rotors - motors[0] @ self._felt, motors[0])
+            curves = np.vstack([curves, (motors[1:, :, None] * self._signals).sum(axis=0)])
         viscous = np.maximum((curves[:, -2] - curves[:, -1]) / speeds[:, -1], 0.0)
-        return {
-            "rotor": np.append(inertias - motors[0] @ self._felt, motors[0]),
-            "viscous": viscous,
-            "dry": (curves - viscous[:, None] * speeds)[:, :-1],
-        }
+        return {"rotor": rotors, "viscous": viscous, "dry": (curves - viscous[:, None] * speeds)[:, :-1]}
 
 
 def _joints(plan: Plan) -> dict[str, Any]:
@@ -235,12 +247,11 @@ def _links(arm: Arm, plan: Plan) -> dict[str, Any]:
 
 
 def _masses(links: Matrix, payload: Matrix) -> dict[str, Matrix]:
-    inertia, payload_inertia = np.split(pseudo_inertia(np.vstack([links, payload])), 2)
     return {
-        "weight": links[:, _WEIGHT],
-        "payload_weight": payload[:, _WEIGHT],
-        "inertia": inertia,
-        "payload_inertia": payload_inertia,
+        "weight": links.take(_WEIGHT, 1),
+        "payload_weight": payload.take(_WEIGHT, 1),
+        "inertia": links.dot(_INERTIA).reshape(-1, 4, 4),
+        "payload_inertia": payload.dot(_INERTIA).reshape(-1, 4, 4),
     }
 
 

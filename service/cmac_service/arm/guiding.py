@@ -14,8 +14,8 @@ from cmac_service.arm.estimate import USUAL, Estimate, find_variances
 from cmac_service.arm.physical import is_physical
 from cmac_service.arm.plan import Plan
 from cmac_service.arm.posterior import Posterior, without_cells
-from cmac_service.arm.rows import scratch_sensed, write_features
-from cmac_service.kernels.jit import Matrix, Vector, kernel
+from cmac_service.arm.rows import features_at
+from cmac_service.kernels.jit import Matrix, Vector
 
 SURE = 2.0  # Deviations of gravity that friction must hold.
 NEVER = 1.0, 0.0  # An empty interval.
@@ -48,19 +48,14 @@ def guided_payloads(
 def _variance_terms(posterior: Posterior, rows: Matrix) -> Matrix:
     """Of gravity's variance a + 2·b·kg + c·kg², for each row and joint."""
     plan, (shared, products) = posterior.plan, without_cells(posterior)
-    own, links = np.zeros(posterior.own.shape), np.zeros((2, len(posterior.own), len(posterior.shared)))
     first, count = int(plan.shape["cells"][0]), products.root.shape[1]
-    terms = np.empty((3, len(rows), len(own)))
+    terms = np.empty((3, len(rows), len(posterior.own)))
     for i, row in enumerate(rows):
-        for kg in (0, 1):
-            _write_features(plan, np.append(row[:-1], kg), own, links[kg])
-        bare = links[0] @ shared.root + (own[:, None, first : first + count] @ products.root)[:, 0]
-        added = (links[1] - links[0]) @ shared.root
+        (own, links), (_, laden) = (
+            features_at(plan, posterior.priors, np.append(row[:-1], kg)) for kg in (0, 1)
+        )
+        bare = links @ shared.root + (own[:, None, first : first + count] @ products.root)[:, 0]
+        added = (laden - links) @ shared.root
         terms[:, i] = np.sum([bare * bare, bare * added, added * added], axis=2)
     terms[2] += np.finfo(float).eps  # A payload does not weigh on an upright joint.
     return terms
-
-
-@kernel
-def _write_features(plan: Plan, row: Vector, own: Matrix, shared: Matrix) -> None:
-    write_features(plan, row, row[:0], scratch_sensed(plan), own, shared)

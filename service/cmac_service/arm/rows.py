@@ -20,6 +20,7 @@ from cmac_service.arm.plan import (
     TOLD,
     TRUSTED_RANGE,
     Plan,
+    Priors,
 )
 from cmac_service.arm.rigid_body import (
     LINK_PARAMETERS,
@@ -244,3 +245,15 @@ def write_load_regressors(plan: Plan, rows: Matrix, regressors: Matrix) -> None:
         sense(plan, rows[i], sensed, False)
         part = regressors[count * i : count * (i + 1)]
         write_link_regressor(plan.tree, sensed.links, plan.shape[0]["payload_link"], part, 0)
+
+
+def features_at(plan: Plan, priors: Priors, row: Vector) -> tuple[Matrix, Matrix]:
+    """Each joint's own and shared features at a full row."""
+    own, shared = np.zeros(priors.own.shape), np.zeros((len(priors.own), len(priors.shared)))
+    _write_row(plan, row, own, shared)
+    return own, shared
+
+
+@kernel
+def _write_row(plan: Plan, row: Vector, own: Matrix, shared: Matrix) -> None:
+    write_features(plan, row, row[:0], scratch_sensed(plan), own, shared)
