@@ -31,13 +31,15 @@ CLEARANCE = 0.1  # rad, from the ends of a joint's range.
 AT_REST = 0.01  # rad/s.
 
 
-def plan(start: np.ndarray, size: int = 1) -> np.ndarray:
+def plan(start: np.ndarray, size: int = 1, reach: np.ndarray | float = 0.0) -> np.ndarray:
     """One cycle from rest to rest: for each tick, all positions, velocities and accelerations.
 
-    Put your own motion here. It need not repeat. A larger `size` goes further, and takes as much longer.
+    Put your own motion here. It need not repeat. A larger `size` swings further and takes longer.
+    Halfway through, the swings are `reach` away from the start.
     """
     t = np.arange(size * CYCLE_S * RATE_HZ)[:, None] / (size * RATE_HZ)
-    position = start + size * SWING * np.sin(np.pi * t / CYCLE_S) ** 2 * np.sin(2 * np.pi * SWING_HZ * t)
+    swings = size * SWING * np.sin(2 * np.pi * SWING_HZ * t)
+    position = start + np.sin(np.pi * t / CYCLE_S) ** 2 * (reach + swings)
     velocity = np.gradient(position, 1 / RATE_HZ, axis=0)
     return np.hstack([position, velocity, np.gradient(velocity, 1 / RATE_HZ, axis=0)])
 
@@ -156,10 +158,14 @@ def run(args: argparse.Namespace) -> None:
         for number, error in enumerate(move(robot, model, cycle, args.cycles), 1):
             print(f"live, cycle {number}: {1e3 * error:.3f} mrad, {alone / error:.0f} times better")
         if args.guide:  # Small swings say too little about the poses that a hand can reach.
-            cycle = plan(np.array(robot.read_once().q), size=2)
+            start = np.array(robot.read_once().q)
+            middle = np.mean([joint["position"] for joint in spec["arm"]["joints"]], axis=1)
+            cycle = plan(start, size=2, reach=middle - start)
             check_room(spec, cycle)
             if not args.yes:
-                input("The arm will swing twice as far, to learn its weight. Make room, and press Enter. ")
+                input(
+                    "The arm will swing widely about the middle of its ranges. Make room, and press Enter. "
+                )
             move(robot, model, cycle, 1)
         status = model.status()
         print(f"{status.misses} of {status.ticks} ticks had no reply on time; {status.reconnects} reconnects")

@@ -171,6 +171,16 @@ def test_the_copy_carries_a_sane_motion_unless_the_model_has_tripped(realtime, f
         assert not any(getattr(client.status(), f"{kind}_in_step", 0) for kind in ("allocations", "locks"))
 
 
+def test_a_copy_that_takes_no_payload_still_carries_the_arm(realtime):
+    server, gravity = scripted(0)
+    with server, realtime(server.url, "m", fade_s=0.02) as model:
+        loop = Loop(model)
+        loop.until(*ANSWERED)
+        server.answer = silence
+        model.step([0.5, 0.0, 0.0], [0.0], [0.0], payload=1.0)
+        assert loop.until("gravity") == gravity
+
+
 def test_a_loop_whose_steps_are_all_refused_keeps_gravity_until_shadow_mode(realtime, client, create):
     name, at = create(arm_spec(1)), [0.5, 0.0, 0.0]
     client.update(name, [at] * 100, [6.0] * 100)

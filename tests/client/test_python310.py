@@ -24,7 +24,7 @@ url, name = sys.argv[1:]
 client, tick = Client(url), ([0, 0, 0], [1.0], [0.0])
 client.update(name, [[0, 0, 0]] * 50, [[2]] * 50, dt=0.01)
 assert client.predict(name, [0, 0, 0], confidence=True).deviation.shape == (1,)
-assert client.dynamics(name).guide([0], [0])[0] > 1
+assert client.dynamics(name).torque([0], [0], [0])[0] > 1
 with client.stream(name) as stream:
     assert stream.step(*tick, position=[0])[0] > 0 and not stream.contact
 

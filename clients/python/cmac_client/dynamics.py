@@ -42,6 +42,7 @@ class Dynamics:
         self.numbers.flags.writeable = False
         self.joints = list(joints)
         self._data = data = layout.unpack(self.numbers)
+        self.max_payload = float(data["max_payload"][0])  # kg. It is 0 without geometry.
         self._static, self._dry = _Static(data), _Tents(data["dry"])
         # As in the model, a position counts up to half a range past the ends of its range. A link turns on.
         beyond = np.where(data["periodic"], np.inf, (data["high"] - data["low"]) / 2)
@@ -127,14 +128,9 @@ class Dynamics:
         return values * scale
 
     def _kilograms(self, payload: float | None) -> float:
-        kilograms, most = (
-            calls.scalar(0.0 if payload is None else payload, "payload"),
-            self._data["max_payload"],
-        )
-        if not 0 <= kilograms <= most[0]:
-            rule = (
-                f"is in kg, from 0 to {most[0]:.3g} for this arm" if len(self._carries) else "needs geometry"
-            )
+        kilograms, most = calls.scalar(0.0 if payload is None else payload, "payload"), self.max_payload
+        if not 0 <= kilograms <= most:
+            rule = f"is in kg, from 0 to {most:.3g} for this arm" if len(self._carries) else "needs geometry"
             raise BadInput(f"payload {rule}; got {kilograms:g}")
         return kilograms
 

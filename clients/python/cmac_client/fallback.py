@@ -61,11 +61,12 @@ class Fallback:
         motion = self._motion
         try:
             self._copy = copy = self._copy or Dynamics(self._numbers)
+            payload = min(self.payload or 0.0, copy.max_payload)  # The model may have been replaced.
             if may_move and motion is not None and np.isfinite(motion).all():
                 v, a = motion.clip(-self._most, self._most).reshape(2, -1)
-                torque: list[float] = copy.torque(self.position, v, a, self.payload).tolist()
+                torque: list[float] = copy.torque(self.position, v, a, payload).tolist()
             else:
-                torque = copy.gravity(self.position, self.payload).tolist()
-        except CmacError:  # The model was replaced by one that takes no such payload.
+                torque = copy.gravity(self.position, payload).tolist()
+        except CmacError:  # The numbers are damaged.
             return None
         return torque if isfinite(sum(torque)) else None

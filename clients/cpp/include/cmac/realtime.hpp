@@ -137,7 +137,8 @@ class Realtime {
     const auto& copy = link_.fallback.get();
     if (!copy || copy->joints() != position_.size() || position_tick_ < policy_.first()) return nullptr;
     const double *velocity = motion_.data(), *acceleration = velocity + position_.size();
-    cmac_torque(&copy->data(), position_.data(), velocity, acceleration, payload_.value_or(0), own_.data());
+    const double kg = std::min(payload_.value_or(0), *copy->data().max_payload);  // The model may have been replaced.
+    cmac_torque(&copy->data(), position_.data(), velocity, acceleration, kg, own_.data());
     return Values(own_).is_finite() ? own_.data() : nullptr;
   }
 
