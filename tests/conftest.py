@@ -14,6 +14,7 @@ def pytest_configure():
     # BLAS's threads spin while they wait for each other. Beside another process, that doubles the time.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     threadpool_limits(1, "blas")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every server compiles the package anew.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with Ctrl-C ignored.
 
 

@@ -62,6 +62,8 @@ def visit(page, server):
 
     def go(name):
         page.goto(f"{server.url}/#{name}")
+        # This looks at every frame, where `expect` soon waits for half a second between looks.
+        page.wait_for_function("name => document.querySelector('#name').textContent === name", arg=name)
         expect(page.locator("#name")).to_have_text(name)
         expect(page.locator("#model")).to_be_visible()
 

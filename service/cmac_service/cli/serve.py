@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import gc
 import logging
 import os
 from logging.handlers import QueueHandler, QueueListener
@@ -35,9 +36,12 @@ def run(args: argparse.Namespace) -> int:
     scheduling.allow_many_files()
     _start_logging(settings.log_level)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Before numpy loads: its idle threads would spin.
+    gc.disable()  # Imports make next to no garbage, and collections would take a sixth of the start.
     from cmac_service.api.server import serve
     from cmac_service.dashboard import downloads, pages, telemetry
 
+    gc.freeze()
+    gc.enable()
     return serve(settings, [pages.router, telemetry.router, downloads.router])
 
 
