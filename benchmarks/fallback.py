@@ -4,31 +4,28 @@ import argparse
 import tempfile
 import time
 from contextlib import ExitStack
+from functools import partial
+from itertools import product
 from pathlib import Path
-
-import numpy as np
 
 from benchmarks.markdown import table
 from cmac_client import Client
-from cmac_service import Model
+from cmac_service.model import from_state
 from support.plants.soft_arm import RATE_HZ, SoftArm, moves, poses, trained
 from support.rigs import cpp_client
-from support.rigs.guiding import file_gravity, hand_share, release, sweep
-from support.rigs.outages import Ride, Rider
+from support.rigs.guiding import file_gravity, hand_share, release, sweep, worst_pose
+from support.rigs.outages import Ride, Rider, local
 from support.rigs.servers import Server
 
+LEARNED_S = 1, 2, 5, 10, 30, 120
 TASKS = {"at rest": {"stays": True}, "moves of 3 s": {"move_s": 3.0}, "moves of 2 s": {"move_s": 2.0}}
 
 
 def outage(source, geometry, bridge, seed, seconds):
-    """For each task, the tip's farthest error in mm: on each client, with true gravity, and with none.
-
-    Then the same with the server alive and a dead sensor, on the model and on true gravity.
-    """
+    """For each task, the tip's farthest error in mm: on each client, with true gravity, and with none."""
     with tempfile.TemporaryDirectory() as data, Server(Path(data, "data")) as server, ExitStack() as stack:
         client, riders = Client(server.url), []
         trained(source, geometry, seconds=seconds).save(Path(data, "model"))
-        models = [Model.load(Path(data, "model")) for _ in TASKS]
         for settings in TASKS.values():
             for opened in client.realtime, lambda name: cpp_client.CppRealtime(bridge, server.url, name):
                 client.upload(name := f"arm{len(riders)}", Path(data, "model"))
@@ -38,20 +35,37 @@ def outage(source, geometry, bridge, seed, seconds):
         killed = ride.ticks
         server.process.kill()
         ride.run(9)
-    for task, python, cpp, model in zip(TASKS, riders[::2], riders[1::2], models, strict=True):
+    for task, python, cpp in zip(TASKS, riders[::2], riders[1::2], strict=True):
         held = python.replayed()
         outputs = iter([tick.feedforward * (k < killed) for k, tick in enumerate(held.ticks)])
         rides = [python, cpp, held, python.replayed(lambda *_, outputs=outputs, **__: next(outputs))]
-        blind = python.replayed()
-        blind.lose_sensor()
-        blind.ticks[killed:] = [tick._replace(seen=blind.seen) for tick in blind.ticks[killed:]]
-        rides += [blind.replayed(model.step), blind.replayed()]
         errors = (f"{1e3 * rider.farthest(killed):.1f}" for rider in rides)
-        yield [Path(source).stem, "yes" if geometry else "no", task, *errors, model.mode]
+        yield [Path(source).stem, "yes" if geometry else "no", task, *errors]
 
 
-def stall(source):
-    """The tip's dip in mm, when the caller stalls for 0.3 s while the server is well."""
+def trips(source, geometry, seed, seconds):
+    """A velocity sensor dies during moves of 2 s. The tip's drop and farthest error in mm, after the trip.
+
+    Then the same with exact inverse dynamics, and with true gravity alone; and the drop before the trip.
+    """
+    learned, truth = trained(source, geometry, seconds=seconds), SoftArm(source)
+    for joint in sorted({0, 1, len(learned.spec.outputs) - 1}):
+        model = from_state(*learned.engine.state())
+        rider, since = Rider(source, local(model.step), seed=seed), 0
+        died = round(2.5 * RATE_HZ)
+        for k in range(14 * RATE_HZ):
+            if k == died:
+                rider.lose_sensor(joint)
+            since = since if model.reason else k
+            rider.tick()
+        rides = rider, rider.replayed(lambda desired, *_, **__: truth.torque(desired)), rider.replayed()
+        errors = (f"{1e3 * ride.drop(since):.1f} / {1e3 * ride.farthest(since):.0f}" for ride in rides)
+        before, holds = f"{1e3 * rider.drop(died, since):.1f}", model.status()["holding"]
+        yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, before, holds]
+
+
+def stall(source, seconds):
+    """The tip's dip in mm, when the caller stalls for so long while the server is well."""
     with tempfile.TemporaryDirectory() as data, Server(Path(data, "data")) as server:
         client = Client(server.url)
         trained(source).save(Path(data, "model"))
@@ -59,13 +73,13 @@ def stall(source):
         with client.realtime("arm") as model:
             ride = Ride([Rider(source, model, stays=True)])
             ride.run(2)
-            ride.pause(0.3)
+            ride.pause(seconds)
             ride.run(2)
     return 1e3 * ride.riders[0].farthest(2 * RATE_HZ)
 
 
-def guiding(source, through, seed):
-    model = trained(source, through=through, seed=seed)
+def guiding(source, through, seed, seconds):
+    model = trained(source, through=through, seconds=seconds, seed=seed)
     guide, rival, anywhere = (
         model.dynamics().guide,
         file_gravity(source, model.spec),
@@ -75,12 +89,10 @@ def guiding(source, through, seed):
     shares = [hand_share(source, guide, rival, path) for path in paths]
     truth = SoftArm(source)
 
-    def perfect(q, v):
-        return (
-            truth.gravity(q) + truth.model.dof_frictionloss * np.tanh(v / 0.01) + truth.model.dof_damping * v
-        )
+    def perfect(assist, q, v):
+        return truth.gravity(q) + assist * truth.friction(v)
 
-    shares.append(hand_share(source, perfect, rival, paths[1]))
+    shares += [hand_share(source, partial(perfect, assist), rival, paths[1]) for assist in (1 / 1.3, 1)]
     drift = max(release(source, guide, pose)[0] for pose in anywhere)
     harsh = [release(source, guide, pose, friction=1 / 1.3, noise=(2e-5, 0.01)) for pose in anywhere]
     thrown = release(source, guide, poses(source, 1, seed, 0.3)[0], 0.15, friction=1 / 1.3)[1]
@@ -88,11 +100,22 @@ def guiding(source, through, seed):
     return [Path(source).stem, through, *(f"{figure:.2f}" for figure in (*shares, 1e3 * drift, *worst))]
 
 
+def refusals(source, geometry, seed):
+    """After each time of learning, the drift in mm on gravity alone at its worst pose, and the verdict."""
+    for seconds in LEARNED_S:
+        robot = trained(source, geometry, seconds=seconds, seed=seed).dynamics()
+        drift = release(source, lambda q, v, robot=robot: robot.gravity(q), worst_pose(source, robot, seed))[
+            0
+        ]
+        yield f"{1e3 * drift:.1f}" + ", refused" * (not robot.can_guide())
+
+
 def costs(bridge):
     """Microseconds of CPU time for seven joints."""
     robot, (q, v) = trained("seven").dynamics(), poses("seven", 2, 0)
     compiled = cpp_client.CppDynamics(bridge, robot.numbers, repeat=20_000)
     calls = {"gravity": [q], "mass_matrix": [q], "coriolis": [q, v], "friction": [v], "guide": [q, v]}
+    calls["torque"] = [q, v, v]
     for method, state in calls.items():
         start = time.process_time()
         for _ in range(2000):
@@ -104,32 +127,50 @@ def costs(bridge):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["outage", "guiding", "costs"])
+    parser.add_argument(
+        "parts", nargs="*", default=["outage", "stalls", "trips", "guiding", "refusals", "costs"]
+    )
     parser.add_argument("--robots", nargs="+", default=["two", "seven"], help="built-in arms, or files")
     parser.add_argument("--seed", type=int, default=11)
-    parser.add_argument("--trained", type=int, default=30, metavar="S", help="of motion before an outage")
+    parser.add_argument(
+        "--trained", type=int, default=30, metavar="S", help="of motion that a model has learned"
+    )
     args = parser.parse_args()
-    bridge = cpp_client.load(cpp_client.build("Release", "bridge")) if args.parts != ["guiding"] else None
+    bridge = (
+        cpp_client.load(cpp_client.build("Release", "bridge"))
+        if {"outage", "costs"} & {*args.parts}
+        else None
+    )
+    arms = list(product(args.robots, (True, False)))
     if "outage" in args.parts:
-        rows = [
-            row
-            for arm in args.robots
-            for links in (True, False)
-            for row in outage(arm, links, bridge, args.seed, args.trained)
-        ]
+        rows = [row for arm in arms for row in outage(*arm, bridge, args.seed, args.trained)]
         killed = "Killed: Python, mm", "C++", "True gravity", "No gravity"
-        table(["Arm", "Geometry", "Task", *killed, "Dead sensor", "True gravity", "Mode"], rows)
-        print(f"A caller that stalls: the tip dips {stall(args.robots[-1]):.1f} mm\n")
+        table(["Arm", "Geometry", "Task", *killed], rows)
+    if "stalls" in args.parts:
+        rows = [[Path(arm).stem, *(f"{stall(arm, s):.1f}" for s in (0.2, 0.3))] for arm in args.robots]
+        table(["Arm", "Dip after a stall of 0.2 s, mm", "of 0.3 s"], rows)
+    if "trips" in args.parts:
+        rows = [row for arm in arms for row in trips(*arm, args.seed, args.trained)]
+        figures = "Drop / distance, mm", "Exact dynamics", "True gravity", "Drop before the trip"
+        table(["Arm", "Geometry", "Dead joint", *figures, "Holds"], rows)
     if "guiding" in args.parts:
         heads = [
             "Hand over the file's, steady",
             "from rest to rest",
-            "that with the true torques",
+            "that with true gravity and friction / 1.3",
+            "with all friction",
             "Drift, mm",
             "with less friction and noise",
         ]
-        rows = [guiding(arm, through, args.seed) for arm in args.robots for through in ("step", "fit")]
+        rows = [
+            guiding(arm, through, args.seed, args.trained)
+            for arm in args.robots
+            for through in ("step", "fit")
+        ]
         table(["Arm", "Learned by", *heads, "Buzz over friction", "Energy left of a throw"], rows)
+    if "refusals" in args.parts:
+        rows = [[Path(arm[0]).stem, "yes" if arm[1] else "no", *refusals(*arm, args.seed)] for arm in arms]
+        table(["Drift, mm", "Geometry", *(f"after {seconds} s" for seconds in LEARNED_S)], rows)
     if "costs" in args.parts:
         table(["Call", "NumPy, µs", "C++, µs"], list(costs(bridge)))
 

@@ -68,7 +68,7 @@ def fetch_numbers(bridge, url, model, **options):
 
 
 class CppDynamics:
-    """Each call is made `repeat` times, and leaves its `seconds`. One that allocates fails."""
+    """Each call is made `repeat` times, and leaves its `seconds`. One that allocates or locks fails."""
 
     def __init__(self, bridge, numbers, repeat=1):
         self._bridge, self._numbers, self._repeat = bridge, list(numbers), repeat
@@ -85,15 +85,18 @@ class CppDynamics:
     def friction(self, v, payload=0):
         return self._evaluate("friction", (), v, payload)
 
+    def torque(self, q, v, a, payload=0):
+        return self._evaluate("torque", q, v, payload, a)
+
     def guide(self, q, v, payload=0):
         return self._evaluate("guide", q, v, payload)
 
-    def _evaluate(self, method, q, v, payload):
-        state = {"q": list(map(float, q)), "v": list(map(float, v)), "payload": payload}
+    def _evaluate(self, method, q, v, payload, a=()):
+        state = {"q": [*map(float, q)], "v": [*map(float, v)], "a": [*map(float, a)], "payload": payload}
         answer = _call(
             self._bridge.evaluate, numbers=self._numbers, method=method, repeat=self._repeat, **state
         )
-        assert answer["allocations"] == 0
+        assert answer["allocations"] == answer["locks"] == 0
         self.seconds = answer["seconds"]
         return np.array(answer["result"])
 

@@ -2,10 +2,10 @@
 
 With T a link's pose, X its joint's twist, J its pseudo-inertia and h its weight, all 4 × 4 or 4 × 1:
 
-    S_j = T_j·X_j·T_j⁻¹          V_i = Σ S_j·v_j          A_i = Σ (V_j·S_j − S_j·V_j)·v_j + V_i²
+    S_j = T_j·X_j·T_j⁻¹          V_i = Σ S_j·v_j          A_i = Σ (S_j·a_j + (V_j·S_j − S_j·V_j)·v_j) + V_i²
     W_i = T_i·J_i·T_iᵀ           over the joints j that carry link i
 
-    gravity_j = liftᵀ·S_j·Σ T_i·h_i      M_jk = Σ tr(S_j·W_i·S_kᵀ)      coriolis_j = Σ tr(S_j·W_i·A_iᵀ)
+    gravity_j = liftᵀ·S_j·Σ T_i·h_i    M_jk = Σ tr(S_j·W_i·S_kᵀ)    (M·a + coriolis)_j = Σ tr(S_j·W_i·A_iᵀ)
 
 where these three sums are over the links i that the joints carry. They are in the links' own angles,
 which differ from the joints' positions where one of those includes another. With couplings, friction has the
@@ -23,6 +23,12 @@ from cmac_client.errors import BadInput, NotFinite, Unsupported, WrongShape
 from cmac_client.wire import Array
 
 _PHASES = np.pi / 2 * np.array([0, 0, 1, 0, 1])  # They make cosines of the sines.
+_UNSURE = (
+    "a released arm could run away: somewhere in the spec's ranges, the model's gravity may be off by more "
+    "than friction holds. Let it learn all over the ranges with this payload, for example on the motion from "
+    "`cmac-service excite`, and fetch the dynamics again"
+)
+_BY_GEOMETRY = ". With over two joints that seldom suffices without geometry; make the spec with `arm_spec`"
 
 
 class Dynamics:
@@ -36,6 +42,7 @@ class Dynamics:
         self.numbers.flags.writeable = False
         self.joints = list(joints)
         self._data = data = layout.unpack(self.numbers)
+        self.max_payload = float(data["max_payload"][0])  # kg. It is 0 without geometry.
         self._static, self._dry = _Static(data), _Tents(data["dry"])
         # As in the model, a position counts up to half a range past the ends of its range. A link turns on.
         beyond = np.where(data["periodic"], np.inf, (data["high"] - data["low"]) / 2)
@@ -77,13 +84,7 @@ class Dynamics:
 
     def coriolis(self, q: ArrayLike, v: ArrayLike, payload: float | None = None) -> Array:
         """The Coriolis and centrifugal torque. It needs geometry."""
-        twists, inertias = self._bodies(q, payload)
-        own = twists * self._own.dot(self._si(v, "v"))[:, None, None]
-        speeds = _summed(self._carries.T, own)
-        accelerations = _summed(self._carries.T, speeds @ own - own @ speeds) + speeds @ speeds
-        loads = twists * _summed(self._carries, accelerations @ inertias)
-        torque: Array = self._efforts.dot(loads.sum(axis=(1, 2)))
-        return torque
+        return self._inertial(q, v, np.zeros(len(self._rotors)), payload)
 
     def friction(self, v: ArrayLike, payload: float | None = None) -> Array:
         """The torque that overcomes friction in steady motion. It has the sign of `v`, whatever the load."""
@@ -91,13 +92,27 @@ class Dynamics:
         torque: Array = self._friction(self._data["ratios"].dot(self._si(v, "v"))).dot(self._data["shares"])
         return torque
 
+    def torque(self, q: ArrayLike, v: ArrayLike, a: ArrayLike, payload: float | None = None) -> Array:
+        """The torque for this motion: the sum of the other terms. Without geometry its inertia is rough."""
+        acceleration = self._si(a, "a")
+        torque: Array = self.gravity(q, payload) + self.friction(v) + self._rotors.dot(acceleration)
+        return torque + self._inertial(q, v, acceleration, payload) if len(self._carries) else torque
+
+    def can_guide(self, payload: float | None = None) -> bool:
+        """Whether gravity is known so well, all over the ranges, that friction holds a released arm."""
+        least, most = self._data["guided"].tolist()
+        return bool(least <= self._kilograms(payload) <= most)
+
     def guide(self, q: ArrayLike, v: ArrayLike, payload: float | None = None) -> Array:
         """The torque that lets a hand move the arm, and leaves it where it is put. Use it with no gains.
 
         It is gravity, and most of the friction. At rest all friction is left, so noise in `v` moves nothing.
+        It is refused unless the arm `can_guide`, whatever `q` and `v` are.
         """
         data = self._data
         velocity = _clip(data["ratios"].dot(self._si(v, "v")), -data["top_speed"], data["top_speed"])
+        if not self.can_guide(payload):
+            raise Unsupported(_UNSURE + ("" if len(self._carries) else _BY_GEOMETRY))
         share: Array = data["assist"] * velocity**4 / (velocity**4 + data["onset"] ** 4)
         torque: Array = self.gravity(q, payload) + (share * self._friction(velocity)).dot(data["shares"])
         return torque
@@ -113,14 +128,9 @@ class Dynamics:
         return values * scale
 
     def _kilograms(self, payload: float | None) -> float:
-        kilograms, most = (
-            calls.scalar(0.0 if payload is None else payload, "payload"),
-            self._data["max_payload"],
-        )
-        if not 0 <= kilograms <= most[0]:
-            rule = (
-                f"is in kg, from 0 to {most[0]:.3g} for this arm" if len(self._carries) else "needs geometry"
-            )
+        kilograms, most = calls.scalar(0.0 if payload is None else payload, "payload"), self.max_payload
+        if not 0 <= kilograms <= most:
+            rule = f"is in kg, from 0 to {most:.3g} for this arm" if len(self._carries) else "needs geometry"
             raise BadInput(f"payload {rule}; got {kilograms:g}")
         return kilograms
 
@@ -128,6 +138,18 @@ class Dynamics:
         data, speed = self._data, np.abs(velocity)
         dry = self._dry((data["dry"].shape[1] - 1) * speed / (speed + data["creep"]))
         torque: Array = np.sign(velocity) * np.maximum(data["viscous"] * speed + dry, 0.0)
+        return torque
+
+    def _inertial(self, q: ArrayLike, v: ArrayLike, acceleration: Array, payload: float | None) -> Array:
+        """M·a + coriolis, of the links alone."""
+        twists, inertias = self._bodies(q, payload)
+        own, faster = (
+            twists * self._own.dot(rate)[:, None, None] for rate in (self._si(v, "v"), acceleration)
+        )
+        speeds = _summed(self._carries.T, own)
+        accelerations = _summed(self._carries.T, faster + speeds @ own - own @ speeds) + speeds @ speeds
+        loads = twists * _summed(self._carries, accelerations @ inertias)
+        torque: Array = self._efforts.dot(loads.sum(axis=(1, 2)))
         return torque
 
     def _move(self, angles: Array) -> tuple[Array, Array]:

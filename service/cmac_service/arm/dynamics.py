@@ -1,26 +1,29 @@
 """What an arm has learned, as the row of numbers that `cmac_client.Dynamics` evaluates.
 
 The whole robot has the links that are physically possible, and the model's own friction curve. The copy that
-holds up an arm has only the model's torque at rest, cells included, and so costs no projection.
+a client falls back on has the model's own links and cells, and so costs no projection.
 """
 
 import time
+from functools import partial
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from cmac_client import layout
+from cmac_client import Dynamics, layout
 from cmac_client.errors import Unsupported
 from cmac_service.arm import signals as s
+from cmac_service.arm.guiding import NEVER, guided_payloads, resting_states
 from cmac_service.arm.motors import Motors, motor_products, plan_motors
 from cmac_service.arm.network import ArmNetwork
 from cmac_service.arm.physical import Posterior, copy_posterior, is_physical, project
-from cmac_service.arm.plan import COARSE_CELLS, TOLD, Plan
+from cmac_service.arm.plan import COARSE_CELLS, SPEED_CELLS, TOLD, Plan
 from cmac_service.arm.possible import pseudo_inertia
 from cmac_service.arm.recall import Weights, predict_rows
 from cmac_service.arm.rigid_body import INCLUDED, LINK_PARAMETERS, MOTION_PARAMETERS, RETURNED
-from cmac_service.arm.sizes import Sizes
+from cmac_service.arm.rows import features_at
 from cmac_service.arm.spatial import rotation_matrix
+from cmac_service.arm.two_stage import empty_sample
 from cmac_service.kernels.jit import Matrix, Vector, kernel
 from cmac_service.kernels.seqlock import begin_read, is_unchanged
 from cmac_service.network.base import BaseNetwork
@@ -32,6 +35,7 @@ ONSET = 0.04, 0.01  # rad/s and m/s: above the noise of a measured velocity, and
 
 _AT_REST = (s.ANGLE, s.SIN, s.COS, s.SIN_2, s.COS_2)  # The signals of `layout.WAVES`. All others are zero.
 _WEIGHT = MOTION_PARAMETERS + np.array([1, 2, 3, 0])  # Of a link's parameters, as `layout` orders them.
+_INERTIA = pseudo_inertia(np.eye(LINK_PARAMETERS)).reshape(-1, 16)  # It is linear in them.
 _WRITE_S = 2e-5  # How long a copy steps aside for the writer.
 
 
@@ -41,14 +45,22 @@ def has_dynamics(network: BaseNetwork) -> TypeGuard[ArmNetwork]:
 
 
 class Packer:
-    """Makes rows for one arm. What never changes is worked out once."""
+    """Makes rows for one arm, on one thread at a time.
+
+    A server does so between two ticks, with cold caches, so all that never changes is worked out once.
+    """
 
     def __init__(self, network: ArmNetwork) -> None:
-        self._network, self._plan = network, network.plan
-        self._kept, factors = _terms_at_rest(network.plan)
-        self._fixed = _joints(network.plan) | _links(network.arm, network.plan)
-        self._fixed |= _drives(network.sizes, network.plan, plan_motors(network.arm))
-        self._fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0]}
+        self._network, plan, shape = network, network.plan, network.plan.shape[0]
+        kept, factors = _terms_at_rest(plan)
+        starts = network.priors.own.shape[1] * np.arange(len(kept))[:, None] + shape["cells"]
+        self._terms, self._is_term = starts + kept, (kept >= 0).astype(float)
+        self._fine, self._payload_link = int(shape["fine_cells"]), int(shape["payload_link"])
+        self._drives = _Drives(network)
+        fixed = _joints(plan) | _links(network.arm, plan) | self._drives.fixed
+        fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0], "guided": NEVER}
+        self._row = layout.pack(fixed | self._learned(self.copy_weights(), None))
+        self._arrays = layout.unpack(self._row)
 
     def copy_weights(self) -> Weights:
         """Of one version, from any thread."""
@@ -58,21 +70,27 @@ class Packer:
             time.sleep(_WRITE_S)
         return copy
 
-    def pack(self, weights: Weights, /, **others: Any) -> Vector:
-        """A row with the torque at rest, no friction and no inertia, unless `others` replaces its arrays."""
-        shape, links = self._plan.shape[0], weights.links[:, _WEIGHT]
-        fine, products = shape["fine_cells"], weights.own[:, shape["cells"] :]
+    def pack(self, weights: Weights, pose: Vector | None = None, /, **others: Any) -> Vector:
+        """A row with the model's own torques, unless `others` replaces its arrays.
+
+        Without geometry, a joint has only its own inertia, as it is at `pose` or in the middle of the ranges.
+        """
+        for name, values in self._learned(weights, pose).items():
+            self._arrays[name][:] = values
+        return layout.pack(self._arrays | others) if others else self._row.copy()
+
+    def _learned(self, weights: Weights, pose: Vector | None) -> dict[str, Matrix]:
+        own, links, fine = weights.own, weights.links, self._fine
         payload = np.zeros(links.shape)
         if len(links):
-            payload[shape["payload_link"]] = weights.shared[LINK_PARAMETERS * len(links) + TOLD + _WEIGHT]
-        learned = {
-            "fine": weights.own[:, :fine],
-            "coarse": weights.own[:, fine : fine + COARSE_CELLS * bool(fine)],
-            "weights": np.take_along_axis(products, self._kept, 1) * (self._kept >= 0),
-            "weight": links,
-            "payload_weight": payload,
+            payload[self._payload_link] = weights.shared[links.size + TOLD :][:LINK_PARAMETERS]
+        return {
+            "fine": own[:, :fine],
+            "coarse": own[:, fine : fine + COARSE_CELLS * bool(fine)],
+            "weights": own.take(self._terms) * self._is_term,
+            **_masses(links, payload),
+            **self._drives.learned(weights, pose),
         }
-        return layout.pack(self._fixed | learned | others)
 
 
 class Learned:
@@ -86,13 +104,21 @@ class Learned:
             )
         self._packer = Packer(network)
         self._weights, self._posterior = self._packer.copy_weights(), copy_posterior(network)
+        self._estimate = network.estimate._replace(
+            weights=self._weights,
+            covariance=self._posterior.covariance,
+            errors=network.estimate.errors.copy(),
+            sample=empty_sample(network.priors),
+        )
+        self._resting = network.full_rows(resting_states(network.plan))
 
     def numbers(self) -> Vector:
         """The whole robot. With geometry it takes a projection, which is slow."""
-        posterior = self._posterior
+        posterior, pack = self._posterior, partial(self._packer.pack, self._weights)
         bodies = _bodies(posterior) if is_physical(posterior) else {}
-        friction = _friction(posterior.plan, self._weights, plan_motors(posterior.arm))
-        return self._packer.pack(self._weights, **friction, **bodies)
+        robot, onsets = Dynamics(pack(**bodies)), np.take(ONSET, posterior.sizes.sliding)
+        friction = np.diag([robot.friction(v) for v in np.diag(onsets / posterior.sizes.scales)])
+        return pack(**bodies, guided=guided_payloads(posterior, self._estimate, self._resting, friction))
 
 
 @kernel
@@ -127,18 +153,67 @@ def _per_drive(values: Vector, motors: Motors) -> Vector:
     return np.append(values, np.abs(motors.ratios * values).max(axis=1))
 
 
-def _drives(sizes: Sizes, plan: Plan, motors: Motors) -> dict[str, Any]:
-    joints, own, count = plan.joints, np.eye(len(plan.joints)), sum(motors.ratios.shape)
-    return {
-        "ratios": np.vstack([own, motors.ratios]),
-        "shares": np.vstack([own, motors.shares]),
-        **dict.fromkeys(["rotor", "viscous"], np.zeros(count)),
-        "creep": _per_drive(joints["creep"], motors),
-        "dry": np.zeros((count, 0)),
-        "assist": np.full(count, ASSIST),
-        "onset": _per_drive(np.take(ONSET, sizes.sliding), motors),
-        "top_speed": _per_drive(joints["speed"] * joints["scale"], motors),
-    }
+class _Drives:
+    """Asks the model for each drive's inertia, and for its friction: the torque that changes sign with speed.
+
+    Friction is linear in the weights, so its features are prepared. Past the top speed, friction is a line.
+    """
+
+    def __init__(self, network: ArmNetwork) -> None:
+        sizes, plan, motors = network.sizes, network.plan, plan_motors(network.arm)
+        joints, count, own = plan.joints, len(plan.joints), np.eye(len(plan.joints))
+        top, creep, soft, sharp = (
+            _per_drive(speeds, motors)[:, None]
+            for speeds in (
+                joints["speed"] * joints["scale"],
+                joints["creep"],
+                joints["soft"],
+                joints["sharp"],
+            )
+        )
+        self.fixed = {
+            "ratios": np.vstack([own, motors.ratios]),
+            "shares": np.vstack([own, motors.shares]),
+            "creep": creep[:, 0],
+            "assist": np.full(len(top), ASSIST),
+            "onset": _per_drive(np.take(ONSET, sizes.sliding), motors),
+            "top_speed": top[:, 0],
+        }
+        places = np.linspace(0, 1, KNOTS)[:-1]
+        self._speeds = speeds = np.hstack([np.minimum(creep * places / (1 - places), top), top, top / 2])
+        signs = (speeds / np.sqrt(speeds**2 + 3 * width**2) for width in (soft, sharp))
+        self._signals = np.array([speeds, *signs])[:, count:]
+        self._plan, self._picked = plan, motor_products(plan.products, motors)
+        self._felt = motors.ratios * motors.shares  # Of each motor's inertia, in a joint's own.
+        # A joint's speed cells and first products know of no other joint, so one row serves all joints.
+        self._cells = cells = int(plan.shape["cells"][0])
+        last = list(plan.products[0, :: s.FACTORS]).index(s.signal(0, s.MEMORY_2))
+        self._rubbing = slice(max(cells - SPEED_CELLS, 0), cells + last + 1)
+        self._middle, moving = joints["middle"] / joints["scale"], np.zeros((speeds.shape[1], 3, count))
+        moving[:, 1] = speeds[:count].T / joints["scale"]
+        forth, back = (
+            np.stack([features_at(plan, network.priors, row)[0][:, self._rubbing] for row in rows], axis=1)
+            for rows in (network.full_rows(way.reshape(len(way), -1)) for way in (moving, -moving))
+        )
+        self._features = (forth - back) / 2
+        self._speeding = np.eye(count + 1, 3 * count, 2 * count) * np.tile(joints["acceleration"], 3)
+        self._brisk = joints["acceleration"] * joints["scale"]
+
+    def learned(self, weights: Weights, pose: Vector | None) -> dict[str, Matrix]:
+        own, speeds, rows = weights.own, self._speeds, self._speeding
+        rows[:, : len(own)] = self._middle if pose is None else pose
+        torques, no_links = np.zeros((len(rows), len(own))), np.zeros(weights.links.shape)
+        predict_rows(self._plan, Weights(*weights[:3], no_links), rows, torques)
+        rotors = (torques.diagonal() - torques[-1]) / self._brisk
+        curves = (self._features @ own[:, self._rubbing, None])[..., 0]
+        if len(self._picked):
+            motors = np.einsum(
+                "mcjk,jk->cm", self._picked, own[:, self._cells :][:, : self._picked.shape[-1]]
+            )
+            rotors = np.append(rotors - motors[0] @ self._felt, motors[0])
+            curves = np.vstack([curves, (motors[1:, :, None] * self._signals).sum(axis=0)])
+        viscous = np.maximum((curves[:, -2] - curves[:, -1]) / speeds[:, -1], 0.0)
+        return {"rotor": rotors, "viscous": viscous, "dry": (curves - viscous[:, None] * speeds)[:, :-1]}
 
 
 def _joints(plan: Plan) -> dict[str, Any]:
@@ -154,7 +229,7 @@ def _joints(plan: Plan) -> dict[str, Any]:
 
 def _links(arm: Arm, plan: Plan) -> dict[str, Any]:
     joints = [(joint.link, joint.sliding) for joint in arm.joints if joint.link]
-    origins, twists, nothing = np.zeros((3, len(joints), 4, 4))
+    origins, twists = np.zeros((2, len(joints), 4, 4))
     for origin, twist, (link, slides) in zip(origins, twists, joints, strict=True):
         origin[:3, :3], origin[:, 3] = rotation_matrix(link.rotation), (*link.origin, 1.0)
         x, y, z = np.divide(link.axis, np.linalg.norm(link.axis))
@@ -168,7 +243,15 @@ def _links(arm: Arm, plan: Plan) -> dict[str, Any]:
         "returned": [frame[RETURNED] for frame in plan.tree.frames],
         "origin": origins,
         "twist": twists,
-        **dict.fromkeys(["inertia", "payload_inertia"], nothing),
+    }
+
+
+def _masses(links: Matrix, payload: Matrix) -> dict[str, Matrix]:
+    return {
+        "weight": links.take(_WEIGHT, 1),
+        "payload_weight": payload.take(_WEIGHT, 1),
+        "inertia": links.dot(_INERTIA).reshape(-1, 4, 4),
+        "payload_inertia": payload.dot(_INERTIA).reshape(-1, 4, 4),
     }
 
 
@@ -182,35 +265,6 @@ def _bodies(posterior: Posterior) -> dict[str, Matrix]:
         **dict.fromkeys(["fine", "coarse"], np.zeros((count, 0))),
         "factors": factors,
         "weights": np.column_stack([robot.offsets + robot.springs * plan.joints["middle"], robot.springs]),
-        "weight": robot.links[:, _WEIGHT],
-        "payload_weight": payload[:, _WEIGHT],
-        "inertia": pseudo_inertia(robot.links),
-        "payload_inertia": pseudo_inertia(payload),
+        **_masses(robot.links, payload),
         "rotor": np.append(robot.rotors, robot.motors[:, 0]),
     }
-
-
-def _friction(plan: Plan, weights: Weights, motors: Motors) -> dict[str, Matrix]:
-    """The part of a drive's torque that changes sign with its speed. Past the top speed it is a line."""
-    joints, count = plan.joints, len(plan.joints)
-    top, places = _per_drive(joints["speed"] * joints["scale"], motors), np.linspace(0, 1, KNOTS)[:-1]
-    knots = np.minimum(np.outer(_per_drive(joints["creep"], motors), places / (1 - places)), top[:, None])
-    speeds = np.column_stack([knots, top, top / 2])
-    rows, own = np.zeros((2, count, speeds.shape[1], 3 * count)), np.arange(count)
-    rows[..., :count] = (joints["low"] + joints["high"]) / 2
-    rows[0, own, :, count + own] = speeds[:count] / joints["scale"][:, None]
-    rows[1, ..., count:] = -rows[0, ..., count:]
-    torques, alone = np.empty((*rows.shape[:-1], count)), weights._replace(own=weights.own.copy())
-    picked = motor_products(plan.products, motors)
-    products = alone.own[:, plan.shape["cells"][0] :][:, : picked.shape[-1]]
-    _, slope, *steps = np.einsum("mcjk,jk->cm", picked, products)[..., None]
-    products[picked.any(axis=(0, 1))] = 0.0
-    predict_rows(plan, alone, rows.reshape(-1, 3 * count), torques.reshape(-1, count))
-    widths, turns = (
-        (_per_drive(joints[key], motors)[count:, None] for key in ("soft", "sharp")),
-        speeds[count:],
-    )
-    slopes = slope + sum(step / np.sqrt(turns**2 + 3 * w**2) for step, w in zip(steps, widths, strict=True))
-    curves = np.vstack([(torques[0] - torques[1])[own, :, own] / 2, slopes * turns])
-    viscous = np.maximum((curves[:, -2] - curves[:, -1]) / (top / 2), 0.0)
-    return {"viscous": viscous, "dry": (curves - viscous[:, None] * speeds)[:, :-1]}
