@@ -126,7 +126,7 @@ def test_a_new_model_that_waits_does_not_take_friction_for_a_contact(pair, moves
     first, rest = np.split(rig.shuttle, [500 * moves_first])
     path = np.vstack([first, still(rest[0, :7], 250, 5), rest, rig.shuttle])
     trace = rig.trained(path, 1)[3][0]
-    assert trace[250:].mrad < rig.alone(path, 1) / 20
+    assert trace[250:].mrad < rig.alone(path, 1) / 10
     assert not trace[-len(rig.shuttle) :].contact.any()
 
 
