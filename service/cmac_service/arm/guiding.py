@@ -1,10 +1,11 @@
 """Whether an arm's gravity is known well enough for friction alone to hold it, all over its ranges.
 
-    SURE² · κ · variance(q, kg) ≤ friction²     at every joint and pose
+    κ · variance(q, kg) ≤ friction²     at every joint and pose
 
 Gravity is linear in the payload, so this holds for an interval of payloads. With geometry the variance is
 that of a model without cells, which is what the copy holds. Without it the products cannot express every arm,
-however sure of them the model is, so its usual error counts too.
+however sure of them the model is, so its usual error counts too, and friction must hold two deviations.
+With geometry one is enough, because cautious priors make it about twice the worst true error.
 """
 
 import numpy as np
@@ -17,7 +18,6 @@ from cmac_service.arm.posterior import Posterior, without_cells
 from cmac_service.arm.rows import features_at
 from cmac_service.kernels.jit import Matrix, Vector
 
-SURE = 2.0  # Deviations of gravity that friction must hold.
 NEVER = 1.0, 0.0  # An empty interval.
 _POSES = 256
 
@@ -33,11 +33,11 @@ def guided_payloads(
     posterior: Posterior, estimate: Estimate, rows: Matrix, friction: Vector
 ) -> tuple[float, float]:
     """The least and the most, in kg. `rows` are full rows at rest, and `friction` holds each joint."""
-    room, scales = (friction / SURE) ** 2, prior_scales(posterior.priors, estimate)
+    room, scales = friction**2, prior_scales(posterior.priors, estimate)
     if not is_physical(posterior):
         variances = np.empty((len(rows), len(friction)))
         find_variances(posterior.plan, posterior.priors, estimate, rows, variances)
-        return (0.0, 0.0) if (estimate.errors[USUAL] + scales * variances < room).all() else NEVER
+        return (0.0, 0.0) if (estimate.errors[USUAL] + scales * variances < room / 4).all() else NEVER
     a, b, c = _variance_terms(posterior, rows)
     spare = b * b - c * (a - room / scales)
     if (spare <= 0).any():
