@@ -10,9 +10,10 @@ slopes, so their covariance is all that is kept. That of a usual hand is added t
 
 No servo may lose by the lead, and a pure delay is the one that is hardest to help. So v is scaled by
 
-    trust = clip(2 · mean(v·u) / mean(v²) − CHANCE, 0, 1),   with u the second slope that really followed
+    trust = clip(MARGIN · (Σ v·u − √Σ (v·u)²) / Σ v², 0, 1),   with u the second slope that really followed
 
-Any share up to twice the ratio does such a servo no harm. Targets that cannot be foretold get no lead.
+The root is the sum's standard error, so a lead is earned by several forecasts that came true, and never by one.
+Targets that cannot be foretold get next to none.
 In the first slope jitter merely comes back, and the model would answer even so small a speed
 with the whole step of friction and backlash.
 """
@@ -28,12 +29,10 @@ from cmac_client.smoothing.plans import between
 SAMPLE_HZ = 30.0  # Of the slopes, unless the targets are slower.
 WEIGHTS, SLOPES = 6, 14  # The rest of the slopes are for G's memory.
 DELAY_S, FILTER_S = 0.055, 0.035  # Of G.
-ROUGHNESS = 0.55  # λ, for a `smoothness` of 1.
+ROUGHNESS = 0.3  # λ, for a `smoothness` of 1.
 MEMORY_S = 20.0
-TRUST_S = 1.0  # The memory of the trust's means.
-CHANCE = 0.2  # So much trust comes and goes with luck.
-BENEFIT = 0.05  # rad/s. One sample of this speed counts as foretold, so that a motion after a rest is led.
-DOUBT = 0.2  # rad/s. At the start, one of this speed has failed, so that the first targets earn their lead.
+TRUST_S = 2.0  # The memory of the trust's sums.
+MARGIN = 3.0  # Twice the best share does no harm. The rest makes up for the standard error.
 # The prior counts as much as a second of motion at so many rad/s. A hand's speed has three parts:
 HAND_SPEED = 0.6
 SWEEP_S = 0.6  # sweeps that last about so long,
@@ -58,8 +57,8 @@ class Foresight:
         self._prior = _hand(dt) * (HAND_SPEED * joints.radian[:, None, None]) ** 2 / dt
         self._covariance = np.zeros((count, SLOPES, SLOPES))
         self._weights = self._best_weights()
-        self._means, self._trust = np.outer([0, DOUBT**2], joints.radian**2), np.zeros(count)
-        self._benefit = (BENEFIT * joints.radian) ** 2
+        self._sums, self._trust = np.zeros((3, count)), np.zeros(count)
+        self._fading = math.exp(-dt / TRUST_S) ** np.array([[1], [1], [2]])
         # The targets so far. When the table is full, its later half moves to the front.
         self._kept = math.ceil(self._lags[-1]) + 3
         self._times, self._targets = np.empty(2 * self._kept), np.empty((2 * self._kept, count))
@@ -105,11 +104,11 @@ class Foresight:
         self._covariance *= math.exp(-self._dt / MEMORY_S)
         self._covariance += slopes[:, :, None] * slopes[:, None]
         self._weights = self._best_weights()
-        followed, kept = slopes[:, 0], math.exp(-self._dt / TRUST_S)
         foretold = self._foretold.popleft()
-        self._means = kept * self._means + [foretold * followed, foretold**2]
-        agreement, power = self._means + self._benefit
-        self._trust = np.clip(2 * agreement / power - CHANCE, 0, 1)
+        agreed = foretold * slopes[:, 0]
+        agreement, power, scatter = self._sums = self._fading * self._sums + [agreed, foretold**2, agreed**2]
+        sure = np.clip(MARGIN * (agreement - np.sqrt(scatter)), 0, power)
+        self._trust = sure / np.where(power, power, 1)
 
     def _slopes(self, time: float) -> Array:
         """A row for each joint, the newest first."""

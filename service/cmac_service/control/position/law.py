@@ -19,17 +19,17 @@ from cmac_service.control.law import AHEAD, BEFORE, DESIRED, Exchange, Fault
 from cmac_service.control.limiter import approach, fading
 from cmac_service.control.position.offset import (
     FIRST_LAG_S,
+    MARGIN,
     LagProbe,
     Trim,
     Trims,
-    authority,
     drain,
     feel,
     integrate,
-    is_free,
-    note_agreement,
+    is_untouched,
+    judge,
 )
-from cmac_service.control.position.samples import SAMPLE_HZ, Servos, ServoSampler
+from cmac_service.control.position.samples import LEAST_NOISE, SAMPLE_HZ, SLOWEST, Servos, ServoSampler
 from cmac_service.control.position.supervisor import FAULTS, Watch, supervise
 from cmac_service.control.position.window import Window, amend_command, nearest
 from cmac_service.control.records import new_table
@@ -44,6 +44,7 @@ from cmac_service.spec.control import ControlSettings
 RAMP_S = 2.5  # Of samples, over which a new model's offset comes in: one move cannot tell lag from sag.
 INSIDE = 1e-12  # Of a range's ends, so that rounding cannot take the command past them.
 _VARIANCE, _AUTHORITY = "control.servo_variance", "control.servo_authority"
+_STORED_MARGIN = 1.25  # A stored authority is this times its first row, over its second.
 
 
 class ServoLaw:
@@ -58,7 +59,7 @@ class ServoLaw:
         self._sampler = ServoSampler(arm, network, control.rate_hz, self.sample, arm.contact == "yield")
         self._servos, self._watches = self._sampler.servos, new_table(Watch, len(arm.joints))
         self._trims, self._probe = new_table(Trim, len(arm.joints)), LagProbe(arm, network)
-        self._trims["lag_s"] = FIRST_LAG_S
+        self._trims["lag_s"], self._trims["usual"] = FIRST_LAG_S, MARGIN
         self._tick_s, self._ramp = 1 / control.rate_hz, RAMP_S * min(SAMPLE_HZ, control.rate_hz)
         ends = np.array([joint.position for joint in arm.joints]).T
         ends += INSIDE * np.abs(ends).max(axis=0) * [[1], [-1]]
@@ -97,7 +98,7 @@ class ServoLaw:
     def restart(self) -> None:
         self._sampler.restart()
         self._share, self._contact, self._barred = min(self._network.samples / self._ramp, 1.0), 0, 0
-        self._trims["integral"] = 0
+        self._trims["integral"], self._trims["lately"], self._trims["is_void"] = 0, 0, True
         self.rearm()
 
     def rearm(self) -> None:
@@ -107,7 +108,7 @@ class ServoLaw:
         self._sampler.is_changed = True
 
     def state(self) -> dict[str, NDArray[Any]]:
-        means = np.array([self._trims["agreement"], self._trims["power"]])
+        means = np.array([self._trims["usual"], np.full(len(self._trims), _STORED_MARGIN)])
         return {_VARIANCE: self._servos["variance"].copy(), _AUTHORITY: means}
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -115,8 +116,9 @@ class ServoLaw:
         agreement, power = stored_array(arrays, _AUTHORITY, np.float64, (2, len(self._names)))
         if (variance <= 0).any() or (power < 0).any():
             raise BadFile(f"a mean square in the stored {_VARIANCE!r} or {_AUTHORITY!r} is too low to be one")
-        self._servos["variance"], self._trims["agreement"], self._trims["power"] = variance, agreement, power
-        self._trims["present"] = power
+        usual = agreement.clip(0, 2 * power) * (_STORED_MARGIN / power.clip(LEAST_NOISE**2))
+        self._servos["variance"] = variance
+        self._trims["usual"] = np.where(power > LEAST_NOISE**2, usual.clip(0, MARGIN), MARGIN)
         self.restart()
 
     def status(self) -> dict[str, Any]:
@@ -160,9 +162,13 @@ def _answer(
         limiter, servo, trim, goal = exchange.limiters[j], servos[j], trims[j], exchange.rows[DESIRED, j]
         now[law.PREDICTED, j] = predicted[1 if request & law.RELEARNED else 0, j]
         now[law.ERROR, j] = error = goal - nearest(now[law.POSITION, j], goal, window.turns[j])
-        adapts = request & law.LEARN > 0 and is_free(servo, exchange.rows[DESIRED, len(servos) + j])
-        trusted = min(share, authority(trim, servo))
-        if adapts and request & law.OUTPUT_ON and not servo.lasts:
+        if not window.ticks[0]:
+            trim.felt_prediction[:], trim.felt_offset[:] = now[law.PREDICTED, j], limiter.output
+        is_free, speed = is_untouched(servo), exchange.rows[DESIRED, len(servos) + j]
+        moves = abs(speed) > SLOWEST * servo.radian or servo.settling_s > 0
+        trim.is_void |= not request & law.ADAPT
+        trusted = min(share, judge(trim, error, is_free, moves, dt) if request & law.ADAPT else trim.usual)
+        if request & law.LEARN and is_free and moves and request & law.OUTPUT_ON and not servo.lasts:
             integrate(trim, servo, trusted * error, (lead + 1) * tick_s, dt)
         elif servo.touched_s > 0 or servo.contact or not (request & law.ADAPT and request & law.OUTPUT_ON):
             drain(trim, dt)
@@ -174,9 +180,8 @@ def _answer(
         low, high = min(ends[0, j] - desired[j], 0.0), max(ends[1, j] - desired[j], 0.0)
         now[law.OUTPUT, j] = limiter.output = min(max(limiter.output, low), high)
         is_limited |= request & law.OUTPUT_ON > 0 and limiter.output != wanted
-        if adapts:
-            note_agreement(trim, error, dt)
-        feel(trim, now[law.PREDICTED, j], now[law.USED if request & law.HAS_USED else law.OUTPUT, j], dt)
+        feel(trim.felt_prediction, now[law.PREDICTED, j], trim.lag_s, dt)
+        feel(trim.felt_offset, now[law.USED if request & law.HAS_USED else law.OUTPUT, j], trim.lag_s, dt)
         note_error(exchange.meters[j], error, error, limiter.output, 0.0, request & law.OUTPUT_ON > 0, dt)
         if request & law.HAS_APPLIED and gap == 1:
             amend_command(window, j, now[law.APPLIED, j])

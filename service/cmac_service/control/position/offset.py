@@ -1,13 +1,17 @@
 """How much of the prediction p to trust, and a small integral for what it leaves:
 
     offset = authority · p + integral
-    authority = clip(MARGIN · mean(y·Gp) / mean(Gp²), 0, 1),   with y = desired − position + G offset
+    authority = clip(MARGIN · (b − its standard error), 0, 1),   b = mean(y·Gp) / mean(Gp²)
+    y = desired − position + G offset
     d integral / dt = authority · GAIN · calm² / lag · (desired − position) − LEAK · integral
     |integral| ≤ REACH · σ
 
-G is a low-pass with the servo's lag, so y is the error that the servo would have made alone. The ratio is the
-share of p that gives the least error, and any share up to twice that does no harm. It falls where the network
-cannot express the servo, as with the sag under its own integral, and where a lead comes too late.
+G delays and smooths by the servo's lag, so y is the error that the servo would have made alone. b is the
+share of p that would have given the least error, and any share up to 2b does no harm. It is known whether or
+not p was used, so each run begins without evidence, and p acts only once it has been shown to help. It is
+not used where the network cannot express the servo, where a lead comes too late, or where chance rules.
+
+In contact y is not the servo's doing. The authority then keeps at least what it had just before.
 
 `calm` is the share of the tracking error's power that a low-pass lets through. An integral can only add to an
 error that is faster than the servo, so it steps back when a joint rings, or its encoder's steps dominate.
@@ -20,17 +24,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.control.limiter import FADE_S
-from cmac_service.control.position.samples import LEAST_NOISE, SLOWEST, Servo, radians
+from cmac_service.control.position.samples import CORRELATED_S, Servo, radians
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.kernels.jit import Vector, inlined
 from cmac_service.network.base import BaseNetwork
 from cmac_service.spec.arm import Arm
 
-AUTHORITY_S = 1.0  # Of motion: the memory of both means. It is about one move.
-OUTWEIGHS = (
-    2.0  # A large move's means count at most so many times the present power, so a small one is heard.
-)
-MARGIN = 1.25  # So that the scatter of the ratio takes nothing from a good model.
+AUTHORITY_S = 1.0  # The memory of the means. It is about one move.
+OUTWEIGHS = 2.0  # A large move counts at most so many times the present power, so that a small one is heard.
+MARGIN = 1.75  # Below 2, and enough that the standard error takes nothing from a good model.
+STAGES = 4  # G is so many low-passes: a servo lies between a single one and a pure delay.
 GAIN = 0.7  # A pure delay turns unstable at 1.57.
 FASTEST_S = (
     0.04  # The low-pass takes the lag, and at least this: arms ring from about 4 Hz, whatever their lag.
@@ -44,13 +47,18 @@ PROBE = 0.3  # rad/s and rad/s²: the step over which the prediction's slopes ar
 
 
 class Trim:
-    """Positions are in the user's unit."""
+    """Positions are in the user's unit. Authorities are kept before they are clipped at 1."""
 
+    heard_s: float  # For how much time the next three stand.
     agreement: float  # mean(y·Gp)
     power: float  # mean(Gp²)
-    present: float  # The same over CALM_S.
-    felt_offset: float  # G offset
-    felt_prediction: float  # Gp
+    alone: float  # mean(y²)
+    present: float  # mean(Gp²) over CALM_S.
+    is_void: bool  # These means are from another run, or from a contact.
+    lately: float  # The authority before a contact, in this run.
+    usual: float  # The authority in the last motion, which a frozen model keeps. This is adapted state.
+    felt_offset: Annotated[Vector, (np.float64, STAGES)]  # The last stage is G offset,
+    felt_prediction: Annotated[Vector, (np.float64, STAGES)]  # and Gp.
     lag_s: float
     slow_error: float
     slow_power: float
@@ -62,36 +70,43 @@ Trims: TypeAlias = Annotated[Table[Trim], table_of(Trim)]
 
 
 @inlined
-def authority(trim: Trim, servo: Servo) -> float:
-    """It is 1 without evidence, as for a model that was fitted to a log."""
-    least = (LEAST_NOISE * servo.radian) ** 2
-    return min(max((MARGIN * trim.agreement + least) / (trim.power + least), 0.0), 1.0)
+def is_untouched(servo: Servo) -> bool:
+    """Whether a joint's error is its servo's doing."""
+    return not (servo.touched_s > 0 or servo.contact or servo.astray or servo.suspect)
 
 
 @inlined
-def is_free(servo: Servo, asked_speed: float) -> bool:
-    """Whether a joint's error is its servo's doing: it is in or just past a move, and nothing touches it."""
-    is_asked = abs(asked_speed) > SLOWEST * servo.radian or servo.settling_s > 0
-    return is_asked and not (servo.touched_s > 0 or servo.contact or servo.astray or servo.suspect)
+def judge(trim: Trim, error: float, is_free: bool, moves: bool, dt: float) -> float:
+    """Take in the tracking error, `dt` seconds after the last, and return the authority."""
+    if is_free and trim.is_void:
+        trim.heard_s = trim.agreement = trim.power = trim.alone = trim.present = 0.0
+    earned = _earned(trim, error + trim.felt_offset[STAGES - 1], trim.felt_prediction[STAGES - 1], dt)
+    if is_free:
+        trim.lately = smoothed(trim.lately, earned, dt, AUTHORITY_S)
+        trim.usual = smoothed(trim.usual, earned, dt * moves, CALM_S)
+    trim.is_void = not is_free and earned < min(trim.lately, 1.0)
+    return trim.lately if trim.is_void else earned
 
 
 @inlined
-def note_agreement(trim: Trim, error: float, dt: float) -> None:
-    """Take in the tracking error, `dt` seconds after the last."""
-    predicted, alone = trim.felt_prediction, error + trim.felt_offset
+def _earned(trim: Trim, alone: float, predicted: float, dt: float) -> float:
     trim.present = smoothed(trim.present, predicted**2, dt, CALM_S)
     most = OUTWEIGHS * trim.present
     kept = most / trim.power if most < trim.power else 1.0
+    trim.heard_s = smoothed(trim.heard_s, AUTHORITY_S, dt, AUTHORITY_S)
     trim.agreement = smoothed(kept * trim.agreement, predicted * alone, dt, AUTHORITY_S)
     trim.power = smoothed(kept * trim.power, predicted**2, dt, AUTHORITY_S)
+    trim.alone = smoothed(kept * trim.alone, alone**2, dt, AUTHORITY_S)
+    scatter = max(trim.alone * trim.power - trim.agreement**2, 0.0)
+    sure = trim.agreement - math.sqrt(scatter * CORRELATED_S / trim.heard_s)
+    return MARGIN * min(sure / trim.power, 1.0) if sure > 0 else 0.0
 
 
 @inlined
-def feel(trim: Trim, predicted: float, offset: float, dt: float) -> None:
-    """Pass a tick's p and offset through G."""
-    share = dt / max(trim.lag_s, dt)
-    trim.felt_prediction += share * (predicted - trim.felt_prediction)
-    trim.felt_offset += share * (offset - trim.felt_offset)
+def feel(stages: Vector, value: float, lag_s: float, dt: float) -> None:
+    """Pass a tick's value through G. One tick of the lag has passed by the time that it is read."""
+    for k in range(STAGES):
+        value = stages[k] = smoothed(stages[k], value, dt, max(lag_s - dt, 0.0) / STAGES)
 
 
 @inlined
