@@ -12,10 +12,9 @@ No servo may lose by the lead, and a pure delay is the one that is hardest to he
 
     trust = clip(MARGIN · (Σ v·u − √Σ (v·u)²) / Σ v², 0, 1),   with u the second slope that really followed
 
-The root is the sum's standard error, so a lead is earned by several forecasts that came true, and never by one.
-Targets that cannot be foretold get next to none.
-In the first slope jitter merely comes back, and the model would answer even so small a speed
-with the whole step of friction and backlash.
+The root is the sum's standard error, so it takes several forecasts that came true to earn a lead. Targets
+that cannot be foretold get next to none. In the first slope jitter merely comes back, and the model would
+answer even so small a speed with the whole step of friction and backlash.
 """
 
 import math

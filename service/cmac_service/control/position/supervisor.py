@@ -1,7 +1,8 @@
 """The faults that take a position model's offset away. All are judged from raw ticks alone.
 
 The command minus the position is the error that the servo would make alone, so the offset's worth can be
-measured while it is on.
+measured while it is on. That is untrue of a joint that a surface or a hand carries. These hold it to one side
+of its path, so only an error that shows on both sides counts against the offset.
 """
 
 from typing import Annotated, TypeAlias
@@ -15,7 +16,8 @@ from cmac_service.kernels.jit import inner, kernel
 ASTRAY_S = 3.0  # Of motion far from the command. A shove is over sooner.
 # The offset harms if the RMS error is so many times that of the servo alone, and above so many rad,
 WORSE, LEAST_WORSE = 2.0, 0.01
-WORSE_S = 0.5  # for so many seconds of motion. It is the memory of both means too.
+WORSE_S = 0.5  # for so many seconds of motion.
+MEANS_S = 2.0  # Of motion: the memory of the means, which must hold a way there and back.
 # One joint that stands may be blocked. A reading is stale if not one bit of it changes for so many seconds,
 STALE_S, STALE_JOINTS, STALE_WAY = 1.0, 2, 0.05  # while so many joints are asked to move by so many rad.
 
@@ -26,8 +28,8 @@ FAULTS = {
         "order and unit, and that the servo is fast and strong enough"
     ),
     HARMS: Fault(
-        "{joint} tracks worse with the offset than its servo would alone. If something holds it off its "
-        "path, remove that. If the servo or its settings changed, reset the model"
+        "{joint} tracks worse with the offset than its servo would alone. If the servo or its settings "
+        "changed, reset the model"
     ),
     STALE: Fault(
         "{joint} is asked to move, and no joint's reading changes at all. Check that `position` is read anew "
@@ -39,8 +41,9 @@ FAULTS = {
 class Watch:
     astray_s: float
     worse_s: float
-    error_square: float
-    alone_square: float
+    above_square: float  # The mean square of the positive errors,
+    below_square: float  # of the negative ones,
+    alone_square: float  # and of the servo's own.
     reading: float  # When any joint's last changed, or NaN.
     asked_then: float  # The desired position at that time.
     is_left: bool  # The desired position has since moved away from there,
@@ -75,9 +78,11 @@ def supervise(watches: Watches, servos: Servos, window: Window, dt: float) -> bo
         watch, servo, position = watches[j], servos[j], newest(window, j, MEASURED)
         if servo.driven:
             error, alone = newest(window, j, DESIRED) - position, newest(window, j, COMMAND) - position
-            watch.error_square = smoothed(watch.error_square, error**2, dt, WORSE_S)
-            watch.alone_square = smoothed(watch.alone_square, alone**2, dt, WORSE_S)
-            is_worse = watch.error_square > WORSE**2 * watch.alone_square + (LEAST_WORSE * servo.radian) ** 2
+            watch.above_square = smoothed(watch.above_square, max(error, 0.0) ** 2, dt, MEANS_S)
+            watch.below_square = smoothed(watch.below_square, min(error, 0.0) ** 2, dt, MEANS_S)
+            watch.alone_square = smoothed(watch.alone_square, alone**2, dt, MEANS_S)
+            square = 2 * min(watch.above_square, watch.below_square)
+            is_worse = square > WORSE**2 * watch.alone_square + (LEAST_WORSE * servo.radian) ** 2
             watch.worse_s = min(accrued(watch.worse_s, is_worse, dt), WORSE_S)
             watch.astray_s = min(accrued(watch.astray_s, servo.astray, dt), ASTRAY_S)
         servo.suspect = watch.astray_s > 0
