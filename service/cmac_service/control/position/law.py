@@ -170,7 +170,7 @@ def _answer(
         trusted = min(share, judge(trim, error, is_free, moves, dt) if request & law.ADAPT else trim.usual)
         if request & law.LEARN and is_free and moves and request & law.OUTPUT_ON and not servo.lasts:
             integrate(trim, servo, trusted * error, (lead + 1) * tick_s, dt)
-        elif servo.touched_s > 0 or servo.contact or not (request & law.ADAPT and request & law.OUTPUT_ON):
+        elif servo.gives or not is_free or not (request & law.ADAPT and request & law.OUTPUT_ON):
             drain(trim, dt)
         wanted = trusted * predicted[-1, j] + trim.integral
         if request & law.OUTPUT_ON:

@@ -57,9 +57,7 @@ FAR_BELOW, FALL_PER_S = 0.1, 2.5  # fit whose errors are below this share of σ,
 FAR_ABOVE, RISE_PER_S = 9.0, 1.0  # and errors above so many σ raise it only slowly.
 CONTACT, LEAST_CONTACT = 6.0, 0.002  # An error past so many σ, and so many rad, is contact
 CONTACT_S = 0.1  # once it has lasted so long. The start of a move, which nothing foretells, is over sooner.
-LEAN_S = 0.4  # A smaller error is contact once it has lasted so long.
-HOLD_S = 1.0  # For so long after that, either sign is the same contact: its lever turns with the pose.
-LASTING_S = 1.0  # An integral that has not removed an error in this time only presses on it.
+LASTING_S = 0.5  # An integral that has not removed an error in this time only presses on it.
 LOAD_S = 0.3  # Of motion, until an arm that resists takes contact for a load, and learns afresh.
 ALLOWANCE = 3e-5, 3e-3  # rad: the bounds of the gate's allowance, which is 2σ: within the integral's reach.
 NEW_PAYLOAD = 2.0  # Times the heaviest so far.
@@ -81,10 +79,8 @@ class Servo:
     unit_variance: float  # Of a sample of weight 1.
     variance: float  # σ²
     marked_variance: float  # σ² at the gate's last mark, or zero.
-    yardstick: float  # σ, as it was before the present error.
-    leaned_s: float  # How long that error has been past its bound.
-    held_s: float  # Left of HOLD_S.
-    lasts: bool  # The gate has timed the error for LASTING_S.
+    lasts: bool  # The gate has timed the error for LASTING_S,
+    gives: bool  # and it has been an outlier since. The integral then lets go of it.
     settling_s: float  # Left of SETTLE_S.
     touched_s: float  # How long the error has been past its bound.
     contact_s: float  # Of motion, lately.
@@ -153,16 +149,7 @@ class ServoSampler:
     def restart(self) -> None:
         """Forget the ticks so far, but not the noise."""
         self._waited, self._is_first, self.window.ticks[0] = 0, True, 0
-        for field in (
-            "settling_s",
-            "touched_s",
-            "leaned_s",
-            "held_s",
-            "lasts",
-            "contact_s",
-            "outside",
-            "contact",
-        ):
+        for field in "settling_s", "touched_s", "lasts", "gives", "contact_s", "outside", "contact":
             self.servos[field] = 0
         release(self.gating, False)
 
@@ -282,11 +269,9 @@ def _weigh(arrays: Sampling, variances: Vector, dt: float, load_s: float, learns
         # A joint that stops may do so anywhere within its friction and backlash.
         play, deviation = 2 * abs(predicted[0, j] - predicted[1, j]), math.sqrt(servo.variance)
         is_touched = abs(error) > max(CONTACT * deviation, LEAST_CONTACT * servo.radian) + play
-        slack = max(play - CONTACT_S * abs(sample.row[count + j]) * servo.moving, 0.0)  # Speed takes it up.
-        slack += OUTLIER * math.sqrt(variances[j])  # In a new pose, the error may well be the model's.
-        is_touched |= _is_leaned_on(servo, abs(error), slack, gating.joints[j].sum_s != 0, dt)
-        servo.touched_s, servo.outside = servo.touched_s + dt if is_touched else 0.0, -error
         arrays.errors[j] = error - within(error, 0.0 if servo.moving else play + LEAST_CONTACT * servo.radian)
+        is_touched |= _is_leaned_on(servo, abs(arrays.errors[j]), math.sqrt(variances[j]))
+        servo.touched_s, servo.outside = servo.touched_s + dt if is_touched else 0.0, -error
         if not gating.joints[j].sum_s:
             least, most = ALLOWANCE
             gating.joints[j].allowance = min(max(2 * deviation, least * servo.radian), most * servo.radian)
@@ -294,8 +279,6 @@ def _weigh(arrays: Sampling, variances: Vector, dt: float, load_s: float, learns
         behind = filtered(arrays.window, j, DESIRED, POSITION) - sample.row[j]
         has_offset = newest(arrays.window, j, COMMAND) != newest(arrays.window, j, DESIRED)
         lasting[j] = 0.0 if has_offset and behind * error < 0 else arrays.errors[j]
-        if servo.held_s and gating.joints[j].sum_s:
-            lasting[j] = math.copysign(error, gating.joints[j].sum_s)
         servo.lasts = abs(gating.joints[j].sum_s) > LASTING_S
     add_up(gating, lasting, arrays.errors, dt)
     _stay_wary(gating, servos, dt)
@@ -340,14 +323,13 @@ def _stay_wary(gating: Gating, servos: Servos, dt: float) -> None:
 
 
 @inlined
-def _is_leaned_on(servo: Servo, error: float, slack: float, is_lasting: bool, dt: float) -> bool:
+def _is_leaned_on(servo: Servo, error: float, doubt: float) -> bool:
     """A light push comes on so slowly that σ keeps up with it, so it is judged by the σ from before."""
-    deviation = math.sqrt(servo.variance)
-    servo.yardstick = min(servo.yardstick, deviation) if is_lasting else deviation
-    bound = max(CONTACT * servo.yardstick, LEAST_CONTACT * servo.radian) + slack
-    servo.leaned_s = (servo.leaned_s + dt) * (error > (bound / 2 if servo.leaned_s else bound))
-    servo.held_s = HOLD_S if servo.leaned_s > (0 if servo.held_s else LEAN_S) else max(servo.held_s - dt, 0.0)
-    return servo.leaned_s > LEAN_S
+    before = math.sqrt(min(servo.variance, servo.marked_variance or servo.variance))
+    servo.gives = servo.lasts and (servo.gives or error > OUTLIER * before)
+    # In a new pose, the error may well be the model's.
+    bound = max(CONTACT * before, LEAST_CONTACT * servo.radian) + OUTLIER * doubt
+    return servo.lasts and error > (bound / 2 if servo.touched_s else bound)
 
 
 @inlined
