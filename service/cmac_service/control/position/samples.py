@@ -279,8 +279,10 @@ def _weigh(arrays: Sampling, variances: Vector, dt: float, load_s: float, learns
         behind = filtered(arrays.window, j, DESIRED, POSITION) - sample.row[j]
         has_offset = newest(arrays.window, j, COMMAND) != newest(arrays.window, j, DESIRED)
         lasting[j] = 0.0 if has_offset and behind * error < 0 else arrays.errors[j]
+        if servo.gives and lasting[j]:  # A rigid stop hardly shows once the integral has let go.
+            lasting[j] = math.copysign(math.hypot(lasting[j], gating.joints[j].allowance), lasting[j])
         servo.lasts = abs(gating.joints[j].sum_s) > LASTING_S
-    add_up(gating, lasting, arrays.errors, dt)
+    add_up(gating, lasting, lasting, dt)
     _stay_wary(gating, servos, dt)
     for j in range(count):
         servo, is_touched = servos[j], servos[j].touched_s > 0
