@@ -89,36 +89,36 @@ def tracking(arms, seeds, _):
     table([*header, "Trips"], rows())
 
 
+def parts(trial, controller):
+    """The error in each 2 s: of the true position, and of that position as late as it is read."""
+    traces, late = list(trial.traces(controller)), trial.flaws.late_ticks
+    desired, true = (
+        np.vstack([getattr(trace, name) for trace in traces]) for name in ("desired", "position")
+    )
+    read = np.vstack([true[:late], true[: len(true) - late]])
+    return np.sqrt(np.mean(np.reshape([desired - true, desired - read], (2, 4, -1)) ** 2, axis=2))
+
+
 def random(arms, _, args):
     """The first 8 s, in parts of 2 s: each holds a move."""
-    groups = {"Plain": [], "A reading one tick old": [], "An integral of its own": []}
+    groups = {"Plain": [], "An integral of its own": [], "A reading one tick old": []}
     for seed in range(FIRST_SEED, FIRST_SEED + args.settings):
         trial = random_trial(seed, ["two", "six", "seven", *arms], [moves, moves, wandering, cyclic], 2)
         model = Model(trial.spec(geometry=seed % 2 == 0), threads=1)
-        alone, ours = (
-            np.array(
-                [np.sqrt(np.mean(part**2)) for trace in trial.traces(c) for part in np.split(trace.error, 2)]
-            )
-            for c in (FeedbackOnly(), model)
-        )
-        kind = 2 if trial.flaws.ki else trial.flaws.late_ticks
-        list(groups.values())[kind].append([*(ours / alone), model.status()["trips"]])
+        true, read = parts(trial, model) / parts(trial, FeedbackOnly())
+        kind = 2 if trial.flaws.late_ticks else bool(trial.flaws.ki)
+        list(groups.values())[kind].append([*true, read.max(), model.status()["trips"]])
 
     def rows():
         for title, runs in groups.items():
             if runs:
-                *parts, trips = np.transpose(runs)
-                worst, medians = np.max(parts, axis=0), (f"{np.median(part):.2f}" for part in parts)
-                yield (
-                    title,
-                    len(runs),
-                    ", ".join(medians),
-                    f"{worst.max():.3f}",
-                    sum(worst > 1),
-                    int(trips.sum()),
-                )
+                *true, read, trips = np.transpose(runs)
+                worst, medians = np.max(true, axis=0), ", ".join(f"{np.median(part):.2f}" for part in true)
+                figures = f"{worst.max():.4f}", sum(worst > 1), f"{read.max():.4f}", int(trips.sum())
+                yield title, len(runs), medians, *figures
 
-    table(["Servo", "Settings", "Median error / servo alone", "Worst", "Settings above 1", "Trips"], rows())
+    header = "Servo", "Settings", "Median error / servo alone", "Worst", "Settings above 1"
+    table([*header, "Worst, by the reading", "Trips"], rows())
 
 
 def contact(arms, seeds, _):

@@ -14,11 +14,12 @@ from scipy.signal import butter, filtfilt
 import cmac_client
 import cmac_service
 from arm_demo.robot import BUILT_IN
+from arm_demo.trajectories import moves, wandering
 from cmac_client import Smoother
 from cmac_client.errors import BadInput, NotFinite, WrongShape
 from cmac_service import Model
 from cmac_service.model import from_state
-from support.plants.servos import servo_trial
+from support.plants.servos import random_trial, servo_trial
 from support.rigs.targets import Chunks, follow, kinds_of_targets
 
 SPEED, ACCELERATION = 4, 40
@@ -185,6 +186,28 @@ def test_no_kind_of_targets_is_followed_worse_than_by_the_bare_servo(rate_hz):
             assert (so_far < 1.02 * np.cumsum(bare.errors**2)).all(), kind
             assert so_far[-1] < np.sum(bare.errors**2), kind
         assert_array_equal(follow(trial, spec, targets, 30, Model(spec, mode="shadow")).errors, bare.errors)
+
+
+@pytest.mark.parametrize("seed", [1, 50, 73], ids=["late reading", "slow targets", "backlash"])
+def test_what_cannot_be_foretold_costs_a_trained_model_next_to_nothing(seed):
+    """These servos have an integral of their own, and little sag to gain from."""
+    trial = random_trial(seed, ["two", "six"], [moves, wandering], 2)
+    target_hz, spec = 10 if seed == 50 else 30, trial.spec(seed % 2 == 0)
+    trained, kinds = Model(spec), kinds_of_targets(trial, target_hz, 8)
+    follow(trial, spec, kinds_of_targets(trial, target_hz, 24)["smooth"][8 * target_hz :], target_hz, trained)
+    for kind in "jitter alone", "a random walk", "small steps":
+        models = None, from_state(*trained.engine.state())
+        bare, ours = (follow(trial, spec, kinds[kind], target_hz, model).error() for model in models)
+        assert ours < 1.02 * bare, kind
+
+
+def test_a_motion_that_turns_into_jitter_soon_loses_its_lead():
+    trial, spec = soft()
+    model, moving = Model(spec), hand(0, 12)
+    targets = np.vstack([moving, moving[-1] + 0.02 * np.random.default_rng(0).standard_normal((150, 2))])
+    bare, ours = (follow(trial, spec, targets, 30, each).errors ** 2 for each in (None, model))
+    assert (ours.sum(axis=1).cumsum() <= bare.sum(axis=1).cumsum()).all()
+    assert ours[-120:].mean() < bare[-120:].mean()
 
 
 @pytest.mark.parametrize(("rate_hz", "real_hz"), [(50, 50), (200, 200), (60, 12)])

@@ -1,8 +1,6 @@
 """Position commands. The oracle is a servo of a few lines, whose inverse is known."""
 
 import math
-from collections import deque
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from arm_demo.pacing import Paced
 from arm_demo.rivals import FeedbackOnly
-from arm_demo.trajectories import Workspace, cyclic, moves, wandering
+from arm_demo.trajectories import cyclic, moves, wandering
 from arm_demo.tuning import tune_lead
 from cmac_client import Client
 from cmac_client.errors import BadInput, BadSpec
@@ -20,47 +18,12 @@ from cmac_service import Model
 from cmac_service.control.position.log import learn_commands, servo_rows
 from cmac_service.model import from_state
 from cmac_service.storage import modelfile
-from support.plants.servos import disturbed, random_trial, servo_trial
-from support.rigs.servo_contact import carry, lean, long_run, path_of, wipe
-
-RATE = 50
-SPACE = Workspace(np.zeros(2), np.full(2, 0.8))
-SOFT = servo_trial("two", RATE, 0.02, seed=1, tuning=(30, 0.8), encoder=0.0015, smoothing_s=0.02)
+from support.plants.servos import random_trial, servo_trial
+from support.rigs.delayed_servo import RATE, SOFT, drive, path, rms, spec, taught
+from support.rigs.servo_contact import long_run
 
 
-def spec(unit=1.0, arm=None, **keys):
-    joint = {"position": [-2 * unit, 2 * unit], "velocity": 3 * unit, "acceleration": 15 * unit} | keys
-    joints = [joint | {"name": name} for name in ("a", "b")]
-    return {"arm": {"command": "position", "rate_hz": RATE, "joints": joints} | (arm or {})}
-
-
-def path(seconds, seed=0, motion=moves):
-    return motion(SPACE, seed)(np.arange(seconds * RATE) / RATE)
-
-
-def drive(model, desired, late=3, sag=0.0, read=lambda q: q, limit=lambda c: c, **named):
-    """A servo that is where it was told to be `late` ticks ago, less `sag`. Returns errors and offsets."""
-    queue, errors, offsets = deque([desired[0, :2]] * late), [], []
-    for row in desired:
-        position = queue.popleft() - sag
-        offsets.append(model.step(row, position=read(position), **named))
-        errors.append(row[:2] - position)
-        queue.append(limit(row[:2] + offsets[-1]))
-    return np.array(errors), np.array(offsets)
-
-
-def rms(values):
-    return np.sqrt(np.mean(np.square(values)))
-
-
-@pytest.fixture(scope="module")
-def taught():
-    model = Model(spec())
-    drive(model, path(20), sag=0.02)
-    return lambda: from_state(*model.engine.state())
-
-
-def test_it_learns_the_taylor_series_of_a_delay_and_the_sag(taught):
+def test_it_learns_the_taylor_series_of_a_delay_and_the_sag():
     lag = 3 / RATE
     for v, a in (1, 0), (-0.5, 0), (0.5, 3), (-1, 3):
         offset = taught().predict([0.2, 0.2, v, v, a, a])
@@ -86,47 +49,14 @@ def test_no_cycle_is_worse_than_the_servo_alone(seed):
     assert model.mode == "learning"
 
 
-@pytest.mark.parametrize("kind", ["blocked", "pushed"])
-def test_contact_is_flagged_and_leaves_the_offset_as_it_would_have_been(kind):
-    model, trial = Model(SOFT.spec(True)), replace(SOFT, cycles=5)
-    errors, offsets = disturbed(trial, model, kind, 12, 14)
-    _, free_offsets = disturbed(trial, Model(SOFT.spec(True)), "free", 12, 14)
-    assert np.abs(errors[12 * RATE : 14 * RATE]).max() > 0.03
-    assert np.abs(offsets - free_offsets).max() < 0.005
-    assert model.status()["contacts"] >= 1
-    assert (model.mode, model.status()["contact"]) == ("learning", False)
-
-
-def test_a_joint_that_is_held_or_moved_by_hand_is_named_and_teaches_nothing(taught):
-    model, still = taught(), np.zeros((10 * RATE, 6))
-    samples = model.samples
-    for tick, row in enumerate(still):
-        model.step(row, position=[0.1 * math.sin(tick / 20) + 0.2, -0.02])
-    assert model.status()["outside_torque"][0] > 0.1
-    for tick, row in enumerate(path(3, motion=wandering)):
-        model.step(row, position=[1.0, 1.0 + 1e-5 * (tick % 2)])
-    assert model.status()["blocked"] == ["a", "b"]
-    assert (model.samples, model.mode) == (samples, "learning")
-
-
 @pytest.mark.parametrize("stands", [1, 2])
-def test_a_reading_that_stands_still_trips_unless_one_blocked_joint_explains_it(taught, stands):
+def test_a_reading_that_stands_still_trips_unless_one_blocked_joint_explains_it(stands):
     model = taught()
     _, offsets = drive(model, path(5, seed=2), sag=0.02, read=lambda q: np.r_[np.zeros(stands), q[stands:]])
     assert model.mode == ("tripped" if stands == 2 else "learning")
     if stands == 2:
         assert "no joint's reading changes" in model.reason
         assert not offsets[-1].any()
-
-
-def test_a_push_too_small_to_be_contact_leaves_no_trace():
-    trial = servo_trial("two", 125, 0.016, seed=1, cycles=5, tuning=(100, 1))
-    share = 0.0012 * trial.robot.servos[0].kp / trial.robot.torque[0]
-    pushed, free = (
-        disturbed(trial, Model(trial.spec(True)), kind, 12, 14, share=share)[0] for kind in ("pushed", "free")
-    )
-    assert rms(pushed[12 * 125 : 14 * 125]) > 5 * rms(free[12 * 125 : 14 * 125])
-    assert rms(pushed[16 * 125 :]) < 1.3 * rms(free[16 * 125 :])
 
 
 @pytest.mark.parametrize(
@@ -174,60 +104,6 @@ def test_a_prediction_that_does_not_come_true_loses_its_authority_and_a_file_kee
     assert rms(drive(stored, desired)[1]) < rms(stored.predict(desired)) / 10
 
 
-@pytest.mark.parametrize("contact", ["yield", "resist"])
-def test_a_load_that_stays_is_learned_when_resisting_or_told_to(contact):
-    model = Model(spec(arm={"contact": contact}))
-    drive(model, path(16))
-    model.restart()
-    errors, _ = drive(model, path(10, seed=1), sag=0.04)
-    if contact == "yield":
-        assert rms(errors[4 * RATE :]) == pytest.approx(0.04, rel=0.1)
-        assert_allclose(model.status()["unexplained"]["torque"], -0.04, rtol=0.2)
-        model.relearn()
-        errors, _ = drive(model, path(10, seed=1), sag=0.04)
-    assert rms(errors[4 * RATE :]) < 0.004
-    assert model.status()["load_changes"] == 0 or contact == "resist"
-
-
-@pytest.mark.parametrize("is_trained", [True, False])
-@pytest.mark.parametrize("depth", [0.001, 0.03])
-def test_the_command_does_not_dig_into_a_rigid_stop(taught, is_trained, depth):
-    """The first joint cannot come within `depth` of its path. The force is the command's distance from it."""
-    model, desired = taught() if is_trained else Model(spec()), path(120, seed=3, motion=wandering)
-    sent, pressed, walls = [desired[0, :2]] * 3, [], desired[:, 0] - depth
-    walls[: 2 * RATE] += np.linspace(0.2, 0, 2 * RATE)
-    for row, wall in zip(desired, walls, strict=True):
-        free = sent[-3] - 0.02 * is_trained
-        pressed.append(max(free[0] - wall, 0))
-        sent.append(row[:2] + model.step(row, position=[min(free[0], wall), free[1]]))
-    alone = np.maximum(desired[:-3, 0] - walls[3:], 0).mean()
-    assert np.mean(pressed[20 * RATE :]) < (1.25 * depth + 2e-4 if is_trained else 1.5 * alone)
-    assert model.status()["contact" if is_trained else "contacts"]
-
-
-@pytest.mark.parametrize(
-    ("tuning", "seed", "axis", "hardness", "newtons"),
-    [(40, 1, 2, 5, 2), (40, 1, 2, 1, 5), (40, 4, 2, 10, 10), (15, 4, 0, 3, 20), (40, 5, 0, 1, 60)],
-)
-def test_a_trained_model_presses_on_a_table_no_harder_than_a_frozen_one(
-    tuning, seed, axis, hardness, newtons
-):
-    trial = servo_trial("six", 125, 0.016, seed=seed, motion=cyclic, tuning=(tuning, 1))
-    force, frozen, flagged, mode = wipe(trial, trial.spec(newtons > 10), axis, hardness, newtons, 16)
-    assert frozen == pytest.approx(newtons, rel=0.3)
-    assert force < 1.25 * frozen + 3
-    assert flagged > 0.5
-    assert mode == "learning"
-
-
-@pytest.mark.parametrize("motion", [cyclic, moves])
-def test_no_time_makes_a_yielding_model_adopt_a_load(motion):
-    trial = servo_trial("two", RATE, 0.02, seed=2, motion=motion, tuning=(30, 0.8), encoder=0.0015)
-    shares, status = carry(trial, trial.spec(True), trial.robot.payload_kg, 45)
-    assert np.median(shares[-15:]) == pytest.approx(1, abs=0.05)
-    assert status["unexplained"]
-
-
 def test_the_error_does_not_grow_in_an_hour():
     trial = servo_trial("two", 20, 0.02, seed=2, motion=wandering, tuning=(20, 0.8), encoder=0.0015)
     errors, status = long_run(trial, trial.spec(False), 60)
@@ -241,24 +117,7 @@ def test_a_precise_servo_does_not_learn_its_noise_on_a_repeating_task():
     assert errors[-1] < 1.07 * errors[1]
 
 
-@pytest.mark.parametrize("give", [0.0022, 0.008])
-@pytest.mark.parametrize("geometry", [True, False])
-def test_a_lean_keeps_its_give_and_leaves_no_overshoot(give, geometry):
-    trial = servo_trial("two", 125, 0.016, seed=2, motion=cyclic, tuning=(80, 1))
-    kept, overshoot, flagged = lean(trial, trial.spec(geometry), 0, give)
-    assert kept > 0.8
-    assert overshoot < 0.25
-    assert flagged > 0.8
-
-
-@pytest.mark.parametrize("sag", [0.02, 0.1])
-@pytest.mark.parametrize("motion", [moves, wandering])
-def test_a_new_model_does_not_take_a_large_sag_for_a_surface(sag, motion):
-    errors, _ = drive(Model(spec()), path(20, motion=motion), late=1, sag=sag)
-    assert rms(errors[-4 * RATE :]) < sag / 20
-
-
-def test_a_rollback_keeps_the_offset(taught):
+def test_a_rollback_keeps_the_offset():
     running, desired = taught(), path(8, motion=wandering)
     offsets = drive(running, desired[:300], sag=0.02)[1]
     model = from_state(*running.engine.state())
@@ -296,7 +155,7 @@ def test_a_told_payload_is_carried_at_once_the_second_time():
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.lists(st.lists(st.floats(-30, 30), min_size=8, max_size=8), min_size=2, max_size=40))
-def test_whatever_comes_the_offset_keeps_its_limits_and_the_command_its_range(taught, ticks):
+def test_whatever_comes_the_offset_keeps_its_limits_and_the_command_its_range(ticks):
     model, last = taught(), np.zeros(2)
     for tick in np.array(ticks) * [0.07, 0.07, 1, 1, 1, 1, 1, 1]:
         offset = model.step(tick[:6], position=tick[6:])
@@ -317,16 +176,8 @@ def test_shadow_mode_learns_as_well_and_adds_nothing():
     assert rms(model.status()["tracking_error_off"]) == pytest.approx(rms(alone), rel=0.4)
 
 
-def test_resuming_from_shadow_mode_in_mid_motion_is_no_contact():
-    model, plant, desired = Model(SOFT.spec(False), mode="shadow"), SOFT.plant(), path_of(SOFT, 17)
-    plant.run(model, desired[: 13 * RATE])
-    model.resume()
-    plant.run(model, desired[13 * RATE :])
-    assert (model.status()["contacts"], model.mode) == (0, "learning")
-
-
 @pytest.mark.parametrize("how", ["frozen", "learn=False"])
-def test_without_learning_the_offset_stays_on_and_the_weights_stay(taught, how):
+def test_without_learning_the_offset_stays_on_and_the_weights_stay(how):
     model = taught()
     before = model.predict(path(2))
     if how == "frozen":
@@ -338,7 +189,7 @@ def test_without_learning_the_offset_stays_on_and_the_weights_stay(taught, how):
 
 @pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize("read", [np.negative, np.flip, np.degrees])
-def test_a_wrong_sign_order_or_unit_trips(taught, read, frozen):
+def test_a_wrong_sign_order_or_unit_trips(read, frozen):
     model = taught()
     if frozen:
         model.freeze()
