@@ -11,7 +11,8 @@ share of p that would have given the least error, and any share up to 2b does no
 not p was used, so each run begins without evidence, and p acts only once it has been shown to help. It is
 not used where the network cannot express the servo, where a lead comes too late, or where chance rules.
 
-In contact y is not the servo's doing. The authority then keeps at least what it had just before.
+In contact y is not the servo's doing. The authority then keeps at least what it had just before, and
+afterwards that gives way to new evidence.
 
 `calm` is the share of the tracking error's power that a low-pass lets through. An integral can only add to an
 error that is faster than the servo, so it steps back when a joint rings, or its encoder's steps dominate.
@@ -84,8 +85,8 @@ def judge(trim: Trim, error: float, is_free: bool, moves: bool, dt: float) -> fl
     if is_free:
         trim.lately = smoothed(trim.lately, earned, dt, AUTHORITY_S)
         trim.usual = smoothed(trim.usual, earned, dt * moves, CALM_S)
-    trim.is_void = not is_free and earned < min(trim.lately, 1.0)
-    return trim.lately if trim.is_void else earned
+    trim.is_void = not is_free
+    return max(earned, trim.lately * (1 - is_free * trim.heard_s / AUTHORITY_S))
 
 
 @inlined
