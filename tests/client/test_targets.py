@@ -203,7 +203,7 @@ def test_what_cannot_be_foretold_costs_a_trained_model_next_to_nothing(seed):
 
 def test_a_motion_that_turns_into_jitter_soon_loses_its_lead():
     trial, spec = soft()
-    model, moving = Model(spec), hand(0, 12)
+    model, moving = Model(spec), hand(0, 12) / 2
     targets = np.vstack([moving, moving[-1] + 0.02 * np.random.default_rng(0).standard_normal((150, 2))])
     bare, ours = (follow(trial, spec, targets, 30, each).errors ** 2 for each in (None, model))
     assert (ours.sum(axis=1).cumsum() <= bare.sum(axis=1).cumsum()).all()

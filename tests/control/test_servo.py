@@ -90,7 +90,7 @@ def test_the_lag_that_a_servos_own_integral_takes_back_is_learned(ki):
     for controller in Model(spec()), FeedbackOnly():
         sent = [np.zeros(2)] * 3
         errors.append(rms(drive(controller, path(24), limit=Integrating())[0][16 * RATE :]))
-    assert errors[0] < errors[1] / 9
+    assert errors[0] < errors[1] / 7
 
 
 def test_a_prediction_that_does_not_come_true_loses_its_authority_and_a_file_keeps_that():

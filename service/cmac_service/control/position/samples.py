@@ -3,7 +3,8 @@
 A sample's target is y = command − position, and its inputs are the *measured* motion, so it is true whatever
 the offset was, and in shadow mode too. With e = y − prediction and σ² the running mean of e², its weight is
 1 / (1 + (e / 3σ)⁴) / σ². Only a joint that moves as it is asked to gives samples: a blocked one, or one
-that a hand moves, teaches nothing. An error that lasts pins the joint, as with torque commands.
+that a hand moves, teaches nothing. An error that lasts is judged by the σ from before it, and then pins
+the joint, as with torque commands.
 """
 
 import math
@@ -293,7 +294,10 @@ def _weigh(arrays: Sampling, variances: Vector, dt: float, load_s: float, learns
             surprise, found = servo.outside**2 / (OUTLIER**2 * servo.variance), True
             # At σ's floor only noise is left, and a repeating task would learn that ever more exactly.
             unlearned = 1 - min((LEAST_NOISE * servo.radian) ** 2 / servo.variance, 1.0)
-            weight = 0.0 if gate.pinned_s else unlearned / (1 + surprise**2)
+            usual = servo.variance
+            if servo.gives and servo.marked_variance:  # σ has since grown with this very error.
+                usual = min(usual, servo.marked_variance + variances[j])
+            weight = 0.0 if gate.pinned_s else unlearned / (1 + (surprise * servo.variance / usual) ** 2)
             sample.weights[j] = weight * servo.unit_variance / servo.variance * dt / CORRELATED_S
             if servo.moving:
                 _track_noise(servo, surprise, dt)
