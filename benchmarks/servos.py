@@ -162,10 +162,12 @@ def leaning(arms, seeds, _):
                 ]
                 kept, overshoot, flagged = np.transpose([lean(t, t.spec(True), 1, give) for t in trials])
                 alone = max(lean(trial, None, 1, give)[1] for trial in trials)
-                figures = kept.min(), overshoot.max(), alone, flagged.min()
+                without = min(lean(trial, trial.spec(False), 1, give)[0] for trial in trials)
+                figures = kept.min(), without, overshoot.max(), alone, flagged.min()
                 yield title, f"{1000 * give:g}", *(f"{figure:.2f}" for figure in figures)
 
-    table(["Servos", "Give, mrad", "Least share kept", "Overshoot", "Of the servo alone", "Flagged"], rows())
+    header = "Servos", "Give, mrad", "Least share kept", "Without geometry", "Overshoot"
+    table([*header, "Of the servo alone", "Flagged"], rows())
 
 
 def surfaces(arms, seeds, args):

@@ -158,6 +158,9 @@ def _answer(
     """Fill the signals. The range wins over the rate limit, but never moves a command that has no offset."""
     now, is_limited, dt = exchange.signals, False, max(gap, 1) * tick_s
     desired: Vector = exchange.rows[AHEAD if lead or request & law.HAS_AHEAD else DESIRED]
+    in_contact = False  # What acts on one joint moves the others too.
+    for servo in servos:
+        in_contact |= servo.contact
     for j in range(len(window.turns)):
         limiter, servo, trim, goal = exchange.limiters[j], servos[j], trims[j], exchange.rows[DESIRED, j]
         now[law.PREDICTED, j] = predicted[1 if request & law.RELEARNED else 0, j]
@@ -167,7 +170,10 @@ def _answer(
         is_free, speed = is_untouched(servo), exchange.rows[DESIRED, len(servos) + j]
         moves = abs(speed) > SLOWEST * servo.radian or servo.settling_s > 0
         trim.is_void |= not request & law.ADAPT
-        trusted = min(share, judge(trim, error, is_free, moves, dt) if request & law.ADAPT else trim.usual)
+        authority = trim.usual
+        if request & law.ADAPT:
+            authority = judge(trim, error, is_free and not in_contact, moves, dt)
+        trusted = min(share, authority)
         if request & law.LEARN and is_free and moves and request & law.OUTPUT_ON and not servo.lasts:
             integrate(trim, servo, trusted * error, (lead + 1) * tick_s, dt)
         elif servo.gives or not is_free or not (request & law.ADAPT and request & law.OUTPUT_ON):
