@@ -316,10 +316,13 @@ def _weigh(arrays: Sampling, variances: Vector, dt: float, load_s: float, learns
 def _stay_wary(gating: Gating, servos: Servos, dt: float) -> None:
     """A surface lets go of a joint for a moment whenever that turns, and must gain nothing by it.
 
-    So σ² is undone with the weights. Then the dwell grows back from zero, and until it has, no mark is made.
+    So σ² is undone with the weights. The dwell shrinks as far as the errors lean to one side, as a surface's
+    do. Then it grows back, and until it has, no mark is made.
     """
-    gate = gating.arm[0]
-    gate.dwell_s = 0.0 if gate.pinned_s else min(gate.dwell_s + DWELL_S * dt / WARY_S, DWELL_S)
+    gate, bias = gating.arm[0], 0.0
+    for joint in gating.joints:
+        bias = max(bias, abs(joint.bias))
+    gate.dwell_s = min(gate.dwell_s + DWELL_S * dt / WARY_S, DWELL_S * (1 - bias * (gate.pinned_s > 0)))
     gate.quiet_s *= gate.dwell_s == DWELL_S
     for servo in servos:
         if gate.verdict == MARK:
