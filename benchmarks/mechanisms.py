@@ -9,6 +9,7 @@ from arm_demo.axis import random_axis
 from arm_demo.cogging import run_model
 from benchmarks.markdown import row, table
 from cmac_service import Model
+from cmac_service.control.torque.settings import LEAST_NOISE
 from support.plants.torque_arms import arm_from
 from support.plants.torque_plant import HARSH, Loop
 from support.rigs import contact_trials
@@ -23,6 +24,11 @@ def setting(table_of, field, value):
 
 def no_explanations(law):
     law.explanations.see = lambda *_: False
+
+
+def trusting(law):
+    joints = law.parts.joints
+    joints["recurring"], joints["least_noise"] = 1, LEAST_NOISE * joints["scale"]
 
 
 def cogging(change):
@@ -77,6 +83,16 @@ MECHANISMS = {
         "Cogging in cycle 6, µm",
         cogging,
     ),
+    "Noise for faults that recur": (
+        trusting,
+        "A second task on flexible joints, times better than PD",
+        on(lambda rig: trials.new_task(rig.changed(**HARSH))[0]),
+    ),
+    "The weights' drift": (
+        setting(lambda parts: parts.scales.state, "memory_s", 1e30),
+        "Five minutes of new moves without geometry: the worst minute over the second",
+        on(lambda rig: trials.long_run(rig, 300, False)[0], False, max),
+    ),
     "Patience in a loop that swings": (setting(lambda parts: parts.scales.state, "patient_s", 0), *LOOPS),
     "The sample's weight": (
         setting(lambda parts: parts.gating.arm, "outlying", 0),
@@ -96,7 +112,7 @@ MECHANISMS = {
         on(lambda rig: contact_trials.more_friction(rig, 3)),
     ),
     "The observer": (
-        setting(lambda parts: parts.observers, "clip", 0),
+        setting(lambda parts: parts.observers, "clip_in_use", 0),
         "Cycle 3, times better than PD",
         on(third_cycle),
     ),
