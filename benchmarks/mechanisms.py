@@ -112,7 +112,7 @@ MECHANISMS = {
         on(lambda rig: contact_trials.more_friction(rig, 3)),
     ),
     "The observer": (
-        setting(lambda parts: parts.observers, "clip_in_use", 0),
+        setting(lambda parts: parts.observers, "clip", 0),
         "Cycle 3, times better than PD",
         on(third_cycle),
     ),

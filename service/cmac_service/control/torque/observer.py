@@ -1,6 +1,6 @@
 """The observer: an estimate d of the torque that the model misses, added to the output.
 
-    T·d′ = r − d,   r = applied + M̂·ë − predicted,   |d| ≤ clip + two deviations of the model
+    T·d′ = r − d,   r = applied + M̂·ë − predicted,   |d| ≤ clip
 
 Whatever the weights take over, d gives up in the same tick, so the two never integrate the same error.
 Within its clip it turns PD into PID, with the gains kp + kd/T, kd + M̂/T and kp/T. By Routh's criterion that
@@ -43,7 +43,6 @@ class Observer:
     clip: float
     clip_in_use: float
     inertia: float
-    unsure: float  # The model's deviation, where it is on new ground.
     torque: float  # The mean square of the applied torque, which rises fast and falls slowly.
     acceleration: float  # ë, smoothed.
     missing: float  # r without M̂·ë, smoothed as the rates are.
@@ -101,4 +100,4 @@ def observe(
     estimate = observer.disturbance - learned if share else observer.disturbance
     estimate = smoothed(estimate, residual if share else 0.0, dt, max(time_s + 2 * lead_s - dt / 2, 0.0))
     in_use = observer.clip_in_use * math.sqrt(observer.torque) if observer.torque else 0.0
-    observer.disturbance = within(estimate, min(observer.clip + 2 * observer.unsure, in_use) * (share or 1.0))
+    observer.disturbance = within(estimate, min(observer.clip, in_use) * (share or 1.0))

@@ -187,7 +187,6 @@ def weigh(
         # A path reaches new ground gradually. A knock does so at once, and must not excuse itself.
         most = (innovation.unsure + innovation.allowance**2) * (1 + dt / SLOW_S)
         innovation.unsure = min(variances[j] ** 2 / (variances[j] + _noise(joint, innovation)), most)
-        observers[j].unsure = math.sqrt(innovation.unsure)
         # What friction cannot hold is learned at rest too, or it would last and be taken for a contact.
         excess = scales.errors[j] / (GONE * innovation.allowance)
         unheard = (slack * (1 + grip.stuck_s / IDLE_S)) ** 2 / (1 + excess**2)
