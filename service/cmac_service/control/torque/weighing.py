@@ -202,7 +202,9 @@ def weigh(
     for j in range(count if places[0].acceleration >= 0 else 0):
         sample.row[places[j].acceleration] = scales.rows[QUIET, places[j].acceleration]
         sample.targets[j] = within(sample.targets[j] + answers[QUIET, j] - answers[MEAN, j], MAX_MAGNITUDE)
-    harm = (1 - calm) * state.apart / (state.apart + APART**2) + RINGING * (1 - calm) ** 10 * (run_s > FALL_S)
+    harm = (1 - calm) * state.apart / (state.apart + APART**2)
+    if joints[0].is_arm and run_s > FALL_S:  # A sum of terms may swing with cogging that it cannot hold.
+        harm += RINGING * (1 - calm) ** 10
     if places[0].acceleration < 0:  # Learning then closes a loop through the feedback, however near the path.
         harm = 1.1 - calm
     seconds = _finish(scales, joints, sampler, gating, sample, outside, variances, doubts, dt)
