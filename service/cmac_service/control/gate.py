@@ -115,10 +115,8 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         share = within(joint.slow / joint.allowance, 1.0)
         square = within(joint.slow, OUTLIER * joint.allowance) ** 2
         pending = smoothed(joint.pending, square - joint.wander, dt * activity(gate), WANDER_S)
-        joint.pending, joint.bias = (
-            0.0 if gate.pinned_s or gate.is_touched else pending,
-            smoothed(joint.bias, share, dt, BIAS_S),
-        )
+        joint.pending = 0.0 if gate.pinned_s or gate.is_touched else pending
+        joint.bias = smoothed(joint.bias, share, dt, BIAS_S)
         # While nothing is learned, the model falls behind in all joints. Only a large error is then a sign.
         large = max(joint.large, OUTLIER * math.sqrt(joint.unsure))
         level = large if gate.pinned_s and not joint.is_pinned else GONE * joint.allowance
