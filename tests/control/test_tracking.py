@@ -83,8 +83,11 @@ def test_the_learned_mass_matrix_is_the_arms(pair):
     assert stepped < max(1.5 * updated, 0.05)
 
 
-def test_cogging_is_learned_for_new_moves_too():
-    axis = random_axis(4)
+@pytest.mark.parametrize(
+    "seed", [4, 403], ids=["a linear motor", "a table whose torque goes into its inertia"]
+)
+def test_cogging_is_learned_for_new_moves_too(seed):
+    axis = random_axis(seed)
     ours, rival = run_model(axis, Model(axis.spec())).errors, run_rival(axis).errors
     assert ours[-2] < 2 * rival[-2]
     assert ours[-1] < rival[-1] / 10

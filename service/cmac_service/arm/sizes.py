@@ -20,7 +20,7 @@ _SLOWEST = 0.1  # Of brisk. Tighter limits come from a log in which the joint ha
 _LONE_LINK_M = 0.3  # The reach of an arm whose file gives no length at all.
 _SHORTEST_LINK = 0.08  # Of the reach: links whose frames coincide still have a body.
 _NO_MASS = 1e-4  # kg. Exporters write less than this where they know no mass.
-_STRONGEST = 6.0  # A limit past so many times the torque that holds the file's masses is a placeholder.
+_STRONGEST = 6.0  # A limit past so many times what holds or spins the file's links is a placeholder.
 _LIGHTEST_JOINT = 0.15  # Of the strongest joint's torque: a wrist's is mostly friction, whatever it carries.
 
 
@@ -64,7 +64,7 @@ def measure_arm(arm: Arm) -> Sizes:
     )
     torques, body = np.array([joint.torque or 1.0 for joint in joints]), None
     if arm.has_geometry:
-        body, torques = _measure_body(arm, sliding, spans)
+        body, torques = _measure_body(arm, sliding, spans, accelerations)
     return Sizes(scales, spans, speeds, accelerations, torques, sliding, body)
 
 
@@ -76,7 +76,7 @@ def _scale(joint: Joint, unit: float) -> float:
     return math.tau * (turns if 1 <= turns <= 4 else 1) / span
 
 
-def _measure_body(arm: Arm, sliding: NDArray[np.bool_], spans: Vector) -> tuple[Body, Vector]:
+def _measure_body(arm: Arm, sliding: NDArray[np.bool_], spans: Vector, brisk: Vector) -> tuple[Body, Vector]:
     tree, links = plan_tree(arm), arm.links
     hops = np.array([math.hypot(*link.origin) for link in links]) + sliding * spans / 2
     centers = np.array([math.hypot(*link.center) for link in links])
@@ -91,14 +91,15 @@ def _measure_body(arm: Arm, sliding: NDArray[np.bool_], spans: Vector) -> tuple[
     lengths = np.maximum(lengths, _SHORTEST_LINK * reach)
     levers = np.where(sliding, 1.0, ((paths + lengths) * carries).max(axis=1))
     holding = GRAVITY * (np.where(sliding[:, None], 1.0, paths + lengths / 2) * carries) @ masses
+    rotors = np.array([link.rotor for link in links])
+    spinning = brisk * (rotors + ~sliding * (carries @ [max(link.inertia[:3]) for link in links]))
     as_torque = np.where(sliding, reach / 2, 1.0)
-    usual = np.maximum(holding, _LIGHTEST_JOINT * (holding * as_torque).max() / as_torque)
+    usual = np.max([holding, spinning, _LIGHTEST_JOINT * (holding * as_torque).max() / as_torque], axis=0)
     limits = np.array([joint.torque or math.inf for joint in arm.joints])
     is_weighed = np.count_nonzero(masses > _NO_MASS) > len(masses) / 2
     torques = (
         np.minimum(limits, _STRONGEST * usual) if is_weighed else np.where(limits < math.inf, limits, 1.0)
     )
-    rotors = np.array([link.rotor for link in links])
     names = [joint.name for joint in arm.joints]
     payload_link = names.index(arm.payload_joint or names[-1])
     capacities = torques / (GRAVITY * levers)
