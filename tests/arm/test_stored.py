@@ -20,3 +20,14 @@ def test_a_stored_arm_predicts_and_learns_as_it_did(name):
     assert_allclose(model.predict(expected["x"], dt=0.01), expected["y"], atol=1e-9)
     model.update(expected["x"][0], [1.0, 2.0])
     assert_allclose(model.predict(expected["x"]), expected["y_after_a_sample"], atol=1e-9)
+
+
+def test_it_keeps_the_lengths_of_its_friction_when_it_is_saved_again(tmp_path):
+    Model.load(STORED / "geometry.safetensors").save(tmp_path / "again.safetensors")
+    model, expected = (
+        Model.load(tmp_path / "again.safetensors"),
+        json.loads((STORED / "geometry.json").read_text()),
+    )
+    assert_allclose(model.predict(expected["x"], dt=0.01), expected["y"], atol=1e-9)
+    assert_allclose(model.network.memory_lengths[:3], [2e-4, 1e-3, 5e-3])
+    assert Model(model.spec).network.memory_lengths[0] < 1e-4

@@ -11,8 +11,8 @@ import math
 
 from cmac_service.kernels.jit import Vector, inlined
 
-TURNING_LENGTHS = (2e-4, 1e-3, 5e-3)  # rad: presliding in stiff, usual and soft gears.
-SLIDING_LENGTHS = (2e-5, 1e-4, 5e-4)  # m: the same at a radius of 0.1 m.
+TURNING_LENGTHS = (2e-5, 3e-4, 4e-3)  # rad: presliding in a bare bearing, a stiff gear and a soft one.
+SLIDING_LENGTHS = (2e-6, 3e-5, 4e-4)  # m: the same at a radius of 0.1 m.
 STATES = len(TURNING_LENGTHS)
 _STEADY_S = 0.1  # A row without a history is taken to have moved at its speed for so long.
 

@@ -1,6 +1,6 @@
 """An arm network's arrays, as a model file holds them.
 
-The file also holds the products and priors that its weights belong to, so a later preset cannot change them.
+It also holds the products, lengths and priors of its weights, so a later preset cannot change them.
 """
 
 from collections.abc import Mapping
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from cmac_client.errors import BadFile
 from cmac_service.arm.estimate import TALLY, Estimate
+from cmac_service.arm.friction import TURNING_LENGTHS
 from cmac_service.arm.plan import Plan, Priors
 from cmac_service.arm.signals import SIGNALS
 from cmac_service.arm.standstill import no_standstill
@@ -18,6 +19,7 @@ from cmac_service.kernels.jit import Vector
 from cmac_service.kernels.stored import stored_array
 
 _PRIORS = ("noise", "own", "shared", "load")
+_EARLIER_LENGTHS = (2e-4, 1e-3, 5e-3)  # rad, where `TURNING_LENGTHS` are today. Format 2 holds none.
 
 
 def to_arrays(
@@ -26,13 +28,20 @@ def to_arrays(
     """Copies of all arrays. `previous` is the last full row that friction's memory goes on from, or empty."""
     arrays = _learned(estimate) | {f"priors.{name}": getattr(priors, name) for name in _PRIORS}
     arrays |= {"products": plan.products, "previous": previous, "standstill": standstill}
+    if np.isfinite(plan.lengths).all():  # Position commands have other signals there, with no length.
+        arrays["lengths"] = plan.lengths
     return {f"arm.{name}": array.copy() for name, array in arrays.items()}
 
 
 def stored_preset(plan: Plan, priors: Priors, arrays: Mapping[str, NDArray[Any]]) -> tuple[Plan, Priors]:
-    """The plan and the priors, with the stored products and variances."""
+    """The plan and the priors, with the stored products, lengths and variances."""
     products = _like(arrays, "products", plan.products).copy()
     variances = {name: _like(arrays, f"priors.{name}", getattr(priors, name)).copy() for name in _PRIORS}
+    lengths = plan.lengths
+    if "arm.lengths" in arrays:
+        lengths = _like(arrays, "lengths", lengths).copy()
+    elif np.isfinite(lengths).all():
+        lengths = lengths * np.resize(np.divide(_EARLIER_LENGTHS, TURNING_LENGTHS), len(lengths))
     kinds = (products[products > 0] - 1) % SIGNALS
     is_motor = products > SIGNALS * len(plan.joints)
     if (
@@ -41,9 +50,11 @@ def stored_preset(plan: Plan, priors: Priors, arrays: Mapping[str, NDArray[Any]]
         or not np.isin(kinds, (plan.products[plan.products > 0] - 1) % SIGNALS).all()
         or any((array < 0).any() for array in variances.values())
         or not variances["noise"].all()
+        or (lengths <= 0).any()
+        or (np.isinf(lengths) != np.isinf(plan.lengths)).any()
     ):
-        raise BadFile("the stored products or priors do not suit this arm")
-    return plan._replace(products=products), priors._replace(**variances)
+        raise BadFile("the stored products, lengths or priors do not suit this arm")
+    return plan._replace(products=products, lengths=lengths), priors._replace(**variances)
 
 
 def load(plan: Plan, estimate: Estimate, row_width: int, arrays: Mapping[str, NDArray[Any]]) -> Vector:
