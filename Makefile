@@ -8,15 +8,21 @@ LOWEST_TESTS := tests/logs tests/spec tests/arm/test_physical.py tests/demo/test
 	$(patsubst %,tests/api/test_%.py,access bad_input management openapi streams) \
 	$(patsubst %,tests/storage/test_%.py,commands folder formats modelfile released)
 
-.PHONY: demo test test-lowest test-lerobot lint docs bench pins
+.PHONY: demo test test-external test-lowest test-lerobot lint docs bench pins
 
 demo: .venv/.demo
 	$(BIN)/cmac-service demo $(ARGS)
 
 # The kernels are compiled once here, not by each test process at the same time.
+# Many tests wait for the clock, so it takes three processes to keep two cores busy.
 test: .venv/.test
 	$(BIN)/cmac-service compile
-	$(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist worksteal -m "not external" $(ARGS)
+
+# The other tests. They drive browsers, C and C++ compilers, qemu, nginx, libfranka and Python 3.10.
+test-external: .venv/.test
+	$(BIN)/cmac-service compile
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m external $(ARGS)
 
 # What leans most on the libraries, with each at the lowest version that pyproject.toml allows.
 test-lowest: .venv-lowest/.test

@@ -1,13 +1,23 @@
-"""Real servers, each a process of its own on a free loopback port."""
+"""Real servers, each a process of its own on a free loopback port, and the tests that need other programs."""
 
 import os
+import shutil
 import signal
 import uuid
 
 import pytest
 from threadpoolctl import threadpool_limits
 
+from cmac_client import Client
 from support.rigs.servers import Server
+
+# A test that uses one of these fixtures is marked `external`, with these programs.
+PROGRAMS = {
+    "browser": ["chromium"],
+    "cpp_build": ["cmake"],
+    "compiled": ["gcc", "g++"],
+    "board": ["arm-none-eabi-gcc", "qemu-system-arm"],
+}
 
 
 def pytest_configure():
@@ -18,11 +28,31 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with Ctrl-C ignored.
 
 
+def pytest_itemcollected(item):
+    for fixture in PROGRAMS.keys() & item.fixturenames:
+        item.add_marker(pytest.mark.external(*PROGRAMS[fixture]))
+
+
+def pytest_runtest_setup(item):
+    """In CI nothing is skipped, so a program that is missing fails its tests."""
+    path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
+    programs = [program for mark in item.iter_markers("external") for program in mark.args]
+    missing = [program for program in programs if not shutil.which(program, path=path)]
+    if missing and not os.environ.get("CI"):
+        pytest.skip(f"needs {', '.join(missing)}")
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """One server for all tests. Give each model a name of its own."""
     with Server(tmp_path_factory.mktemp("server") / "data") as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    with Client(server.url, "") as connected:
+        yield connected
 
 
 @pytest.fixture

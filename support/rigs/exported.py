@@ -1,7 +1,6 @@
 """Compiles an exported header, with every warning an error, and runs it here or on an emulated Cortex-M4F."""
 
 import ctypes
-import shutil
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,6 @@ import numpy as np
 FIRMWARE = Path(__file__).parents[1] / "firmware"
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wdouble-promotion", "-Werror"]
 CORTEX_M4F = ["-mcpu=cortex-m4", "-mthumb", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard", "-O2"]
-CORTEX_TOOLS = "arm-none-eabi-gcc", "qemu-system-arm"
 KNOWN_INSTRUCTIONS = 200_000  # In the loop that the firmware times first.
 
 HOST = """
@@ -33,10 +31,6 @@ def run(*command):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, stdin=subprocess.DEVNULL)
     assert done.returncode == 0, done.stderr[:3000]
     return done.stdout + done.stderr
-
-
-def missing(*tools):
-    return [tool for tool in tools if not shutil.which(tool)]
 
 
 class Host:

@@ -1,14 +1,6 @@
 import httpx
 import pytest
 
-from cmac_client import Client
-
-
-@pytest.fixture(scope="session")
-def client(server):
-    with Client(server.url, "") as connected:
-        yield connected
-
 
 @pytest.fixture(scope="session")
 def http(server):

@@ -26,7 +26,7 @@ from cmac_service.api.listener import SPARE_SOCKETS, URGENT_PLACES, Connections
 from cmac_service.api.roles import Role
 from support.oracles.closed_form import paper_spec
 from support.plants.traffic import arm_spec
-from support.rigs.nginx import DOCKER, NGINX, nginx
+from support.rigs.nginx import DOCKER, nginx
 from support.rigs.servers import Server
 
 ADMIN, CONTROL, READ = "secret-admin", "secret-control", "secret-read"
@@ -179,7 +179,7 @@ def test_the_server_probes_a_silent_peer(server):
     assert seconds_to_first_probe(server.port) <= DEAD_PEER_S / 2
 
 
-@pytest.mark.skipif(not NGINX, reason="needs nginx")
+@pytest.mark.external("nginx")
 @pytest.mark.parametrize("file", ["nginx.conf", "nginx-tls.conf"])
 def test_the_shipped_proxies_probe_a_silent_peer(tmp_path, file):
     trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "both.pem")

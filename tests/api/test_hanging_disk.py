@@ -1,6 +1,5 @@
 """A disk that stops answering is reported, and keeps no caller waiting. The robot can still be stopped."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -11,6 +10,7 @@ from cmac_client import Client
 from cmac_client.errors import StorageError
 from support.oracles.closed_form import paper_spec
 from support.rigs.servers import Server, patched
+from support.rigs.waiting import eventually
 
 HANGING = """
     import os, time
@@ -41,12 +41,6 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture(scope="module")
-def client(server):
-    with Client(server.url, "") as connected:
-        yield connected
-
-
 @pytest.fixture
 def name(client, create):
     """A model with the checkpoint `good` of one sample, and two samples since."""
@@ -61,13 +55,6 @@ def health(server):
     return httpx.get(f"{server.url}/healthz", trust_env=False).json()
 
 
-def wait_until(is_so):
-    deadline = time.monotonic() + 60
-    while not is_so():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @contextmanager
 def hanging(server, call):
     (flag := server.data.parent / call).touch()
@@ -75,13 +62,13 @@ def hanging(server, call):
         yield
     finally:
         flag.unlink()
-        wait_until(lambda: health(server)["status"] == "ok")
+        eventually(lambda: health(server)["status"] == "ok", pause=0.02)
 
 
 def test_health_the_alert_and_the_status_say_so_until_it_answers_again(server, client, name):
     with hanging(server, "fsync"):
         client.update(name, [0.5], [1])
-        wait_until(lambda: health(server)["status"] == "degraded")
+        eventually(lambda: health(server)["status"] == "degraded", pause=0.02)
         assert [(it["kind"], it["model"]) for it in health(server)["problems"]] == [("storage", name)]
         assert "\ncmac_problems 1.0\n" in httpx.get(f"{server.url}/metrics", trust_env=False).text
         assert "has not answered" in client.status(name)["storage"]["failure"]

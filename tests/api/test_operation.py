@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import httpx
@@ -22,6 +21,7 @@ from cmac_service.storage.folder import Folder
 from support.oracles.closed_form import paper_spec
 from support.plants.traffic import Plant, arm_spec, everywhere
 from support.rigs.servers import Server, patched
+from support.rigs.waiting import eventually
 from tests.spec.test_read_back import LINE
 
 
@@ -29,13 +29,6 @@ def problems(server):
     health = httpx.get(f"{server.url}/healthz", trust_env=False).json()
     assert (health["status"] == "ok") == (not health["problems"])
     return {(problem["model"], problem["kind"]) for problem in health["problems"]}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_declared_models_are_made_and_bad_ones_stop_no_others(start_server, tmp_path):
@@ -78,7 +71,7 @@ def test_a_full_disk_shows_in_health_and_metrics_while_control_goes_on(start_ser
             plant.run(stream.step, 300)
             assert client.freeze("arm")["samples"] > samples
             resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
-            wait_until(lambda: not problems(server))
+            eventually(lambda: not problems(server), pause=0.02)
 
 
 @pytest.mark.parametrize(

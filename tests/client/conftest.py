@@ -22,7 +22,7 @@ def bridge(cpp_build):
     return cpp_client.load(cpp_build)
 
 
-@pytest.fixture(params=["python", "cpp"])
+@pytest.fixture(params=["python", pytest.param("cpp", marks=pytest.mark.external("cmake"))])
 def language(request):
     return request.param
 

@@ -4,7 +4,6 @@ import contextlib
 import json
 import struct
 import threading
-import time
 
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
@@ -13,15 +12,6 @@ from websockets.sync.server import serve
 def step_reply(request, *y, flags=0):
     _, _, lead, _, number = struct.unpack_from("<BBHIQ", request)
     return struct.pack(f"<BBHIQ{len(y)}d", 3, flags, lead, 0, number, *y)
-
-
-def eventually(condition, meanwhile=lambda: None, pause=0.001):
-    """Wait for something that must happen. The deadline only keeps a broken build from hanging."""
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        meanwhile()
-        time.sleep(pause)
 
 
 class Scripted:

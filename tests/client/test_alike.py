@@ -15,7 +15,7 @@ from cmac_client import Flag
 from cmac_client.errors import BadInput, error_class
 from cmac_client.prediction import Prediction
 from cmac_service import Model, arm_spec
-from tests.client.scripted import eventually
+from support.rigs.waiting import eventually
 
 RATE_HZ = 100
 TIME = np.arange(300)[:, None] / RATE_HZ

@@ -1,7 +1,6 @@
 """`Dynamics` in NumPy and in C, held to the model and to MuJoCo by the same cases."""
 
 import json
-import shutil
 import subprocess
 from functools import cache, partial
 from pathlib import Path
@@ -225,7 +224,7 @@ def test_only_an_arm_with_torque_commands_has_dynamics(client, create, bridge):
                 call()
 
 
-@pytest.mark.skipif(not shutil.which("gcc"), reason="there is no C compiler")
+@pytest.mark.external("gcc")
 def test_the_evaluation_is_plain_c99():
     header = Path(__file__).parents[2] / "clients/cpp/include/cmac/dynamics.h"
     flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only"]

@@ -18,7 +18,8 @@ from support.plants.soft_arm import RATE_HZ, trained
 from support.plants.traffic import arm_spec
 from support.rigs.cpp_client import CppRealtime
 from support.rigs.outages import Ride, Rider, Stalled
-from tests.client.scripted import Scripted, eventually, step_reply
+from support.rigs.waiting import eventually
+from tests.client.scripted import Scripted, step_reply
 
 ANSWERED = {"live", "holding"}
 # The arm, whether its spec has geometry, and its rider's settings.

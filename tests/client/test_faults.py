@@ -11,7 +11,7 @@ from cmac_client import Client
 from support.plants.paced_arm import ROBOT, WINDOW_S, PacedArm
 from support.rigs.cpp_client import CppRealtime
 from support.rigs.proxy import Proxy
-from tests.client.scripted import eventually
+from support.rigs.waiting import eventually
 
 RATE_HZ = 500
 SAMPLES_HZ = 100  # At least: a sample stands for several ticks.

@@ -21,6 +21,7 @@ KILL, KNOCK, RESTART, BACK = 2 * CYCLE, 2 * CYCLE + 1000, 2 * CYCLE + 1500, 3 * 
 NUDGE = 1000  # Of guiding.
 
 
+@pytest.mark.external
 def test_it_tracks_fifty_times_better_within_the_limits_and_rides_out_a_killed_server(start_server):
     server, restarted = start_server(), []
 
@@ -54,6 +55,7 @@ def test_it_tracks_fifty_times_better_within_the_limits_and_rides_out_a_killed_s
     assert moved[:NUDGE].max() < 0.002 and 0.005 < moved[-1, 0] < 0.5  # It stays, gives way, and stops.
 
 
+@pytest.mark.external
 def test_it_does_not_move_an_arm_that_is_near_the_end_of_a_range(server):
     with SimulatedFranka(start=(-2.6, *START[1:])) as robot:
         status, printed = robot.run_example(server.url, "--model", "cramped")

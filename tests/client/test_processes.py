@@ -17,7 +17,7 @@ from cmac_client.dialing import dial
 from cmac_client.endpoint import Endpoint
 from cmac_client.errors import Busy, ConnectionLost, Timeout
 from support.plants.traffic import arm_spec
-from tests.client.scripted import eventually
+from support.rigs.waiting import eventually
 
 LINE = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": "y"}]}
 X = np.linspace(0, 1, 100)[:, None]

@@ -52,6 +52,7 @@ def find_python310():
     pytest.skip("there is no Python 3.10; the lint still checks the client's types against it")
 
 
+@pytest.mark.external
 def test_the_client_runs_on_python_310(client, create, tmp_path):
     python = ENVIRONMENT / "bin" / "python"
     clean = {key: value for key, value in os.environ.items() if key not in ("PYTHONPATH", "PIP_CONSTRAINT")}

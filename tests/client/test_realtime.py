@@ -13,7 +13,8 @@ import pytest
 from cmac_client import Client
 from cmac_client.errors import BadInput, ConnectionLost, Forbidden, Mismatch, Timeout, Unsupported
 from support.rigs.pauses import Watched
-from tests.client.scripted import Scripted, eventually, step_reply
+from support.rigs.waiting import eventually
+from tests.client.scripted import Scripted, step_reply
 
 
 def four(websocket, request):
@@ -224,6 +225,7 @@ def test_contact_and_outside_torque_come_with_the_replies_and_go_with_a_restart(
     assert parts(server.requests[0]) == (2 + 8 + 32 + 64 + 128, 1, 1, [1, 2, 3, 0, 4, 5])
 
 
+@pytest.mark.external("cmake")
 @pytest.mark.parametrize("language", ["cpp"])
 def test_cpp_io_thread_takes_its_priority_and_cpus(realtime):
     def threads():
@@ -339,6 +341,7 @@ def test_connecting_has_a_deadline(realtime):
             realtime(url, "m", timeout=0.05)
 
 
+@pytest.mark.external("cmake")
 @pytest.mark.parametrize("language", ["cpp"])
 def test_cpp_step_allocates_nothing_and_takes_no_lock(realtime):
     with Scripted(four) as server, realtime(server.url, "m", fade_s=0.02) as model:

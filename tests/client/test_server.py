@@ -28,7 +28,7 @@ from cmac_service import Model
 from support.rigs.pauses import Watched
 from support.rigs.proxy import Proxy
 from support.rigs.servers import Server
-from tests.client.scripted import eventually
+from support.rigs.waiting import eventually
 
 CURVE = {"inputs": [{"name": "x", "min": 0, "max": 1}], "outputs": [{"name": "y"}, {"name": "z"}]}
 X = np.linspace(0, 1, 30)[:, None]

@@ -21,7 +21,8 @@ from cmac_client.errors import (
     Timeout,
     WrongShape,
 )
-from tests.client.scripted import Scripted, eventually, step_reply
+from support.rigs.waiting import eventually
+from tests.client.scripted import Scripted, step_reply
 
 
 def echo(websocket, request):

@@ -1,19 +1,10 @@
-import os
-import shutil
 import uuid
 
 import pytest
 from playwright.sync_api import expect
 
-from cmac_client import Client
 from support.rigs.browser import chromium
 from support.rigs.viewer import PATIENCE_S
-
-
-@pytest.fixture(scope="module")
-def client(server):
-    with Client(server.url, "") as connected:
-        yield connected
 
 
 @pytest.fixture
@@ -28,8 +19,6 @@ def name(client):
 @pytest.fixture(scope="module")
 def browser():
     """For one module only: while Playwright runs, no other event loop can in this thread."""
-    if shutil.which("chromium") is None and not os.environ.get("CI"):
-        pytest.skip("there is no `chromium` on PATH")
     expect.set_options(timeout=1000 * PATIENCE_S)
     with chromium() as launched:
         yield launched

@@ -1,6 +1,5 @@
 """Signing in and a whole visit, in Chromium and in Firefox, over TLS behind the shipped nginx."""
 
-import os
 import re
 import signal
 
@@ -11,19 +10,19 @@ from playwright.sync_api import expect
 from cmac_client import Client
 from support.plants.traffic import Plant, arm_spec
 from support.rigs.firefox import ENTER, FIREFOX, firefox
-from support.rigs.nginx import DOCKER, NGINX, nginx
+from support.rigs.nginx import DOCKER, nginx
 from support.rigs.servers import Server
 from tests.dashboard.looking import BLUE, PIXELS, button, sign_in
 
 ADMIN, CONTROLLER, READER = "secret/admin+?>", "secret-control", "secret-read"
 STORED = "localStorage.length + document.cookie.length"  # What would outlive the tab.
 
+pytestmark = pytest.mark.external("nginx")
+
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     """A server with tokens. Its `url` is the proxy's, and its `admin` checks the proxy's certificate."""
-    if NGINX is None and not os.environ.get("CI"):
-        pytest.skip("there is no `nginx` on PATH")
     folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
     certificate = authority.issue_cert("127.0.0.1")
     (folder / "tls").mkdir()
@@ -54,7 +53,7 @@ def assert_token_stayed_private(guarded, addresses, stored):
     assert stored == 0
 
 
-@pytest.mark.skipif(not FIREFOX and not os.environ.get("CI"), reason="there is no Firefox on PATH")
+@pytest.mark.external(FIREFOX or "firefox-esr")
 def test_a_visit_in_firefox(guarded, admin, tmp_path):
     admin.create("arm", arm_spec(2, 250))
     with admin.stream("arm") as stream:

@@ -3,16 +3,9 @@
 import pytest
 from numpy.testing import assert_allclose
 
-from cmac_client import Client
 from cmac_service import Model
 from cmac_service.cli.main import main
 from support.plants.traffic import arm_spec, everywhere
-
-
-@pytest.fixture
-def client(server):
-    with Client(server.url) as client:
-        yield client
 
 
 @pytest.fixture

@@ -13,12 +13,6 @@ from tests.storage.models import SPEC, batch
 
 
 @pytest.fixture
-def client(server):
-    with Client(server.url) as client:
-        yield client
-
-
-@pytest.fixture
 def run(server, capsys):
     def run(*words, status=0):
         assert main([*map(str, words), "--url", server.url]) == status

@@ -10,12 +10,12 @@ from numpy.testing import assert_allclose
 
 from cmac_client import Client
 from cmac_client.errors import NotReady, Unauthorized, Unsupported
-from support.rigs.nginx import DOCKER, NGINX, nginx
+from support.rigs.nginx import DOCKER, nginx
 from tests.storage.models import PROBES, SPEC, batch, never_stored
 
 TOKEN = "a-fleet's-token"
 
-pytestmark = pytest.mark.skipif(not NGINX, reason="needs nginx")
+pytestmark = pytest.mark.external("nginx")
 
 
 @contextmanager

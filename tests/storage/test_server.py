@@ -1,7 +1,5 @@
 """The same promises, from a real server."""
 
-import time
-
 import httpx
 import pytest
 from numpy.testing import assert_allclose
@@ -11,15 +9,9 @@ from cmac_client.errors import Conflict, Frozen, StorageError
 from cmac_service.storage.folder import Folder
 from support.plants.torque_arms import rods
 from support.rigs.kills import Trial
+from support.rigs.waiting import eventually
 from tests.storage.disks import full_disk
 from tests.storage.models import PROBES, SPEC, batch, never_stored
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_each_restart_after_a_kill_equals_a_serial_replay(tmp_path):
@@ -43,11 +35,11 @@ def test_a_full_disk_shows_while_learning_goes_on_and_heals(start_server):
         with full_disk(pid=server.process.pid), client.stream("arm") as stream:
             for seed in seeds:
                 stream.update(*batch(seed))
-                wait_for(lambda: signs() == ("degraded", True))
+                eventually(lambda: signs() == ("degraded", True), pause=0.02)
             with pytest.raises(StorageError):
                 client.save("arm")
             assert client.freeze("arm")["mode"] == "frozen"
-        wait_for(lambda: signs() == ("ok", False))
+        eventually(lambda: signs() == ("ok", False), pause=0.02)
     server.kill()
     with Client(start_server().url) as client:
         assert client.status("arm")["mode"] == "frozen"
