@@ -60,8 +60,9 @@ def test_models_leave_room_for_a_rollback_beside_a_long_update():
     for _ in range(2):
         with Lease(memory) as lease:
             lease.take(20 * MIB, "a copy and a body")
-            with pytest.raises(LimitExceeded, match="a reply"):
+            with pytest.raises(LimitExceeded, match=r"a reply does not fit.*smaller parts"):
                 lease.take(1, "a reply")
+    assert not memory.is_crowded
 
 
 def await_room(http):

@@ -15,8 +15,9 @@ from contextlib import suppress
 from ssl import SSLContext
 
 from cmac_client.errors import LimitExceeded
-from cmac_service.api.dead_peers import is_dead, probe_when_idle
+from cmac_service.api.dead_peers import has_stopped_reading, is_dead, probe_when_idle
 from cmac_service.api.roles import Role
+from cmac_service.hosting.memory import Memory
 
 HANDSHAKE_S = 15.0  # For TLS.
 SPARE_SOCKETS = 256  # Beyond the limit, so that a newcomer has time to send its token.
@@ -75,13 +76,18 @@ class Connections:
             opening.add_done_callback(self._opening.discard)
             await asyncio.sleep(0)  # A burst of connections must not keep out a tick.
 
-    async def drop_dead_peers(self) -> None:
-        """Runs until it is cancelled."""
+    async def drop_dead_peers(self, memory: Memory) -> None:
+        """Runs until it is cancelled.
+
+        A peer that has stopped reading may only be in a debugger. But its reply holds memory, so it is
+        dropped once another request has been refused for lack of that.
+        """
         while True:
             await asyncio.sleep(SWEEP_S)
+            is_crowded, memory.is_crowded = memory.is_crowded, False
             for peer in list(self._in_use):
                 with suppress(OSError):  # It has closed meanwhile.
-                    if is_dead(peer):
+                    if is_dead(peer) or (is_crowded and has_stopped_reading(peer)):
                         _hang_up(peer)
                 await asyncio.sleep(0)
 

@@ -111,8 +111,8 @@ class _Server:
         await run_in_threadpool(int)  # Starlette imports its backend at first use, which takes many ticks.
         await self._host.start(declared)
         log.info("ready, with %d models in %s", len(self._host.models), self._host.folder.path)
-        chores = map(asyncio.create_task, (self._host.expire_deleted(), self._connections.drop_dead_peers()))
-        tasks = [accepting, *chores]
+        chores = self._host.expire_deleted(), self._connections.drop_dead_peers(self._host.memory)
+        tasks = [accepting, *map(asyncio.create_task, chores)]
         await self._stop.wait()
         for task in tasks:
             task.cancel()

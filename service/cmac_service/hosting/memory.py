@@ -30,6 +30,7 @@ class Memory:
     def __init__(self, limit: int) -> None:
         self.limit = limit
         self.models: dict[str, Footprint] = {}
+        self.is_crowded = False  # A request was refused only because of others. Whoever makes room clears it.
         self._leased = 0
         self._lock = threading.RLock()
 
@@ -63,16 +64,17 @@ class Memory:
             self.models[name] = before
             raise
 
-    def take(self, size: int, what: str) -> None:
-        """Enter a request's bytes, or raise `LimitExceeded`. It never waits, so no request blocks another."""
+    def take(self, size: int, held: int, what: str) -> None:
+        """Enter more bytes for a request that has `held`, or raise. Waiting would let one block another."""
         largest = self._largest()
         room = max(self.limit - self.reserved - LOAD_COPIES * largest, self._least_room(largest))
         with self._lock:
             if self._leased + size > room:
-                raise LimitExceeded(
-                    f"{what} does not fit in the {room / MIB:,.1f} MiB that the models leave for requests; "
-                    "send it in smaller parts, or raise --max-memory"
-                )
+                fault = f"{what} does not fit in the {room / MIB:,.1f} MiB that the models leave for requests"
+                if held + size > room:
+                    raise LimitExceeded(f"{fault}; send it in smaller parts, or raise --max-memory")
+                self.is_crowded = True
+                raise LimitExceeded(f"{fault}, beside other requests; try again, or raise --max-memory")
             self._leased += size
 
     def give_back(self, size: int) -> None:
@@ -95,7 +97,7 @@ class Lease:
 
     def take(self, size: int, what: str) -> None:
         """Take more bytes, or raise `LimitExceeded` with `what` in its message."""
-        self._memory.take(size, what)
+        self._memory.take(size, self._size, what)
         self._size += size
 
     def end(self) -> None:
