@@ -185,11 +185,19 @@ def test_the_table_and_the_plot_keep_names_as_text(tmp_path, capsys):
     [
         (["--plot", "fit.png"], "pip install matplotlib"),
         (["--save", "nowhere/arm.model"], "its folder does not exist"),
-        (["--save", "log.csv"], "is one of the logs"),
+        (["--save", "log.csv"], "what is being read"),
+        (["--robot", "arm.urdf", "--save", "./arm.urdf"], "what is being read"),
+        (["--robot", "arm.urdf", "--save-spec", "arm.urdf"], "what is being read"),
+        (["--spec", "arm.json", "--save", "arm.json"], "what is being read"),
+        (["--save", "locked/arm.model"], "a file that you may write"),
         (["--spec", "absent.toml"], "cannot read the spec"),
     ],
 )
-def test_what_cannot_work_is_refused_before_the_work(run, monkeypatch, options, cause):
+def test_what_cannot_work_is_refused_before_the_work(run, monkeypatch, tmp_path, options, cause):
+    arm_spec(tmp_path / "arm.json")
+    (tmp_path / "arm.urdf").touch()
+    (tmp_path / "locked").mkdir()
+    monkeypatch.setattr("os.access", lambda path, _: "locked" not in str(path))  # Root may write anywhere.
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     message = run(["fit", "log.csv", *ARM, *options], arm_columns(100))
     assert cause in message

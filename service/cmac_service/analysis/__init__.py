@@ -1,4 +1,4 @@
-"""Generalization error, advice on a spec, the papers' figures, and learning from logs.
+"""Generalization error, advice on a spec, and the papers' figures.
 
 Names load on first use, so that the command line starts without numba.
 """

@@ -16,13 +16,9 @@ from cmac_service.api.calls import Call
 from cmac_service.api.json_process import JsonProcess
 from cmac_service.api.json_rows import bare_not_finite
 
-__all__ = ["SMALL_BYTES", "C", "as_array", "parse"]
-
 C = TypeVar("C", bound=Call)
 
-SPARE_LISTS = (
-    1024  # Beside a call's rows. With some to spare, a few rows too many are refused by their count.
-)
+SPARE_LISTS = 1024  # Beside a call's rows, so that a few rows too many are refused by their count.
 
 _MEMBERS = ("list[", "float")  # How pydantic names the members of `Rows` in a fault's place.
 _process = JsonProcess()

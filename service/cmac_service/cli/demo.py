@@ -16,6 +16,7 @@ from rich.console import Console
 import cmac_service
 from cmac_client import Client
 from cmac_client.errors import BadInput, Unsupported
+from cmac_service.cli.destinations import check_destination, check_plot
 from cmac_service.cli.manage import find_token
 from cmac_service.cli.own_server import OwnServer
 
@@ -74,8 +75,8 @@ def run(args: argparse.Namespace) -> int:
     """Run the command, and return its exit status."""
     if missing := [name for name in ("mujoco", "matplotlib") if find_spec(name) is None]:
         raise Unsupported(f"the demo needs {' and '.join(missing)}: pip install {' '.join(missing)}")
-    _check_destination("--plot", args.plot, [".png", ".svg", ".pdf"])
-    _check_destination("--animation", args.animation, [".gif", ".webp"])
+    check_plot(args.plot)
+    check_destination("--animation", args.animation, [".gif", ".webp"])
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that the model is deleted.
     # The demo draws with matplotlib, and must not depend on a working OpenGL, which MuJoCo loads on import.
     os.environ["MUJOCO_GL"] = "disable"
@@ -141,18 +142,6 @@ def _connector(args: argparse.Namespace, stack: ExitStack) -> Callable[[], Clien
     client.wait_ready(5)
     client.models()  # Fails on a wrong token.
     return lambda: client
-
-
-def _check_destination(flag: str, path: Path | None, suffixes: list[str]) -> None:
-    """Before the run, which is too long to lose to a typing error."""
-    if path is None:
-        return
-    if path.suffix.lower() not in suffixes:
-        raise BadInput(f"{flag} takes a name that ends in {' or '.join(suffixes)}, got {str(path)!r}")
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise BadInput(
-            f"cannot write {path.absolute()}; give {flag} a file in a folder that you can write to"
-        )
 
 
 def _within(low: float, high: float, kind: type = float) -> Callable[[str], float]:

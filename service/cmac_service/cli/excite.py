@@ -4,11 +4,11 @@ import argparse
 import csv
 import sys
 from contextlib import nullcontext
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from cmac_client.errors import BadInput, Unsupported
+from cmac_client.errors import BadInput
+from cmac_service.cli.destinations import check_destination, check_plot
 
 if TYPE_CHECKING:
     from cmac_service.kernels.jit import Matrix
@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> int:
     from cmac_service.arm.excitation_limits import predicted_torques
     from cmac_service.excite import arm_network, excitation
 
-    _check_outputs(args)
+    check_destination("OUT", args.out, [".csv"])
+    check_plot(args.plot)
     ranges, source = _ranges(args.range), _read(args)
     network = arm_network(source)
     rows = excitation(
@@ -70,18 +71,6 @@ def run(args: argparse.Namespace) -> int:
         _write(network.arm, rows, file)
     _summarise(network.arm, rows, predicted_torques(network, rows))
     return 0
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    if args.out and args.out.suffix.lower() != ".csv":
-        raise BadInput(f"the motion is written as CSV; name the file {args.out.stem}.csv")
-    if args.plot and args.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise BadInput(f"--plot takes a .png, .svg or .pdf file, got {args.plot}")
-    if args.plot and find_spec("matplotlib") is None:
-        raise Unsupported("--plot needs Matplotlib: pip install matplotlib")
-    for path in filter(None, (args.out, args.plot)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise BadInput(f"cannot write {path}: it is a folder, or its folder does not exist")
 
 
 def _ranges(given: list[list[str]]) -> dict[str, tuple[float, float]]:
@@ -108,8 +97,11 @@ def _read(args: argparse.Namespace) -> "Spec | Model":
         return parse_spec(args.source) if suffix in (".json", ".toml") else Model.load(args.source)
     description = describe_robot(args.source, args.joints)
     guessed = dict.fromkeys(key for keys in description.guessed.values() for key in keys)
-    guesses = f"the file does not state every {', '.join(guessed)}; `cmac-service spec` shows the guesses"
-    for note in description.notes + [guesses] * bool(guessed):
+    if guessed:
+        description.notes.append(
+            f"the file does not state every {', '.join(guessed)}; `cmac-service spec` shows the guesses"
+        )
+    for note in description.notes:
         print(f"note: {note}", file=sys.stderr)
     return parse_spec(
         {"arm": description.spec["arm"] | ({} if args.rate is None else {"rate_hz": args.rate})}

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from cmac_client.errors import BadFile, BadInput, CmacError
+from cmac_service.cli.destinations import check_destination
 from cmac_service.cli.manage import add_server_arguments, connect
 
 if TYPE_CHECKING:
@@ -55,11 +56,7 @@ def _check(args: argparse.Namespace) -> None:
         raise BadInput("--robot goes with an .xml or a .urdf; a header needs only the model")
     if suffix != ".h" and (args.single or args.name is not None):
         raise BadInput("--name and --single go with a C header, OUT.h")
-    if out.is_dir() or not out.parent.is_dir():
-        raise BadInput(f"cannot write {out}: it is a folder, or its folder does not exist")
-    for source in filter(None, (Path(args.model), args.robot)):
-        if out.exists() and source.exists() and out.samefile(source):
-            raise BadInput(f"{out} is what is being read; write to another file")
+    check_destination("OUT", out, reads=[Path(args.model), args.robot])
 
 
 def _load(args: argparse.Namespace) -> "Model":

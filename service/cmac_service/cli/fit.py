@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from cmac_client.errors import BadInput
-from cmac_service.cli.log_options import add_log_arguments, check_destination, report, request_from
+from cmac_service.cli.destinations import check_destination
+from cmac_service.cli.log_options import add_log_arguments, report, request_from
 from cmac_service.cli.manage import add_server_arguments, connect
 
 if TYPE_CHECKING:
@@ -47,8 +48,8 @@ def run(args: argparse.Namespace) -> int:
     if args.joints and not args.robot:
         raise BadInput("--joints chooses among a robot file's joints; give --robot too")
     spec = parse_spec(args.spec) if args.spec else args.robot and RobotFile(args.robot, args.joints)
-    for path in filter(None, (args.save, args.save_spec)):
-        check_destination(path, args)
+    check_destination("--save", args.save, reads=[*args.paths, args.robot, args.spec])
+    check_destination("--save-spec", args.save_spec, reads=[*args.paths, args.robot])
     if args.save_spec and args.save_spec.suffix.lower() == ".toml":
         raise BadInput(f"--save-spec writes JSON; name the file {args.save_spec.with_suffix('.json')}")
     client = connect(args) if args.upload else None

@@ -3,11 +3,10 @@
 import argparse
 import json
 from dataclasses import fields
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cmac_client.errors import BadInput, Unsupported
+from cmac_service.cli.destinations import check_plot
 from cmac_service.logs.request import Request
 from cmac_service.logs.units import SIZES
 
@@ -58,23 +57,8 @@ def add_log_arguments(parser: argparse.ArgumentParser) -> None:
 
 def request_from(args: argparse.Namespace) -> Request:
     """Also refuse now what would otherwise fail after the work."""
-    if args.plot:
-        if args.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-            raise BadInput(f"--plot takes a .png, .svg or .pdf file, got {args.plot}")
-        if find_spec("matplotlib") is None:
-            raise Unsupported("--plot needs Matplotlib: pip install matplotlib")
-        check_destination(args.plot, args)
+    check_plot(args.plot, reads=args.paths)
     return Request(**{field.name: getattr(args, field.name) for field in fields(Request)})
-
-
-def check_destination(path: Path, args: argparse.Namespace) -> None:
-    """Refuse a file that cannot be written, or that is one of the logs."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise BadInput(
-            f"cannot write {path}: {'it is a folder' if path.is_dir() else 'its folder does not exist'}"
-        )
-    if any(path.resolve() == log.resolve() for log in args.paths):
-        raise BadInput(f"{path} is one of the logs; write to another file")
 
 
 def report(result: "Result", observer: "Observer", args: argparse.Namespace) -> None:

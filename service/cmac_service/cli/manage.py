@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from cmac_client.errors import BadInput, Unsupported
-from cmac_service.logs.fitting.identified import describe
+from cmac_service.logs.fitting.identified import aligned, describe
 
 if TYPE_CHECKING:
     from cmac_client.client import Client
@@ -207,14 +207,13 @@ def _show(
         facts["terms"] = (
             f"{len(spec['terms'])}, learned by {spec['learner']['kind']} (--json has the whole spec)"
         )
-    width = max(map(len, facts))
     outputs = [
         {"output": column["name"]} | {key: values[place] for key, values in by_output.items()}
         for place, column in enumerate(spec["outputs"])
     ]
     dated = [{**each, "snapshot": each["name"], "time": time.ctime(each["time"])} for each in snapshots]
     parts = [
-        "\n".join(f"{key:{width}}  {_cell(value)}" for key, value in facts.items()),
+        "\n".join(aligned([[key, _cell(value)] for key, value in facts.items()])),
         _table(("output", *by_output), outputs),
         "\n".join(describe(parameters)),
         _table(("snapshot", "kind", "samples", "time", "bytes", "id"), dated),
@@ -224,8 +223,7 @@ def _show(
 
 def _table(columns: tuple[str, ...], rows: list[dict[str, Any]]) -> str:
     cells = [[key.upper() for key in columns], *([_cell(row[key]) for key in columns] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join(aligned(cells))
 
 
 def _cell(value: Any) -> str:

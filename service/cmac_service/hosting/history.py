@@ -25,6 +25,7 @@ from cmac_service.storage.catalog import Checkpoint, SnapshotInfo
 from cmac_service.storage.disk import reporting
 from cmac_service.storage.names import LATEST, check_checkpoint_name, check_name
 from cmac_service.storage.snapshots import TURN_S, Occupied
+from cmac_service.storage.worker import on_own_thread
 from cmac_service.storage.workspace import LOAD_COPIES
 
 T = TypeVar("T")
@@ -118,7 +119,9 @@ async def _keep(host: Host, name: str, snapshot: str, path: Path, mode: str) -> 
                 await host.remove(name)
                 raise
         hosted = host.get(name)
-    kept = await _on_own_thread(partial(hosted.store.archive.keep, snapshot, path))
+    kept = await asyncio.wrap_future(
+        on_own_thread("load", partial(hosted.store.archive.keep, snapshot, path))
+    )
     hosted.recorder.mark("checkpoint", f"{snapshot!r} uploaded")
     return kept
 
@@ -129,7 +132,7 @@ async def _replace(
     """It takes effect before its reply or never, even if the disk is late: the weights move a robot."""
     async with host.hold(name):
         hosted = host.get(name)
-        preparing = asyncio.ensure_future(_on_own_thread(partial(prepare, hosted.store.archive)))
+        preparing = asyncio.wrap_future(on_own_thread("load", partial(prepare, hosted.store.archive)))
         try:
             storing = await hosted.replace(await unless_disk_hangs(preparing))
         finally:
@@ -172,12 +175,3 @@ async def _in_turn(hosted: Hosted, begin: Callable[[], Future[T]]) -> T:
             await asyncio.sleep(TURN_S)
         else:
             return await asyncio.wrap_future(saving)
-
-
-async def _on_own_thread(job: Callable[[], T]) -> T:
-    """The shared pool may be full of large predictions, and must not fill with jobs that wait for memory."""
-    thread = ThreadPoolExecutor(1, "load")
-    try:
-        return await asyncio.wrap_future(thread.submit(job))
-    finally:
-        thread.shutdown(wait=False)

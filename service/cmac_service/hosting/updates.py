@@ -6,12 +6,11 @@ or rolled back at any moment: that only drops the copy.
 """
 
 import asyncio
-import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 from cmac_client.errors import CmacError
 from cmac_client.wire import Array
@@ -19,9 +18,7 @@ from cmac_service.hosting.memory import Lease, Memory
 from cmac_service.hosting.writer import Writer
 from cmac_service.network.base import BaseNetwork
 from cmac_service.storage.store import Store
-from cmac_service.storage.worker import deferred
-
-T = TypeVar("T")
+from cmac_service.storage.worker import on_own_thread
 
 SHORT_S = 0.1  # The longest that an update holds the writer. Well within the age at which samples are shed.
 
@@ -75,7 +72,7 @@ class Updates:
         self, x: Array, y: Array, options: dict[str, Any], dropped: asyncio.Future[Callable[[], CmacError]]
     ) -> int:
         copy, start = await self._writer.call(self._copy), perf_counter()
-        learned = _on_own_thread(partial(copy.update, x, y, **options))
+        learned = asyncio.wrap_future(on_own_thread("long update", partial(copy.update, x, y, **options)))
         either: list[asyncio.Future[Any]] = [learned, dropped]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -98,10 +95,3 @@ class Updates:
 def _raise_if(dropped: asyncio.Future[Callable[[], CmacError]]) -> None:
     if dropped.done():
         raise dropped.result()()
-
-
-def _on_own_thread(function: Callable[[], T]) -> asyncio.Future[T]:
-    """Not a pool's thread, since the process would wait for that one at its exit."""
-    done, run = deferred(function)
-    threading.Thread(target=run, name="long update", daemon=True).start()
-    return asyncio.wrap_future(done)

@@ -9,10 +9,10 @@ from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter
 
 from cmac_service.api import schemas
-from cmac_service.api.bodies import chunks, read_body
+from cmac_service.api.bodies import SMALL_BYTES, chunks, read_body
 from cmac_service.api.calls import Call
 from cmac_service.api.openapi import FILE, described
-from cmac_service.api.parsing import SMALL_BYTES, parse
+from cmac_service.api.parsing import parse
 from cmac_service.api.replies import reply
 from cmac_service.api.roles import Role
 from cmac_service.api.routes import MODE_PARAMETER, host_of, mode_of
@@ -92,9 +92,8 @@ async def download(request: Request) -> Response:
 async def upload(request: Request) -> Response:
     """Keep a model file as a checkpoint, which `restore` then puts to use.
 
-    Its spec may differ from the model's only in settings, and the model keeps its own. If there is
-    no model of this name, one is created from the file, in the
-    file's mode unless `mode` is `shadow`.
+    Its spec may differ from the model's only in settings, and the model keeps its own. If there is no model
+    of this name, one is created from the file, in the file's mode unless `mode` is `shadow`.
     """
     host, mode = host_of(request), mode_of(request)
     content = chunks(request, min(host.limits.max_upload, host.limits.max_memory))

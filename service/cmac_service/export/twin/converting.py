@@ -1,9 +1,6 @@
 """What MuJoCo itself makes of a file."""
 
-import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import mujoco
@@ -12,6 +9,7 @@ from cmac_client.errors import BadFile
 from cmac_service.export.twin import mjcf
 from cmac_service.export.twin.elements import Element, parse
 from cmac_service.spec.arm import Arm
+from cmac_service.spec.robot_files.reading import quietly
 
 _MESH_FORMATS = (".stl", ".obj", ".msh")
 
@@ -19,7 +17,7 @@ _MESH_FORMATS = (".stl", ".obj", ".msh")
 def load_fault(path: Path) -> str | None:
     """Why MuJoCo does not load a file, if it does not."""
     try:
-        with _quietly():
+        with quietly():
             mujoco.MjModel.from_xml_path(str(path))
     except ValueError as error:
         return " ".join(str(error).split())
@@ -44,7 +42,7 @@ def as_mjcf(root: Element, old: Path, new: Path, arm: Arm, notes: list[str]) -> 
     kept = dict.fromkeys(("discardvisual", "fusestatic", "strippath"), "false")
     root.only("mujoco").only("compiler", meshdir=None, **kept)
     try:
-        with _quietly():
+        with quietly():
             spec = mujoco.MjSpec.from_string(str(root))
             _free_the_first_links(spec, spec.compile())
             document = parse(spec.to_xml())
@@ -77,13 +75,3 @@ def _find(address: str, folder: Path) -> Path | None:
     return next(
         (place for place in places if place.suffix.lower() in _MESH_FORMATS and place.is_file()), None
     )
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    handler = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(logging.getLogger(__name__).debug)  # Or it writes a file of warnings.
-    try:
-        yield
-    finally:
-        mujoco.set_mju_user_warning(handler)

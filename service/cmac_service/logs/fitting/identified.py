@@ -13,15 +13,14 @@ def describe(identified: Mapping[str, Any] | None) -> list[str]:
         return []
     links = {link["joint"]: link for link in identified["links"]}
     friction = {each["joint"]: each for each in identified["friction"]}
-    rows = [["joint", *["mass, kg", "in the file"] * bool(links), *_FRICTION * bool(friction)]]
+    rows = [["joint", *(("mass, kg", "in the file") if links else ()), *(_FRICTION if friction else ())]]
     for joint in links | friction:
         masses = [_measure(links[joint]["mass"]), f"{links[joint]['file_mass']:.3g}"] if links else []
         rows.append([joint, *masses, *(_measure(friction[joint][key]) for key in _FRICTION if friction)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "Identified, ± one standard deviation. Friction is in the output's unit, viscous per unit of speed."
     ]
-    lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines += [f"  {line}" for line in aligned(rows)]
     if share := identified["gravity_share"]:
         lines.append(f"Gravity: {_measure(share)} of the file's (0 if the robot compensates it).")
     return lines + describe_payload(identified["payload"])
@@ -39,6 +38,12 @@ def describe_payload(payload: Mapping[str, Any] | None) -> list[str]:
     center = ", ".join(f"{each:.3f}" for each in payload["center"] or ())
     place = f", centered at ({center}) m in its link's frame" if center else ""
     return [f"Payload: {_measure(payload['mass'])} kg{place}."]
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
+    """A line for each row, with the cells in columns."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _measure(measure: Mapping[str, float]) -> str:
