@@ -92,9 +92,7 @@ class Connection:
             raise self._closed()
         size = len(data)
         if size == self._usual_size and not self._received and data.startswith(self._usual_head):
-            self.messages.append(
-                data[len(self._usual_head) :]
-            )  # Just one reply, of the same size as the last.
+            self.messages.append(data[len(self._usual_head) :])  # One reply, of the same size as the last.
         else:
             self._received += data
             self._split()

@@ -54,10 +54,8 @@ class Dynamics:
         self._own, self._efforts = np.eye(len(links)), np.eye(len(links))  # To links' angles; from torques.
         for link, parent in self._hung:
             self._carries[:, link] += self._carries[:, parent]
-            self._own[link, parent], self._efforts[parent, link] = (
-                -data["included"][link],
-                -data["returned"][link],
-            )
+            self._own[link, parent] = -data["included"][link]
+            self._efforts[parent, link] = -data["returned"][link]
         self._rotors = data["shares"].T * data["rotor"] @ data["ratios"]
 
     def gravity(self, q: ArrayLike, payload: float | None = None) -> Array:
@@ -181,10 +179,8 @@ class _Static:
         self._low, self._middle, self._has_angle = low, (low + high) / 2, 1 - periodic
         self._range = np.where(periodic, -np.inf, low), np.where(periodic, np.inf, high)
         self._waves = np.outer(data["wave"], [0, 1, 1, 2, 2])
-        self._weights, self._factors = (
-            data["weights"],
-            np.moveaxis(data["factors"], 2, 0).astype(np.intp, "C"),
-        )
+        self._weights = data["weights"]
+        self._factors = np.moveaxis(data["factors"], 2, 0).astype(np.intp, "C")
         self._cells = [(_Tents(data[key]), data[f"{key}_density"]) for key in ("fine", "coarse")]
 
     def __call__(self, angles: Array) -> Array:

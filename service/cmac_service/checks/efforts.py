@@ -45,7 +45,8 @@ def compare_efforts(x: Floats, y: Floats, body: Body, moving: list[int]) -> Comp
         (inertia,) = fit_terms(effort, [motion[:, j]], [gravity[:, j], loads[:, j], *rubs])
         (friction,) = fit_terms(effort, rubs[:1], [gravity[:, j], loads[:, j], motion[:, j]])
         is_heavy = bool(swing[j] > max(_HEAVY * swing.max(), 1e-6))
-        evidence = [term.weight for term in (inertia, friction, *[weight] * is_heavy) if term.is_evident]
+        terms = (inertia, friction, weight) if is_heavy else (inertia, friction)
+        evidence = [term.weight for term in terms if term.is_evident]
         if evidence and max(evidence) < 0 and inertia.weight < 0:
             backwards.append(j)
         is_compensated = abs(weight.weight) < 1 / _MASSES < inertia.weight or not weight.is_evident

@@ -46,10 +46,8 @@ def find_gravity(x: Floats, y: Floats, body: Body) -> Floats | None:
         start = axes.T @ axes @ stated if len(axes) > 1 else axes[0]
         g, change, missed = 0 * start, np.zeros(is_weight.sum()), left
         for _ in range(_STEPS):
-            pulls, shifts = (
-                np.moveaxis(weights @ (file[is_weight] + change), 0, 2),
-                np.tensordot(g, weights, 1),
-            )
+            pulls = np.moveaxis(weights @ (file[is_weight] + change), 0, 2)
+            shifts = np.tensordot(g, weights, 1)
             columns = np.dstack([pulls @ axes.T, shifts * priors[is_weight], moving])
             target, sizes = left - pulls @ start - moving[..., 0] + shifts @ change, error_sizes(missed, y)
             rows = (columns / sizes[:, None]).reshape(y.size, -1)

@@ -78,10 +78,8 @@ def _check(trace: Trace, figures: dict[str, float | None]) -> list[Check]:
 
 def _check_motion(trace: Trace) -> Check:
     path, spec = trace.desired_position, trace.spec
-    out, back = (
-        (path - np.minimum.accumulate(path)).max(axis=0),
-        (np.maximum.accumulate(path) - path).max(axis=0),
-    )
+    out = (path - np.minimum.accumulate(path)).max(axis=0)
+    back = (np.maximum.accumulate(path) - path).max(axis=0)
     slides = [joint.sliding for joint in spec.arm.joints] if spec.arm else False
     spans = [column.max - column.min for column in trace.columns(trace.control.positions)]
     least = np.minimum(np.where(slides, LEAST_SLIDE, LEAST_TURN) / trace.scales, np.divide(spans, 10))
@@ -115,11 +113,10 @@ def _check_ranges(trace: Trace) -> Check:
                 is_degrees = (
                     scale == 1 and shares[column.name] > 3 and np.abs(np.radians(used) - middle).max() < reach
                 )
+                hint = ", as if it were in degrees" if is_degrees else ""
                 faults.append(
                     f"{column.name} goes from {used.min():.3g} to {used.max():.3g}, "
-                    f"outside {column.min:.3g} to {column.max:.3g}"
-                    + ", as if it were in degrees"
-                    * bool(is_degrees)
+                    f"outside {column.min:.3g} to {column.max:.3g}{hint}"
                 )
     for output, wanted in zip(trace.spec.outputs, trace.predicted.T, strict=True):
         shares[f"the output of {output.name}"] = np.abs(wanted).max() / (output.limit or np.inf)

@@ -66,8 +66,10 @@ def examine(x: Floats, y: Floats, arm: Arm) -> Findings:
         for wiring in chain(_rewirings(x, y, arm, names, moving), _couplings(x, y, arm, moving)):
             wired = _body(wiring.applied(arm)) if wiring.couplings else stated
             decisive = _DECISIVE[wiring.kind] ** max(1, len(wiring.couplings))
-            rivals = [(wired, decisive if wiring.couplings else _RIVAL)] * (gravity is not None)
-            for mounted, factor in [(_mounted(wired, gravity), decisive), *rivals]:
+            readings = [(_mounted(wired, gravity), decisive)]
+            if gravity is not None:
+                readings.append((wired, decisive if wiring.couplings else _RIVAL))
+            for mounted, factor in readings:
                 if (misfit := _misfit(wiring, mounted) + np.log(factor)) < least:
                     best, least = wiring, misfit
     return Findings(body, gravity, best)
@@ -107,10 +109,8 @@ def _rewirings(x: Floats, y: Floats, arm: Arm, names: list[str], moving: list[in
     for j, k in combinations(moving, 2):
         order = np.arange(count)
         order[[j, k]] = k, j
-        claim, swapped = (
-            f"{names[j]} and {names[k]} were swapped",
-            np.r_[order, order + count, order + 2 * count],
-        )
+        claim = f"{names[j]} and {names[k]} were swapped"
+        swapped = np.r_[order, order + count, order + 2 * count]
         yield Wiring("order", claim, x[:, swapped], y[:, order])
         yield Wiring("efforts", f"the efforts of {claim}", x, y[:, order])
 

@@ -104,9 +104,8 @@ def _physics(joints: Sequence[JointRange]) -> Entry:
 
 def _motion_cells(columns: Sequence[Entry]) -> Entry:
     """Cells over all positions and velocities, so wide that each layer splits only about four of them."""
-    layers = max(
-        8, 1 << (2 * len(columns) - 1).bit_length()
-    )  # Odd strides then shift every axis differently.
+    # With a power of two, odd strides shift every axis differently.
+    layers = max(8, 1 << (2 * len(columns) - 1).bit_length())
     return _cells(columns, layers, round(layers * min(2, 4 / len(columns))), "motion cells")
 
 

@@ -62,12 +62,8 @@ class ControlSettings(Part):
             "velocities": self.velocities,
             "accelerations": self.accelerations,
         }
-        for key, entries in {
-            "kp": self.kp,
-            "kd": self.kd,
-            "total_rate_limit": self.total_rate_limit,
-            **roles,
-        }.items():
+        gains = {"kp": self.kp, "kd": self.kd, "total_rate_limit": self.total_rate_limit}
+        for key, entries in {**gains, **roles}.items():
             if entries is not None and len(entries) != len(outputs):
                 raise ValueError(
                     f"control.{key} needs one entry for each of {len(outputs)} outputs, got {len(entries)}"

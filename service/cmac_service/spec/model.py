@@ -100,13 +100,9 @@ class Spec(Part):
         factors = [*(column.name for column in self.inputs), *(signal.name for signal in self.signals)]
         _check_unique(factors, "inputs or signals")
         _check_unique([output.name for output in self.outputs], "outputs")
-        if self.active_weights > min(MAX_ACTIVE, self.capacity or MAX_ACTIVE):
-            limit = (
-                f"capacity is {self.capacity}"
-                if self.active_weights <= MAX_ACTIVE
-                else f"limit is {MAX_ACTIVE}"
-            )
-            raise ValueError(f"one sample touches {self.active_weights} weights, but the {limit}")
+        for bound, most in ("limit", MAX_ACTIVE), ("capacity", self.capacity or MAX_ACTIVE):
+            if (active := self.active_weights) > most:
+                raise ValueError(f"one sample touches {active} weights, but the {bound} is {most}")
         products = {product for term in self.terms for product in term.products}
         if len(products) > MAX_PRODUCTS:
             raise ValueError(f"`times` has {len(products)} different entries; the limit is {MAX_PRODUCTS}")

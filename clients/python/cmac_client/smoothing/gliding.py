@@ -45,9 +45,8 @@ class Glide:
         self._length = self._taps.shape[1]
         self._points = np.empty((2 * self._length, count))  # Each twice, so that any window is one slice.
         self._rows_a_tick = target_hz / rate_hz
-        self._braking = rate_hz**2 / (
-            2 * joints.acceleration
-        )  # Times a tick's step, it is that way in ticks.
+        # Times one tick's step, this gives the way to a stop, in ticks at that speed.
+        self._braking = rate_hz**2 / (2 * joints.acceleration)
         self._rows: Array | None = None
         self.delay_s: float = (self._length - 1) / 2 / rate_hz
 

@@ -33,14 +33,13 @@ class Element:
 
     def children(self, *tags: str) -> list["Element"]:
         """Those of these tags, or all."""
-        return [
-            node for node in self.content if isinstance(node, Element) and node.tag in (tags or [node.tag])
-        ]
+        return [node for node in self.content if isinstance(node, Element) and (not tags or node.tag in tags)]
 
     def walk(self, *tags: str) -> Iterator["Element"]:
         """All descendants of these tags, or of any, in the document's order."""
         for child in self.children():
-            yield from [child] * (child.tag in (tags or [child.tag]))
+            if not tags or child.tag in tags:
+                yield child
             yield from child.walk(*tags)
 
     def get(self, key: str) -> str:

@@ -45,7 +45,8 @@ def rewritten(path: Path, out: Path, arm: Arm, physical: Physical, notes: list[s
         _edit_urdf(root, robot, arm, physical, notes)
         if out.suffix.lower() == ".urdf":
             urdf.relocate(root, old, new)
-            notes += [f"URDF holds no gravity; set your simulator's to {arm.gravity}"] * is_turned
+            if is_turned:
+                notes.append(f"URDF holds no gravity; set your simulator's to {arm.gravity}")
         else:
             document, old = parse(as_mjcf(root, old, new, arm, notes)), new
             with _saved(document, out) as converted:
@@ -55,8 +56,9 @@ def rewritten(path: Path, out: Path, arm: Arm, physical: Physical, notes: list[s
         _edit_mjcf(root, robot, arm, physical)
         mjcf.set_shared_drives(root, arm, physical)
         mjcf.relocate(root, old, new)
-        for option in (root.children("option") or [root.add("option")]) if is_turned else ():
-            option.set(gravity=arm.gravity)
+        if is_turned:
+            for option in root.children("option") or [root.add("option")]:
+                option.set(gravity=arm.gravity)
     with _saved(document, out) as draft:
         _check_geometry(path, arm, written := _read_arm(draft, arm))
         errors = np.abs(link_parameters(written.links) - physical.links)[:, :10].max(axis=1)
@@ -136,7 +138,8 @@ def _edit_mjcf(root: Element, robot: RobotFile, arm: Arm, physical: Physical) ->
         joint = bodies[body].children("joint", "freejoint")[number - model.body_jntadr[body]]
         mjcf.set_drive(joint, arm, physical, j)
         # The identified numbers are the whole of it, so no spring or actuator may add to them.
-        joint.set(**{"stiffness": 0, "springdamper": (0, 0)} if model.jnt_stiffness[number] else {})
+        if model.jnt_stiffness[number]:
+            joint.set(stiffness=0, springdamper=(0, 0))
         for drive in (each for group in root.children("actuator") for each in group.children()):
             if arm.joints[j].name in (drive.get("joint"), drive.get("jointinparent")):
                 drive.set(

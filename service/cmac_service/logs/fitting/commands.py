@@ -58,10 +58,8 @@ def fit(request: Request, given: Spec | RobotFile | None, observer: Observer) ->
     robot = arm_form.from_file(*given, catalog, request, observer) if isinstance(given, RobotFile) else None
     spec = given if isinstance(given, Spec) else robot and parse_spec(robot.spec)
     # The positions vouch for the velocities, and a file's limit on them is often a cautious one.
-    joints = [joint["name"] for joint in robot.spec["arm"]["joints"]] if robot else []
-    target = Target(
-        spec, guessed={name: ["velocity", *robot.guessed.get(name, ())] for name in joints if robot}
-    )
+    guessed = {name: ["velocity", *keys] for name, keys in robot.guessed.items()} if robot else {}
+    target = Target(spec, guessed=guessed)
     samples = _read(catalog, request, target, observer, is_free=not isinstance(given, Spec))
     is_servo = isinstance(samples, ServoSamples)
 
@@ -139,10 +137,10 @@ def _read(
 
 
 def _check_constants(samples: Samples, observer: Observer, *, is_learned: bool) -> None:
-    for side, names, values, effect in (
-        ("output", samples.outputs, samples.y, "have no nMSE and are not in the mean"),
-        ("input", samples.inputs, samples.x, "have no effect that could be learned"),
-    )[: 2 if is_learned else 1]:
+    sides = [("output", samples.outputs, samples.y, "have no nMSE and are not in the mean")]
+    if is_learned:
+        sides.append(("input", samples.inputs, samples.x, "have no effect that could be learned"))
+    for side, names, values, effect in sides:
         constant = [name for name, flat in zip(names, is_constant(values), strict=True) if flat]
         if constant == names:
             raise BadInput(f"every {side} is constant ({listing(names)}): there is nothing to learn or score")

@@ -18,9 +18,7 @@ from cmac_service.spec.arm import MAX_JOINTS
 _ROWS, _ARM_ROWS = 6000, 3000  # The most that a trial uses, spread evenly over the log.
 _DELTAS = (3.0, 50.0)  # For noisy data and for clean data.
 _POOR = 0.05  # An nMSE past which the arm preset is put beside the general candidates.
-_POOR_ARM = (
-    0.02  # The same for the arm form, whose rival has more Coriolis products and suits fast, clean logs.
-)
+_POOR_ARM = 0.02  # The same for the arm form, whose rival has more Coriolis products for fast, clean logs.
 # A rival must cut the preset's error so many times, since it has no physical weights. On real arms' logs the
 # arm form's rival reaches 1.3, and is then no better on held-out motion.
 _DECISIVE = 1.5

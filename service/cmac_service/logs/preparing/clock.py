@@ -13,6 +13,8 @@ GAP = 5.0  # Steps longer than this many usual ones are never interpolated or fi
 SLOWEST_STEP_S = 0.21  # Arms are logged at 5 Hz or more, so a longer step may well be in another unit.
 _STRAY = 10.0  # Usual steps. A stamp so far from its neighbours' is no jitter.
 
+_UNIX_DATES = 0.9e9, 4e9  # Seconds since 1970: from 1998 to 2096.
+_SPREADSHEET_DATES = 2.6e9, 6e9  # Seconds since 1900: from 1982 to 2090.
 _UNIT = r"(in[_ ])?(?P<unit>[mnuµ]?s|[mnu]?secs?|(milli|micro|nano)?seconds)\W*"
 _TIME = re.compile(
     r"(?i)(.*:)?[\W_]*"
@@ -82,10 +84,8 @@ def stated_unit(source: Source, number: int, time: Floats) -> str | None:
         if word.startswith(starts):
             return unit
     time = np.sort(time[np.isfinite(time)])
-    dates = dict.fromkeys(UNITS, (900000000.0, 4000000000.0)) | {
-        "days": (2.6e9, 6e9)
-    }  # Spreadsheets count from 1900.
-    for unit, (first, last) in dates.items():
+    for unit in UNITS:
+        first, last = _SPREADSHEET_DATES if unit == "days" else _UNIX_DATES
         if first < time[-1] * UNITS[unit] < last and mean_step(time) * UNITS[unit] < SLOWEST_STEP_S:
             return unit
     return None

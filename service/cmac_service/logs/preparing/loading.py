@@ -78,9 +78,8 @@ def load(catalog: Catalog, request: Request, spec: Spec | None, observer: Observ
 
 def _maybe_clocks(source: Source, request: Request) -> list[int]:
     if request.time is None:
-        return [n for n in clock.maybe_times(source) if clock.is_time(source, n) or not request.rate][
-            :_MOST_CLOCKS
-        ]
+        found = [n for n in clock.maybe_times(source) if clock.is_time(source, n) or not request.rate]
+        return found[:_MOST_CLOCKS]
     if request.time.lower() == "none":
         return []
     names = Catalog([source]).choose([request.time], f"--time, in {source.label}")

@@ -24,13 +24,11 @@ def find_motion(log: Log, request: Request, spec: Spec | None, observer: Observe
     ordered = Motion(*([names[n] for n in order] if names else [] for names in motion))
     log.inputs = [name for name in log.inputs if name in ordered.names or name not in motion.names]
     if spec and spec.arm:
-        is_named = (
-            named_joints(joints, log.outputs) or len(log.outputs) != len(order) or order == sorted(order)
-        )
-        paired = (
-            [roles.in_joint_order(log.outputs, motion.positions)[n] for n in order] if not is_named else []
-        )
-        log.outputs = paired or in_joint_order(joints, log.outputs, Observer())
+        if named_joints(joints, log.outputs) or len(log.outputs) != len(order) or order == sorted(order):
+            log.outputs = in_joint_order(joints, log.outputs, Observer())
+        else:  # The outputs name no joint, so they move with their positions.
+            paired = roles.in_joint_order(log.outputs, motion.positions)
+            log.outputs = [paired[n] for n in order]
     return ordered
 
 

@@ -52,12 +52,10 @@ def to_samples(log: Log, request: Request, target: Target, observer: Observer) -
         inputs, units = motion.names + others, units if all(motion) else []
     outputs = log.outputs
     if spec is not None:
-        inputs = (
-            inputs
-            if arm and len(inputs) == 3 * len(units)
-            else in_spec_order(spec, "inputs", inputs, observer)
-        )
-        outputs = outputs if arm and units else in_spec_order(spec, "outputs", outputs, observer)
+        if not (arm and len(inputs) == 3 * len(units)):
+            inputs = in_spec_order(spec, "inputs", inputs, observer)
+        if not (arm and units):
+            outputs = in_spec_order(spec, "outputs", outputs, observer)
     check_length(table)
     x, y = _stack(table, inputs), _stack(table, outputs)
     table.columns.clear()

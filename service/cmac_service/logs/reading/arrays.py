@@ -14,6 +14,8 @@ from scipy.io.matlab import MatReadError
 from cmac_client.errors import BadFile
 from cmac_service.logs.source import Floats, Observer, Source, listing, numbered
 
+_DAMAGE = ValueError, TypeError, IndexError, EOFError, OSError, BadZipFile, MatReadError, zlib.error
+
 
 def open_arrays(path: Path, observer: Observer, variable: str | None) -> list[Source]:
     """The arrays side by side. A struct with its own `time`, as Simulink saves a signal, is a table apart."""
@@ -67,16 +69,7 @@ def _load(path: Path) -> dict[str, NDArray[Any]]:
             return dict(_leaves("", loaded))
     except NotImplementedError:
         raise BadFile(f"{path.name} is a MATLAB 7.3 file; save it again with save(…, '-v7')") from None
-    except (
-        ValueError,
-        TypeError,
-        IndexError,
-        EOFError,
-        OSError,
-        BadZipFile,
-        MatReadError,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         cause = "it is damaged or holds Python objects" if "pickle" in str(error) else error
         raise BadFile(f"{path.name} cannot be read as arrays of numbers: {cause}") from None
 

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 from cmac_client.errors import BadFile
 from cmac_service.logs.reading.cells import decimal_marks, is_number, is_word
@@ -54,11 +55,11 @@ def find_layout(label: str, lines: list[str], decimal: str | None) -> TableForma
         numbers = sum(map(is_number, cells))
         return 2 * len(row) > width and numbers > sum(map(is_word, cells)) and not _counts_columns(row)
 
-    records = [n for n in table if is_record(n)]
+    records = list(islice(filter(is_record, table), 2))  # A header may stand after a stray first one.
     if not records:
         raise BadFile(f"{label} has no rows of numbers with a common layout")
     header = _find_header(
-        lines, [n for n in filled if n < records[:2][-1] and n not in records], separator, sample
+        lines, [n for n in filled if n < records[-1] and n not in records], separator, sample
     )
     start = records[0] if header is None else header[0] + 1
     if header is None:
@@ -70,7 +71,8 @@ def find_layout(label: str, lines: list[str], decimal: str | None) -> TableForma
             units, start = {c: unit.strip("[]()") for c, unit in enumerate(row) if unit}, number + 1
     fallback = numbered("column", max(width, len(names)))
     names = [name or other for name, other in zip(names + [""] * len(fallback), fallback, strict=False)]
-    cells = [cell for n in records[-200:] for cell in split(lines[n], separator)]
+    last = sorted(islice(filter(is_record, reversed(table)), 200))
+    cells = [cell for n in last for cell in split(lines[n], separator)]
     return TableFormat(separator, decimal or _decimal(label, cells, separator), start, names, units, numeric)
 
 

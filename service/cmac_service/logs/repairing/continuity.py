@@ -36,10 +36,8 @@ def drop_stale(table: Table, motion: Motion, outputs: list[str], is_servo: bool,
             observer.note(f"left out {rows.sum()} of {len(table)} rows {why}: {table.where(rows)}")
             table.keep(~rows)
 
-    everything, efforts = (
-        [table.columns[name] for name in motion.names + outputs],
-        [] if is_servo else outputs,
-    )
+    everything = [table.columns[name] for name in motion.names + outputs]
+    efforts = [] if is_servo else outputs
     doubled = _repeats([*everything, table.time]) if table.time is not None else np.zeros(len(table) - 1)
     drop(np.r_[False, doubled > 0], "that are doubles of the row before")
     stale, _ = _held(table, motion.names + outputs, len(motion.positions))

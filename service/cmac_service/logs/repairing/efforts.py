@@ -107,12 +107,12 @@ def _likeliest_fault(
         remedy = _REMEDIES[rewiring.kind]
         return f"the efforts would fit the robot's file far better if {rewiring.claim}. {remedy}"
     if off:
+        signs = f" (negative for {backwards})" if backwards else ""
         return (
             f"{efforts[off[0]]!r} is {scaled[off[0]]:.2g} times the torque that this robot's gravity and "
             "inertia ask for, so it is not in Nm, unless the robot compensates gravity and this is its "
-            "tool's weight. For motor currents, give --torque-constant with each joint's Nm per ampere"
-            + f" (negative for {backwards})"
-            * bool(backwards)
+            "tool's weight. For motor currents, give --torque-constant with each joint's Nm per "
+            f"ampere{signs}"
         )
     faults = ((_REVERSED, backwards), (_DEAD, dead), (_OPPOSED, opposed))
     return next((fault.format(names) for fault, names in faults if names), "")

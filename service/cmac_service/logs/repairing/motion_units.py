@@ -33,15 +33,12 @@ def possible_readings(
         stated, speed = (
             log.units.get(each, "") for each in (name, (motion.velocities or motion.positions)[joint])
         )
-        usual = (
-            wanted[joint]
-            if wanted
-            else stated
-            if stated in LENGTHS
-            else "deg"
-            if 2 * large >= len(columns)
-            else "rad"
-        )
+        if wanted:
+            usual = wanted[joint]
+        elif stated in LENGTHS:
+            usual = stated
+        else:
+            usual = "deg" if 2 * large >= len(columns) else "rad"
         if option and (option in LENGTHS) == (usual in LENGTHS):
             stated = option
         if usual in FULL_SCALES or (stated in FULL_SCALES and wanted):

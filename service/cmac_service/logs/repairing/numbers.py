@@ -69,11 +69,7 @@ def _signed(values: Floats, period: float) -> Floats:
 def _joins_up(signed: Floats, jumps: Mask) -> bool:
     """Whether the steps that were jumps are now like the others."""
     steps = abs(np.diff(signed))
-    return (
-        bool(np.median(steps[jumps]) <= _ORDINARY * np.quantile(steps[~jumps], 0.99))
-        if not jumps.all()
-        else False
-    )
+    return not jumps.all() and bool(np.median(steps[jumps]) <= _ORDINARY * np.quantile(steps[~jumps], 0.99))
 
 
 def _is_wrapped(values: Floats, jumps: Mask) -> bool:

@@ -30,7 +30,8 @@ def spec_couplings(
         if coupling.kind == "motor" and coupling.ratios and len(entries) < MAX_COUPLINGS:
             pairs = zip(coupling.joints, coupling.ratios, strict=True)
             entry = {"kind": "motor", "joints": (ratios := {j: r for j, r in pairs if r and j in chosen})}
-            entries += [entry] * (len(ratios) > 1 and entry not in entries)
+            if len(ratios) > 1 and entry not in entries:
+                entries.append(entry)
         elif coupling.kind == "tie" and first in moving and (carried := _carried(robot, joints, first)):
             entries.append(_linkage(robot, joints, coupling, carried, chosen))
             if mass := robot.stated.masses[robot.model.jnt_bodyid[carried[0][0]]]:

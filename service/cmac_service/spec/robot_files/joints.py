@@ -87,9 +87,8 @@ def _force(model: mujoco.MjModel, drive: int) -> float:
     if 0 <= (group := int(model.actuator_group[drive])) <= 30 and model.opt.disableactuator >> group & 1:
         return 0.0
     force = np.abs(model.actuator_forcerange[drive]).max() if model.actuator_forcelimited[drive] else np.inf
-    if model.actuator_gaintype[drive] == int(mujoco.mjtGain.mjGAIN_FIXED) and model.actuator_biastype[
-        drive
-    ] == int(mujoco.mjtBias.mjBIAS_NONE):
+    has_fixed_gain = model.actuator_gaintype[drive] == int(mujoco.mjtGain.mjGAIN_FIXED)
+    if has_fixed_gain and model.actuator_biastype[drive] == int(mujoco.mjtBias.mjBIAS_NONE):
         control, gain = model.actuator_ctrladr[drive], abs(model.actuator_gainprm[drive, 0])
         is_clamped = not model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
         if is_clamped and model.actuator_ctrllimited[control] and model.actuator_dyntype[drive] in _FOLLOWING:
