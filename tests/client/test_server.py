@@ -237,3 +237,18 @@ def test_a_forgotten_handle_gives_up_its_claim(client, create):
     assert client.status(name)["stepping"]
     del model
     eventually(lambda: not client.status(name)["stepping"])
+
+
+def test_an_arm_without_gains_is_told_to_give_them(client, create, realtime):
+    joint = {"name": "j", "position": [-1, 1], "velocity": 3, "acceleration": 9, "torque": 30}
+    name = create({"arm": {"joints": [joint]}})
+    with pytest.raises(Unsupported, match="each joint's `kp` and `kd`"):
+        realtime(client.url, name)
+    with pytest.raises(Unsupported, match="`kp` and `kd`, for each joint"):
+        client.step(name, [0, 0, 0], [0], [0])
+
+
+def test_a_robots_file_in_place_of_a_spec_is_named_as_that(client, tmp_path):
+    (tmp_path / "arm.urdf").write_text("<robot/>")
+    with pytest.raises(BadSpec, match="arm_spec"):
+        client.create("unmade", str(tmp_path / "arm.urdf"))

@@ -76,7 +76,10 @@ class Realtime:
             model = self.description = connection.model
             try:
                 if model.rate_hz is None:
-                    raise Unsupported(f"{name!r} cannot step: its spec needs `arm`, or `control`")
+                    raise Unsupported(
+                        f"{name!r} cannot step: its spec needs `arm` with each joint's `kp` and `kd`, or "
+                        "`control` and the outputs' limits"
+                    )
                 outputs = model.outputs if joints is None else list(joints)
                 rate_hz = model.rate_hz if rate_hz is None else rate_hz
                 check_model(model, replace(model, outputs=outputs, rate_hz=rate_hz))

@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 from cmac_client.errors import BadSpec
 
+_SUFFIXES = ".json", ".toml", ".urdf", ".xml"  # A robot's file is sent only to be told what it is.
+
 
 @runtime_checkable
 class SpecObject(Protocol):
@@ -25,7 +27,7 @@ def spec_body(spec: SpecSource) -> dict[str, Any] | bytes:
         return dict(spec)
     if isinstance(spec, SpecObject):
         return spec.written()
-    if isinstance(spec, str) and ("\n" in spec or not spec.lower().endswith((".json", ".toml"))):
+    if isinstance(spec, str) and ("\n" in spec or not spec.lower().endswith(_SUFFIXES)):
         return spec.encode()
     if not isinstance(spec, str | os.PathLike):
         raise BadSpec(f"a spec is a dict, JSON or TOML text, or a file's path; got {type(spec).__name__}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from cmac_client.errors import BadInput, Unsupported
+from cmac_service.cli.destinations import check_destination
 from cmac_service.logs.fitting.identified import aligned, describe
 
 if TYPE_CHECKING:
@@ -115,8 +116,7 @@ def _perform(client: "Client", args: argparse.Namespace) -> tuple[Any, str]:
             client.delete_snapshot(name, args.snapshot)
             return {"deleted": args.snapshot}, f"deleted the checkpoint {args.snapshot} of {name}"
         case "download":
-            if args.file.is_dir():
-                raise BadInput(f"{args.file} is a folder; name the file to write")
+            check_destination("download", args.file)
             client.download(name, args.file, args.snapshot)
             return {"file": str(args.file)}, f"wrote {args.file}"
         case "upload":

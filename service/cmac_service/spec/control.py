@@ -94,6 +94,8 @@ def lacking_for_step(control: ControlSettings | None, outputs: Sequence[Output])
     """The settings without which `step` would not be safe, and that a spec does not give."""
     needed = () if control and control.command == "position" else ("rate_hz", "kp", "kd", "velocities")
     lacking = [f"control.{key}" for key in needed if control is None or getattr(control, key) is None]
+    if control and lacking == ["control.kp", "control.kd"]:  # As in a spec fresh from a robot's file.
+        lacking = ["your controller's `kp` and `kd`, for each joint of `arm` or else under `control`"]
     for key in ("limit", "rate_limit"):
         if names := [repr(output.name) for output in outputs if getattr(output, key) is None]:
             lacking.append(f"a {key} for {', '.join(names)}")

@@ -112,7 +112,9 @@ struct Description : Limits {
     if (message.at("protocol") != wire::kProtocol) throw Error("unsupported", "the server speaks another protocol");
     const auto& model = message.at("model");
     if (model.at("rate_hz").is_null())
-      throw Error("unsupported", "'" + options.model + "' cannot step: its spec needs `arm`, or `control`");
+      throw Error("unsupported", "'" + options.model +
+                                     "' cannot step: its spec needs `arm` with each joint's `kp` and `kd`, or "
+                                     "`control` and the outputs' limits");
     model.at("inputs").get_to(inputs);
     model.at("outputs").get_to(outputs);
     model.at("rate_hz").get_to(rate_hz);
