@@ -21,15 +21,14 @@ def blocks(page, url="http://127.0.0.1:8000"):
     return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-def test_the_readmes_loop_takes_the_load_off_the_feedback(start_server):
-    (code,) = (code for language, code in blocks("README.md", start_server().url) if language == "python")
-    names = {}
+def test_the_readmes_loop_and_then_the_walk_each_lead_to_a_better_arm(start_server, monkeypatch):
+    """On one server, as for a reader who goes from the one to the other."""
+    url, names = start_server().url, {}
+    (code,) = (code for language, code in blocks("README.md", url) if language == "python")
     exec(code, names)
     assert abs(names["feedback"]) < abs(names["torque"]) / 30
 
-
-def test_the_walk_leads_from_a_robots_file_to_a_better_arm(start_server, monkeypatch):
-    url, names = start_server().url, {}
+    names = {}
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("CMAC_URL", url)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
