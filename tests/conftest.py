@@ -1,5 +1,6 @@
 """Real servers, each a process of its own on a free loopback port, and the tests that need other programs."""
 
+import gc
 import os
 import shutil
 import signal
@@ -26,6 +27,17 @@ def pytest_configure():
     threadpool_limits(1, "blas")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every server compiles the package anew.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with Ctrl-C ignored.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Imports make many objects and next to no garbage, so no collection need ever walk them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_itemcollected(item):
