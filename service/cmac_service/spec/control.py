@@ -62,12 +62,8 @@ class ControlSettings(Part):
             "velocities": self.velocities,
             "accelerations": self.accelerations,
         }
-        for key, entries in {
-            "kp": self.kp,
-            "kd": self.kd,
-            "total_rate_limit": self.total_rate_limit,
-            **roles,
-        }.items():
+        gains = {"kp": self.kp, "kd": self.kd, "total_rate_limit": self.total_rate_limit}
+        for key, entries in {**gains, **roles}.items():
             if entries is not None and len(entries) != len(outputs):
                 raise ValueError(
                     f"control.{key} needs one entry for each of {len(outputs)} outputs, got {len(entries)}"
@@ -98,6 +94,8 @@ def lacking_for_step(control: ControlSettings | None, outputs: Sequence[Output])
     """The settings without which `step` would not be safe, and that a spec does not give."""
     needed = () if control and control.command == "position" else ("rate_hz", "kp", "kd", "velocities")
     lacking = [f"control.{key}" for key in needed if control is None or getattr(control, key) is None]
+    if control and lacking == ["control.kp", "control.kd"]:  # As in a spec fresh from a robot's file.
+        lacking = ["your controller's `kp` and `kd`, for each joint of `arm` or else under `control`"]
     for key in ("limit", "rate_limit"):
         if names := [repr(output.name) for output in outputs if getattr(output, key) is None]:
             lacking.append(f"a {key} for {', '.join(names)}")
