@@ -22,6 +22,8 @@ _SHORTEST_LINK = 0.08  # Of the reach: links whose frames coincide still have a 
 _NO_MASS = 1e-4  # kg. Exporters write less than this where they know no mass.
 _STRONGEST = 6.0  # A limit past so many times what holds or spins the file's links is a placeholder.
 _LIGHTEST_JOINT = 0.15  # Of the strongest joint's torque: a wrist's is mostly friction, whatever it carries.
+_BRISK_S = 0.025  # To reach top speed from rest.
+_ASTRAY = 0.05  # The share of its range at which a joint is far off its path.
 
 
 class Body(NamedTuple):
@@ -65,7 +67,16 @@ def measure_arm(arm: Arm) -> Sizes:
     torques, body = np.array([joint.torque or 1.0 for joint in joints]), None
     if arm.has_geometry:
         body, torques = _measure_body(arm, sliding, spans, accelerations)
+    elif arm.command == "torque" and all(joint.kp and joint.kd for joint in joints):
+        kp, kd, top_speeds = np.transpose([(joint.kp, joint.kd, joint.velocity) for joint in joints])
+        torques = np.minimum(torques, 2 * torque_in_use(kp, kd, top_speeds, spans / scales))
     return Sizes(scales, spans, speeds, accelerations, torques, sliding, body)
+
+
+def torque_in_use(kp: Vector, kd: Vector, top_speeds: Vector, spans: Vector) -> Vector:
+    """Twice the feedback of a joint that is stopped at top speed or far off. Soft gains make it no less."""
+    stopping = np.maximum(kd, kd**2 / (4 * kp) / _BRISK_S) * top_speeds
+    return 2 * np.maximum(stopping, kp * spans * _ASTRAY)
 
 
 def _scale(joint: Joint, unit: float) -> float:

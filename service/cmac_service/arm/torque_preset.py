@@ -14,7 +14,7 @@ NOISE = 0.03
 OFFSET = 0.01
 SPRING = 0.005  # For a radian, or the whole range of a sliding joint.
 VISCOUS = 0.2  # At a brisk speed.
-ROTOR = 0.15  # At a brisk acceleration.
+ROTOR, WHOLE_INERTIA = 0.15, 1.2  # At a brisk acceleration. Without geometry, the weight has the links' too.
 DRY, HELD = 0.012, 0.025  # For each smooth sign of the speed, and for each state of friction's memory.
 # The first holds with the most fine cells, as on a direct drive with cogging. Fewer get less:
 # the default of a geared arm gets 0.004.
@@ -74,13 +74,13 @@ def _body(mass: float, radius: float) -> Vector:
 
 def _joint(sizes: Sizes, joint: int) -> JointPreset:
     torque = sizes.torques[joint]
-    rotor = sizes.body.rotors[joint] if sizes.body else 0.0
+    rotor, inertia = (sizes.body.rotors[joint], ROTOR) if sizes.body else (0.0, WHOLE_INERTIA)
     products, priors = listed(
         [
             ([], OFFSET * torque),
             ([signal(joint, s.ANGLE)], SPRING * torque / (sizes.spans[joint] if sizes.sliding[joint] else 1)),
             ([signal(joint, s.SPEED)], VISCOUS * torque / sizes.speeds[joint]),
-            ([signal(joint, s.ACCELERATION)], max(rotor, ROTOR * torque / sizes.accelerations[joint])),
+            ([signal(joint, s.ACCELERATION)], max(rotor, inertia * torque / sizes.accelerations[joint])),
             *(([signal(joint, kind)], DRY * torque) for kind in (s.DRY_SOFT, s.DRY_SHARP)),
             *(([signal(joint, kind)], HELD * torque) for kind in (s.MEMORY_0, s.MEMORY_1, s.MEMORY_2)),
         ]

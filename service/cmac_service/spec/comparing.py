@@ -11,7 +11,7 @@ from cmac_service.spec.model import Spec
 _SHOWN = 5
 
 # The keys that govern only the loop, by the table that holds them. The weights mean the same with any value.
-# A joint's `torque` also sizes a new model's priors, but a model keeps those that it was made with.
+# A joint's `torque` and gains also size a new model's priors, but a model keeps those that it was made with.
 SETTINGS = {
     ("arm",): ("rate_hz", "contact", "supervisor"),
     ("arm", "joints"): ("torque", "kp", "kd", "torque_rate", "total_torque_rate", "offset", "offset_rate"),

@@ -4,6 +4,7 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
+from cmac_service.arm.sizes import torque_in_use
 from cmac_service.control.intake import find_places
 from cmac_service.control.records import Table, new_table, table_of
 from cmac_service.kernels.jit import Matrix
@@ -12,8 +13,6 @@ from cmac_service.spec import Spec
 from cmac_service.spec.control import USUAL_TORQUE_RATE, ControlSettings, total_rate_limits
 
 CROSSING_S = 1.0  # Without a range of positions, a joint is taken to cross its own in this time.
-BRISK_S = 0.025  # To reach top speed from rest.
-ASTRAY = 0.05  # The share of its range at which a joint is far off its path.
 LEAST_NOISE = 3e-3  # Of a joint's scale. Trusting samples further lets their small faults bend the masses.
 RECURRING = 9  # The largest factor on a sample's noise for faults that recur.
 RATE_MARGIN = 0.99  # Of a limit on the total's rate, so that rounding cannot pass it.
@@ -61,9 +60,7 @@ def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> J
     joints["limit"] = [output.limit for output in spec.outputs]
     joints["top_speed"] = top_speed = spans[places["velocity"]] / 2
     joints["span"] = spans[places["position"]] if control.positions else top_speed * CROSSING_S
-    # Twice the feedback of a joint that is stopped at top speed, or far off. Soft gains make it no lighter.
-    stopping = np.maximum(kd, kd**2 / (4 * kp) / BRISK_S) * top_speed
-    joints["scale"] = np.minimum(joints["limit"], 2 * np.maximum(stopping, kp * joints["span"] * ASTRAY))
+    joints["scale"] = np.minimum(joints["limit"], torque_in_use(kp, kd, top_speed, joints["span"]))
     joints["usual_step"], joints["largest_step"] = total_rates(spec, control) / control.rate_hz
     joints["is_arm"] = spec.has_arm_network
     general = 2 * LEAST_NOISE * joints["scale"] * spec.learner.kind.endswith("rls")

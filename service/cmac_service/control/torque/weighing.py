@@ -44,7 +44,7 @@ DELAY_S = 4.0  # The memory of δ.
 # The model is taught where the arm is, and asked where it should be. In a loop that swings, the two can be so
 # far apart that a quick fit does harm. It then takes up to so long to absorb an error,
 PATIENT_S = 0.15
-APART = 0.01  # and half of that at this share of a joint's range.
+APART = 0.025  # and half of that at this share of a joint's range.
 RINGING = 3.0  # Times that again in a loop that does little else but swing, which a quick fit would keep up.
 FALL_S = 1.0  # For so long an arm that nothing carries yet may fall, which is no swing.
 
@@ -202,7 +202,7 @@ def weigh(
     for j in range(count if places[0].acceleration >= 0 else 0):
         sample.row[places[j].acceleration] = scales.rows[QUIET, places[j].acceleration]
         sample.targets[j] = within(sample.targets[j] + answers[QUIET, j] - answers[MEAN, j], MAX_MAGNITUDE)
-    harm = (1 - calm) * state.apart / (state.apart + APART**2)
+    harm = (1 - calm) * state.apart**2 / (state.apart**2 + APART**4)
     if joints[0].is_arm and run_s > FALL_S:  # A sum of terms may swing with cogging that it cannot hold.
         harm += RINGING * (1 - calm) ** 10
     if places[0].acceleration < 0:  # Learning then closes a loop through the feedback, however near the path.
