@@ -28,7 +28,7 @@ DRAIN = 3.0  # Seconds of the sum that each second without an error takes away.
 # such a model all that it is learning, so it gets a cycle. A third of the first holds up the next mark.
 DWELL_S = 0.3, 4.0
 # Between marks, so once to twice this is undone. Links cannot mimic a surface as free-form terms do.
-MARK_S = {True: 0.05, False: 1.0}  # By whether the model has geometry.
+MARK_S, FREE_FORM_MARK_S = 0.05, 1.0
 IDLE_S = 0.5  # A pose that is held counts for about so long, however long it is held.
 WANDER_S = 3.5  # Of motion: the memory of the errors that decide between the two dwells.
 BIAS_S = 8.0  # The memory of the side to which they lean,
@@ -74,7 +74,7 @@ class Gating(NamedTuple):
 
 
 def new_gating(
-    allowances: Vector, large: Vector, yields: bool, dwell_s: float = 0.0, mark_s: float = MARK_S[True]
+    allowances: Vector, large: Vector, yields: bool, dwell_s: float = 0.0, mark_s: float = MARK_S
 ) -> Gating:
     """An open gate, for a model that is still far off."""
     gating = Gating(new_table(Gate), new_table(Innovation, len(large)))
@@ -144,7 +144,7 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         is_summing |= abs(joint.sum_s) > DWELL_S[0] / 3 + gate.idle_s
         is_pinned |= joint.is_pinned
     gate.quiet_s = 0.0 if gate.verdict != PROVISIONAL else gate.quiet_s + dt * (not is_summing)
-    mark_s = gate.mark_s if gate.idle_s < 2 * SLOW_S else SLOW_S  # At rest it slides along nothing.
+    mark_s = gate.mark_s if gate.idle_s < 2 * MARK_S else MARK_S  # At rest it slides along nothing.
     gate.verdict = UNDO if is_pinned else MARK if gate.quiet_s > mark_s else PROVISIONAL
     gate.pinned_s = (gate.pinned_s + dt) * is_pinned
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cmac_client.errors import BadFile
 from cmac_service.control import law
 from cmac_service.control.explanations import ALL, Explanations
-from cmac_service.control.gate import MARK_S, is_far_off, new_gating, release, unexplained
+from cmac_service.control.gate import FREE_FORM_MARK_S, MARK_S, is_far_off, new_gating, release, unexplained
 from cmac_service.control.intake import find_places, look_ahead
 from cmac_service.control.law import DESIRED, Exchange, Fault
 from cmac_service.control.records import new_table
@@ -169,7 +169,7 @@ class TorqueLaw:
             variances,
             outside,
             self._loop["calm"],
-            self._window["ticks"] * self._tick_s,
+            self._tick_s,
             request & law.OUTPUT_ON > 0,
             learns,
             dt,
@@ -216,7 +216,7 @@ def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Pa
     asked = PROBES + POINTS * spec.has_arm_network
     rows, answers = np.zeros((asked, network.row_width)), np.zeros((asked, count))
     dwell_s = math.inf if spec.learner.kind == "averaging" else 0.0  # It alone never removes an error.
-    mark_s = MARK_S[bool(spec.arm and spec.arm.has_geometry)]
+    mark_s = MARK_S if spec.arm and spec.arm.has_geometry else FREE_FORM_MARK_S
     loop_s = float(np.median(joints["kd"] / joints["kp"]))
     return Parts(
         loop=loop,

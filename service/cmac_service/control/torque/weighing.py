@@ -122,6 +122,15 @@ def _noise(joint: Joint, innovation: Innovation) -> float:
     return min(max(joint.recurring**2 * min(innovation.usual, most), joint.least_noise**2), 4 * most)
 
 
+@inlined
+def _harm(state: Weighing, joint: Joint, has_acceleration: bool, calm: float, run_s: float) -> float:
+    """The share of `patient_s` for which the fit is held back."""
+    if not has_acceleration:  # Learning then closes a loop through the feedback, however near the path.
+        return 1.1 - calm
+    may_ring = joint.is_arm and run_s > FALL_S  # A sum of terms may swing with cogging that it cannot hold.
+    return (1 - calm) * state.apart**2 / (state.apart**2 + APART**4) + may_ring * RINGING * (1 - calm) ** 10
+
+
 @kernel
 def weigh(
     scales: Scales,
@@ -134,18 +143,19 @@ def weigh(
     network_variances: Vector,
     outside: Vector,
     calm: float,
-    run_s: float,
+    tick_s: float,
     is_on: bool,
     learns: bool,
     dt: float,
 ) -> None:
     """After the network has answered: judge the sample, and if it `learns`, finish it.
 
-    `calm` is from 0 in a loop that swings, to 1. The run has lasted for `run_s`.
+    `calm` is from 0 in a loop that swings, to 1.
     """
     state, answers, count, apart = scales.state[0], scales.answers, len(joints), 0.0
     variances, doubts, certain = stack_floats(count), stack_floats(count), stack_floats(count)
-    lasting, confirmed = stack_floats(count), stack_floats(count)
+    lasting, confirmed, gate = stack_floats(count), stack_floats(count), gating.arm[0]
+    gate.idle_s = math.inf
     for j in range(count):
         joint, place, grip, innovation = joints[j], places[j], scales.grips[j], gating.joints[j]
         if place.acceleration < 0:  # The row then holds the desired one, if any.
@@ -165,6 +175,7 @@ def weigh(
         # Friction, too, keeps an error that learning cannot remove. That says nothing once the joint moves.
         excuse(innovation, 0.0 if stuck > 0.5 else grip.stuck_s)
         grip.stuck_s = grip.stuck_s + dt if stuck > 0.5 else 0.0
+        gate.idle_s = min(gate.idle_s, grip.stuck_s)
         held, slack = sample.row[3 * count + STATES * j + 1] if joint.is_arm else 0.0, stuck * grip.dry
         low, high = -slack * (1.2 + held), slack * (1.2 - held)
         scales.errors[j] = _beyond(error, low, high)
@@ -202,16 +213,12 @@ def weigh(
     for j in range(count if places[0].acceleration >= 0 else 0):
         sample.row[places[j].acceleration] = scales.rows[QUIET, places[j].acceleration]
         sample.targets[j] = within(sample.targets[j] + answers[QUIET, j] - answers[MEAN, j], MAX_MAGNITUDE)
-    harm = (1 - calm) * state.apart**2 / (state.apart**2 + APART**4)
-    if joints[0].is_arm and run_s > FALL_S:  # A sum of terms may swing with cogging that it cannot hold.
-        harm += RINGING * (1 - calm) ** 10
-    if places[0].acceleration < 0:  # Learning then closes a loop through the feedback, however near the path.
-        harm = 1.1 - calm
+    harm = _harm(state, joints[0], places[0].acceleration >= 0, calm, sampler.window[0].ticks * tick_s)
     seconds = _finish(scales, joints, sampler, gating, sample, outside, variances, doubts, dt)
     options = sample.options
     options[GAIN_CAP] = seconds / (dt / 2 + state.patient_s * harm)
     options[FORGETTING], options[LOAD_VARIANCE] = seconds / state.memory_s, 0.0
-    options[VERDICT] = gating.arm[0].verdict
+    options[VERDICT] = gate.verdict
     sampler.window[0].delay_s *= places[0].acceleration >= 0
 
 
@@ -229,9 +236,7 @@ def _finish(
 ) -> float:
     """Set the weights, and bring u and δ up to date. Return for how many seconds the sample counts."""
     state, window, gate = scales.state[0], sampler.window[0], gating.arm[0]
-    gate.idle_s, shift, evidence = math.inf, 0.0, 0.0
-    for grip in scales.grips:
-        gate.idle_s = min(gate.idle_s, grip.stuck_s)
+    shift = evidence = 0.0
     # It never counts nothing, so that the network still reports its variance.
     seconds = dt * max(gate.weight * activity(gate) * (window.span / window.longest) ** 2, 1e-12)
     for j in range(len(joints)):
