@@ -100,7 +100,11 @@ MECHANISMS = {
         on(after_a_knock),
     ),
     "The pin": (setting(lambda parts: parts.gating.arm, "dwell_s", np.inf), *FRESH),
-    "Undoing the time before it": (setting(lambda parts: parts.gating.arm, "mark_s", 0), *FRESH),
+    "More undoing without geometry": (
+        setting(lambda parts: parts.gating.arm, "is_free_form", False),
+        "The force of repeated short touches, as a share of the allowance",
+        on(lambda rig: contact_trials.dabs(rig, 10, 30), False, max),
+    ),
     "The mass as an explanation": (
         no_explanations,
         "A load that stays, times better than PD",

@@ -50,6 +50,22 @@ def wipe(rig, newtons, cycles, is_new=False):
     return forces[1] / (1.25 * forces[0] + 3), flagged, model.reason
 
 
+def dabs(rig, newtons, cycles):
+    """A trained model's largest force over what is allowed, if it meets a surface for 1 s of each cycle."""
+    rig, forces = rig.softened(), []
+    heights, levers = lifts(rig.arm, rig.task)
+    depth = newtons * ((levers**2 / rig.arm.kp).sum(axis=1) + 1 / SURFACE[0])
+    raised = np.interp(np.arange(len(heights)) / rig.loop.rate_hz, [1, 1.3, 2, 2.3], [-1, 1, 1, -1])
+    for is_frozen in (True, False):
+        model, plant, step, _ = rig.trained(rig.task, 5)
+        if is_frozen:
+            model.freeze()
+        spring = *SURFACE, heights + depth * raised - 0.1 * (raised == -1), 1
+        traces = [plant.run(rig.task, step, spring=spring) for _ in range(2 if is_frozen else cycles)]
+        forces.append(max(trace.force[raised == 1].mean() for trace in traces))
+    return forces[1] / (1.25 * forces[0] + 3)
+
+
 def first_wipe(rig, newtons, cycles):
     """A fresh model's largest force over that of the feedback alone, and a trip's reason."""
     rig = rig.softened()

@@ -27,8 +27,10 @@ DRAIN = 3.0  # Seconds of the sum that each second without an error takes away.
 # The dwell of a model that makes no errors, and of one that is far off or on new ground. A false pin costs
 # such a model all that it is learning, so it gets a cycle. A third of the first holds up the next mark.
 DWELL_S = 0.3, 4.0
-# Between marks, so once to twice this is undone. Links cannot mimic a surface as free-form terms do.
-MARK_S, FREE_FORM_MARK_S = 0.05, 1.0
+MARK_S = 0.05  # Between marks, so once to twice this is undone.
+# Free-form terms can mimic a surface, as links cannot, and they keep a little of each touch that is not
+# undone. So more is undone for them, and the time of a sample without weight counts this much extra.
+FREE_FORM_MARK_S, REJECTED = 1.0, 3.0
 IDLE_S = 0.5  # A pose that is held counts for about so long, however long it is held.
 WANDER_S = 3.5  # Of motion: the memory of the errors that decide between the two dwells.
 BIAS_S = 8.0  # The memory of the side to which they lean,
@@ -54,7 +56,7 @@ class Innovation:
 class Gate:
     yields: bool  # A setting, as are the next three. An arm that resists is never pinned.
     dwell_s: float  # The shortest, for a learner that is slower than `DWELL_S` expects.
-    mark_s: float
+    is_free_form: bool
     outlying: float  # The factor on z².
     idle_s: float  # For how long all joints have stood.
     quiet_s: float  # Without a lasting error, since the last mark.
@@ -74,13 +76,13 @@ class Gating(NamedTuple):
 
 
 def new_gating(
-    allowances: Vector, large: Vector, yields: bool, dwell_s: float = 0.0, mark_s: float = MARK_S
+    allowances: Vector, large: Vector, yields: bool, dwell_s: float = 0.0, is_free_form: bool = False
 ) -> Gating:
     """An open gate, for a model that is still far off."""
     gating = Gating(new_table(Gate), new_table(Innovation, len(large)))
     gating.joints["allowance"], gating.joints["large"], gating.arm["yields"] = allowances, large, yields
     gating.joints["wander"], gating.arm["weight"] = (OUTLIER * allowances) ** 2, 1
-    gating.arm["dwell_s"], gating.arm["mark_s"], gating.arm["outlying"] = dwell_s, mark_s, 1
+    gating.arm["dwell_s"], gating.arm["is_free_form"], gating.arm["outlying"] = dwell_s, is_free_form, 1
     return gating
 
 
@@ -108,7 +110,9 @@ def judge(gating: Gating, errors: Vector, certain: Vector, dt: float) -> None:
 @inner
 def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None:
     """Time the `errors`, and set the verdict. To pin a joint, its `confirmed` error must be large too."""
-    gate, is_summing, is_pinned = gating.arm[0], False, False
+    gate, is_summing, is_pinned, wander = gating.arm[0], False, False, 0.0
+    for joint in gating.joints:  # A model that has erred in some joints is about to in the others.
+        wander += joint.wander / joint.allowance**2 / len(errors)
     for j in range(len(errors)):
         joint = gating.joints[j]
         joint.slow = smoothed(joint.slow, errors[j], dt, SLOW_S)
@@ -133,9 +137,10 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
             joint.wander = min(joint.wander + joint.pending, (OUTLIER * joint.allowance) ** 2)
             joint.sum_s, joint.pending, joint.is_pinned = 0.0, 0.0, False
         elif not joint.is_pinned:
-            joint.sum_s += share * dt
+            joint.sum_s += share * dt * (1 + gate.is_free_form * REJECTED * (1 - gate.weight) ** 2)
             # A model that is far off errs to both sides. Errors that lean to this one buy no time.
-            far_off = min(math.sqrt(joint.wander + joint.unsure / 4) / joint.allowance, 1.0)
+            known = max(joint.wander / joint.allowance**2, wander)
+            far_off = min(math.sqrt(known + joint.unsure / (2 * joint.allowance) ** 2), 1.0)
             far_off /= 1 + (joint.bias * (joint.bias * share > 0) / LEANING) ** 2
             dwell_s = max(gate.dwell_s, DWELL_S[0] + (DWELL_S[1] - DWELL_S[0]) * far_off)
             is_large = min(abs(joint.slow), abs(confirmed[j])) > joint.allowance
@@ -144,7 +149,8 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         is_summing |= abs(joint.sum_s) > DWELL_S[0] / 3 + gate.idle_s
         is_pinned |= joint.is_pinned
     gate.quiet_s = 0.0 if gate.verdict != PROVISIONAL else gate.quiet_s + dt * (not is_summing)
-    mark_s = gate.mark_s if gate.idle_s < 2 * MARK_S else MARK_S  # At rest it slides along nothing.
+    slides = gate.is_free_form and gate.idle_s < 2 * MARK_S
+    mark_s = FREE_FORM_MARK_S if slides else MARK_S
     gate.verdict = UNDO if is_pinned else MARK if gate.quiet_s > mark_s else PROVISIONAL
     gate.pinned_s = (gate.pinned_s + dt) * is_pinned
 

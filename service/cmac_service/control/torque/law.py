@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cmac_client.errors import BadFile
 from cmac_service.control import law
 from cmac_service.control.explanations import ALL, Explanations
-from cmac_service.control.gate import FREE_FORM_MARK_S, MARK_S, is_far_off, new_gating, release, unexplained
+from cmac_service.control.gate import is_far_off, new_gating, release, unexplained
 from cmac_service.control.intake import find_places, look_ahead
 from cmac_service.control.law import DESIRED, Exchange, Fault
 from cmac_service.control.records import new_table
@@ -216,7 +216,7 @@ def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Pa
     asked = PROBES + POINTS * spec.has_arm_network
     rows, answers = np.zeros((asked, network.row_width)), np.zeros((asked, count))
     dwell_s = math.inf if spec.learner.kind == "averaging" else 0.0  # It alone never removes an error.
-    mark_s = MARK_S if spec.arm and spec.arm.has_geometry else FREE_FORM_MARK_S
+    is_free_form = not (spec.arm and spec.arm.has_geometry)
     loop_s = float(np.median(joints["kd"] / joints["kp"]))
     return Parts(
         loop=loop,
@@ -227,7 +227,7 @@ def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Pa
         fits=new_table(Fit, count),
         sampler=new_sampler(len(spec.inputs), network.row_width, count, control.rate_hz, loop_s),
         scales=Scales(state, new_table(Grip, count), rows, answers, np.zeros(count)),
-        gating=new_gating(ALLOWANCE * joints["scale"], LARGE * joints["scale"], yields, dwell_s, mark_s),
+        gating=new_gating(ALLOWANCE * joints["scale"], LARGE * joints["scale"], yields, dwell_s, is_free_form),
         observers=design(joints, control.contact, 1 / control.rate_hz),
         demands=np.zeros(count),
     )
