@@ -23,6 +23,7 @@ import numpy as np
 from numba import types
 from numpy.typing import DTypeLike, NDArray
 
+from cmac_service.kernels.arguments import InPlace
 from cmac_service.kernels.pipeline import KernelCompiler, NoCompiler, PartCompiler
 
 P = ParamSpec("P")
@@ -114,7 +115,10 @@ def _numba_type(hint: Any) -> Any:
         return get_args(hint)[1]
     if hint in _SCALARS:
         return _SCALARS[hint]
-    return types.BaseTuple.from_types([_numba_type(field) for field in hint.__annotations__.values()], hint)
+    fields = {name: _numba_type(field) for name, field in hint.__annotations__.items()}
+    if CHECKED or any(field in _SCALARS.values() for field in fields.values()):
+        return types.BaseTuple.from_types(list(fields.values()), hint)
+    return InPlace(f"{hint.__module__}.{hint.__name__}", fields)
 
 
 @cache
@@ -123,7 +127,7 @@ def _digest(name: str) -> str:
     module = sys.modules[name]
     source = Path(str(module.__file__)).read_text(encoding="utf-8")
     imported = re.findall(r"^from (cmac_service\S*) import", source, re.MULTILINE)
-    if __name__ not in [name, *imported]:
+    if __name__ not in imported and module.__package__ != __package__:
         return ""
     values = vars(module)
     imported += [

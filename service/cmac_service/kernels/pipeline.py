@@ -4,10 +4,13 @@ numba optimizes every function twice and emits its machine code, and then does b
 first of the two passes only serves reference counts, which kernels do not have.
 """
 
+from functools import partial
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+from cmac_service.kernels.arguments import Unboxer
 
 
 class _Kernel(JITCodeLibrary):  # type: ignore[misc]
@@ -40,7 +43,9 @@ class KernelCompiler(Compiler):  # type: ignore[misc]
     """For a function that Python calls."""
 
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Kernel(self.state.targetctx.codegen(), function.__qualname__)
+        context = self.state.targetctx  # This compilation's own copy.
+        context.get_python_api = partial(Unboxer, context)
+        self.state.library = _Kernel(context.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
