@@ -9,22 +9,23 @@ x̃ = x_s + G_jᵀ x_j and the noise r + x_jᵀ P_j x_j. With k_j the first step
 No joint's row touches another joint's factor, so the cost is that of the blocks and not of the whole.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from cmac_service.arm.plan import Priors
-from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
+from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.simd import add_product, at, load8, load16, stack_floats, stack_ints, store, zeros16
-from cmac_service.learners.inverse_qr.factor import TILE, aligned_zeros
-from cmac_service.learners.inverse_qr.projection import add_tile_product
+from cmac_service.learners.inverse_qr.factor import STRIP, TILE, aligned_zeros
+from cmac_service.learners.inverse_qr.projection import add_strip, end_strip, start_strip
 from cmac_service.learners.inverse_qr.triangle import (
+    absorb_row,
     add_variance,
     count_entries,
     dot,
-    is_zero,
+    list_panels,
     project,
-    rotate,
     set_diagonal,
 )
 from cmac_service.terms.layout import PANEL
@@ -49,6 +50,7 @@ class Sample(NamedTuple):
     reduced: Matrix  # x̃
     own_steps: Matrix  # k_j, and at last the change of w_j.
     shared_step: Vector  # The change of w_s.
+    backwards: Ints  # Whether the last joint came first.
 
 
 def prior_covariance(priors: Priors) -> Covariance:
@@ -80,7 +82,9 @@ def empty_sample(priors: Priors) -> Sample:
     own_rows, shared_rows = (
         aligned_zeros(2 * count * size).reshape(2, count, size) for size in (own, shared)
     )
-    return Sample(own_rows[0], shared_rows[0], shared_rows[1], own_rows[1], np.zeros(shared))
+    return Sample(
+        own_rows[0], shared_rows[0], shared_rows[1], own_rows[1], np.zeros(shared), np.zeros(1, np.int64)
+    )
 
 
 @inlined
@@ -91,25 +95,29 @@ def _coupling_tiles(priors: Priors, j: int, q: int) -> int:
 
 
 @inner
+def _reduce(priors: Priors, coupling: Vector, sample: Sample, j: int) -> None:
+    """Leave a joint's x̃ in the sample."""
+    lanes, x, first = stack_floats(8 * STRIP), sample.own[j], priors.starts[j]
+    used = stack_ints(len(x) // PANEL + 1)
+    count = list_panels(x, used)
+    for row in range(0, PANEL * (priors.starts[j + 1] - first), STRIP):
+        start_strip(lanes)
+        for k in range(count):
+            strip = _coupling_tiles(priors, j, at(used, k)) + PANEL * row
+            add_strip(lanes, coupling, strip, x, PANEL * at(used, k))
+        place = j * sample.shared.shape[1] + PANEL * at(priors.panels, first + row // PANEL) + row % PANEL
+        store(sample.reduced, place, add_product(load8(sample.shared, place), 1.0, end_strip(lanes)))
+
+
+@inner
 def project_row(
     priors: Priors, covariance: Covariance, sample: Sample, j: int, own: Vector, shared: Vector
 ) -> tuple[float, float]:
     """Leave x̃ in the sample and both stages' projections. Return the two parts of xᵀPx."""
-    x, reduced, panels = (
-        sample.own[j],
-        sample.reduced[j],
-        priors.panels[priors.starts[j] : priors.starts[j + 1]],
-    )
-    for p in panels:
-        store(reduced, PANEL * p, load16(sample.shared[j], PANEL * p))
-    for q in range(len(x) // PANEL):
-        if not is_zero(x, q):
-            halves, first = (load8(x, PANEL * q), load8(x, PANEL * q + 8)), _coupling_tiles(priors, j, q)
-            for k in range(len(panels)):
-                add_tile_product(covariance.coupling, first + TILE * k, halves, reduced, PANEL * panels[k])
+    _reduce(priors, covariance.coupling, sample, j)
     return (
-        project(covariance.own_tiles[j], covariance.own_diagonal[j], x, own),
-        project(covariance.shared_tiles, covariance.shared_diagonal, reduced, shared),
+        project(covariance.own_tiles[j], covariance.own_diagonal[j], sample.own[j], own),
+        project(covariance.shared_tiles, covariance.shared_diagonal, sample.reduced[j], shared),
     )
 
 
@@ -127,24 +135,34 @@ def absorb_sample(
 
     A row's noise is the joint's over its weight, and at least xᵀPx / `gain_cap`. `variances` gets each xᵀPx.
     """
-    size, step = len(sample.shared_step), sample.shared_step
+    size, step, is_capped = len(sample.shared_step), sample.shared_step, gain_cap < math.inf
     own, shared, gain = stack_floats(sample.own.shape[1]), stack_floats(size), stack_floats(size)
     for first in range(0, size, PANEL):
         store(step, first, zeros16())
-    for j in range(len(errors)):
+    # Joints that share nothing may come in any order, so start with the factor that is still in the cache.
+    sample.backwards[0] = not size and not sample.backwards[0]
+    for n in range(len(errors)):
+        j = len(errors) - 1 - n if sample.backwards[0] else n
         if weights[j] > 0:
-            own_part, shared_part = project_row(priors, covariance, sample, j, own, shared)
-            variances[j] = own_part + shared_part
-            noise = min(max(priors.noise[j] / weights[j], variances[j] / gain_cap), 1e300)
-            rotate(covariance.own_tiles[j], covariance.own_diagonal[j], own, noise, sample.own_steps[j])
-            rotate(covariance.shared_tiles, covariance.shared_diagonal, shared, noise + own_part, gain)
+            noise = priors.noise[j] / weights[j]
+            if is_capped:
+                own_part, shared_part = project_row(priors, covariance, sample, j, own, shared)
+                noise = max(noise, (own_part + shared_part) / gain_cap)
+            else:
+                _reduce(priors, covariance.coupling, sample, j)
+                own, shared = sample.own[j], sample.reduced[j]
+            noise = min(noise, 1e300)
+            tiles, diagonal = covariance.own_tiles[j], covariance.own_diagonal[j]
+            variances[j] = absorb_row(tiles, diagonal, own, is_capped, noise, sample.own_steps[j])
+            tiles, diagonal = covariance.shared_tiles, covariance.shared_diagonal
+            variances[j] += absorb_row(tiles, diagonal, shared, is_capped, noise + variances[j], gain)
             left = errors[j] - dot(sample.reduced[j], step)
             for first in range(0, size, PANEL):
                 store(step, first, add_product(load16(step, first), left, load16(gain, first)))
         else:
             for first in range(0, len(own), PANEL):
                 store(sample.own_steps[j], first, zeros16())
-    for j in range(len(errors)):
+    for j in range(len(errors) - 1, -1, -1):
         _follow_shared(priors, covariance.coupling, sample, j, errors[j])
 
 

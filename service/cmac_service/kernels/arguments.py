@@ -8,7 +8,6 @@ and a tuple never changes.
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.pythonapi import NativeValue, PythonAPI

@@ -5,7 +5,7 @@ Positions count elements from the start of an array of any shape, and only `CHEC
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -91,16 +91,52 @@ def _load(width: int) -> Callable[..., Any]:
     )
 
 
+def _gather(builder: Any, data: Any, position: Any, stride: Any) -> Any:
+    vector = ir.VectorType(_DOUBLE, 8)(None)
+    for lane in range(8):
+        place = builder.add(position, builder.mul(stride, stride.type(lane)))
+        vector = builder.insert_element(vector, builder.load(builder.gep(data, [place])), _INT(lane))
+    return vector
+
+
 def _zeros(width: int) -> Callable[..., Any]:
     return _instruction(lambda: _Simd(width), lambda _: ir.Constant(ir.VectorType(_DOUBLE, width), None))
 
 
+def _pick(builder: Any, first: Any, second: Any, lanes: Iterable[int]) -> Any:
+    """Some lanes of two vectors, which are numbered through."""
+    picked = list(lanes)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, len(picked)), picked))
+
+
+def _spread(builder: Any, value: Any, like: Any) -> Any:
+    """A vector as it is, or a scalar in every lane."""
+    if value.type != _DOUBLE:
+        return value
+    first = builder.insert_element(like.type(None), value, _INT(0))
+    return _pick(builder, first, first, [0] * like.type.count)
+
+
 def _add_product(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
+    name = f"llvm.fmuladd.v{vector.type.count}f64"
+    return _call(builder, name, vector.type, _spread(builder, factor, vector), vector, total)
+
+
+def _sums_before(builder: Any, vector: Any, start: Any) -> Any:
     width = vector.type.count
-    if factor.type == _DOUBLE:
-        first = builder.insert_element(ir.Constant(vector.type, None), factor, _INT(0))
-        factor = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, width), None))
-    return _call(builder, f"llvm.fmuladd.v{width}f64", vector.type, factor, vector, total)
+
+    def shifted(sums: Any, lanes: int) -> Any:
+        return _pick(builder, sums.type(None), sums, range(width - lanes, 2 * width - lanes))
+
+    sums = shifted(vector, 1)
+    for power in range(width.bit_length() - 1):
+        sums = builder.fadd(sums, shifted(sums, 2**power))
+    return builder.fadd(sums, _spread(builder, start, vector))
+
+
+def _where_above(builder: Any, tested: Any, least: Any, vector: Any) -> Any:
+    above = builder.fcmp_ordered(">", tested, _spread(builder, least, tested))
+    return builder.select(above, vector, vector.type(None))
 
 
 def _sum(builder: Any, vector: Any) -> Any:
@@ -108,10 +144,13 @@ def _sum(builder: Any, vector: Any) -> Any:
     return _call(builder, name, _DOUBLE, _DOUBLE(-0.0), vector, fastmath=("reassoc",))
 
 
+def _is_any(builder: Any, vector: Any) -> Any:
+    lanes = builder.fcmp_unordered("!=", vector, vector.type(None))
+    return _call(builder, f"llvm.vector.reduce.or.v{vector.type.count}i1", ir.IntType(1), lanes)
+
+
 def _pair_sums(builder: Any, first: Any, second: Any) -> Any:
-    width = first.type.count
-    picks = (ir.Constant(ir.VectorType(_INT, width), list(range(start, 2 * width, 2))) for start in (0, 1))
-    return builder.fadd(*(builder.shuffle_vector(first, second, pick) for pick in picks))
+    return builder.fadd(*(_pick(builder, first, second, range(k, 2 * first.type.count, 2)) for k in (0, 1)))
 
 
 def _put(builder: Any, data: Any, position: Any, value: Any) -> Any:
@@ -145,21 +184,28 @@ def _nothing(*_: Any) -> Any:
     return types.none
 
 
+def _first(first: Any, *_: Any) -> Any:
+    return first
+
+
 def _integer(*_: Any) -> Any:
     return types.int64
 
 
 load8, load16 = _load(8), _load(16)  # (array, position) -> vector
+gather8 = _instruction(lambda *_: _Simd(8), _gather)  # (array, position, stride) -> vector
 zeros8, zeros16 = _zeros(8), _zeros(16)
 store = _instruction(_nothing, lambda b, data, i, v: b.store(v, _address(b, data, i, v.type), align=8))
 at = _instruction(lambda array, _: array.dtype, lambda b, data, i: b.load(b.gep(data, [i])))
 put = _instruction(_nothing, _put)
-add_product = _instruction(lambda total, *_: total, _add_product)  # total + (scalar or vector) · vector
-divide = _instruction(lambda vector, _: vector, lambda b, above, below: b.fdiv(above, below))
+add_product = _instruction(_first, _add_product)  # total + (scalar or vector) · vector
+times = _instruction(_first, lambda b, vector, factor: b.fmul(vector, _spread(b, factor, vector)))
+divide = _instruction(_first, lambda b, above, below: b.fdiv(above, below))
+sums_before = _instruction(_first, _sums_before)  # (vector, start): start plus all earlier lanes
+where_above = _instruction(_first, _where_above)  # (tested, least, vector): zero in the other lanes
 simd_sum = _instruction(lambda _: types.float64, _sum)
-pair_sums = _instruction(
-    lambda vector, _: vector, _pair_sums
-)  # Neighbours added: the first's, then the second's
+is_any = _instruction(lambda _: types.boolean, _is_any)  # Whether a lane is not zero
+pair_sums = _instruction(_first, _pair_sums)  # Neighbours added: the first's, then the second's
 prefetch = _instruction(_nothing, _prefetch, touches=False)
 
 # Uninitialised arrays that live until the calling function returns.

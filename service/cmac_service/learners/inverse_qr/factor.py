@@ -15,6 +15,7 @@ from cmac_service.kernels.simd import at, prefetch
 from cmac_service.terms.layout import PANEL
 
 TILE = PANEL * PANEL
+STRIP = PANEL // 2  # Rows in half a tile: as many as keep their sums, or their rotations, in registers.
 
 
 class Factor(NamedTuple):

@@ -20,14 +20,14 @@ from cmac_service.kernels.simd import (
     zeros16,
 )
 from cmac_service.learners.inverse_qr.block import BLOCK, Block
-from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, tile_at
+from cmac_service.learners.inverse_qr.factor import STRIP, TILE, Factor, fetch_row, tile_at
 from cmac_service.terms.layout import PANEL
 
 
 @inner
 def project(factor: Factor, block: Block, first: int, last: int, part: int) -> None:
     """Leave one part's sums, over the columns of panels from `first` to `last`."""
-    progress, sums = block.progress[0], block.partial_sums[part]
+    lanes, progress, sums = stack_floats(8 * STRIP), block.progress[0], block.partial_sums[part]
     for active in range(progress["active_panels"]):
         for j in range(progress["rows"]):
             store(sums, TILE * active + PANEL * j, zeros16())
@@ -41,33 +41,39 @@ def project(factor: Factor, block: Block, first: int, last: int, part: int) -> N
                 fetch_row(factor.tiles, tile_at(factor, above, q) if above >= 0 else tile, i)
             for j in range(progress["rows"]):
                 if nonzero_rows >> j & 1:
-                    x = (
-                        load8(block.values, TILE * own + PANEL * j),
-                        load8(block.values, TILE * own + PANEL * j + 8),
-                    )
-                    add_tile_product(factor.tiles, tile, x, sums, place + PANEL * j)
+                    for half in range(2):
+                        strip, into = tile + PANEL * STRIP * half, place + PANEL * j + STRIP * half
+                        start_strip(lanes)
+                        add_strip(lanes, factor.tiles, strip, block.values, TILE * own + PANEL * j)
+                        store(sums, into, add_product(load8(sums, into), 1.0, end_strip(lanes)))
             p = above
 
 
 @inlined
-def add_tile_product(tiles: Vector, tile: int, x: Any, sums: Vector, place: int) -> None:
-    """Add the product of a tile with a panel of x, which comes as two halves, to `sums` from `place` on."""
-    _add_eight(tiles, tile, x, sums, place)
-    _add_eight(tiles, tile + 8 * PANEL, x, sums, place + 8)
+def start_strip(lanes: Vector) -> None:
+    """`lanes` has eight partial sums for each row of a strip."""
+    for i in range(STRIP):
+        store(lanes, 8 * i, zeros8())
 
 
 @inlined
-def _add_eight(tiles: Vector, row: int, x: Any, sums: Vector, place: int) -> None:
-    upper = pair_sums(_two_rows(tiles, row, x), _two_rows(tiles, row + 2 * PANEL, x))
-    lower = pair_sums(_two_rows(tiles, row + 4 * PANEL, x), _two_rows(tiles, row + 6 * PANEL, x))
-    store(sums, place, add_product(load8(sums, place), 1.0, pair_sums(upper, lower)))
+def add_strip(lanes: Vector, tiles: Vector, strip: int, x: Vector, place: int) -> None:
+    """Add the product of a strip with the panel of `x` that starts at `place`."""
+    left, right = load8(x, place), load8(x, place + 8)
+    for i in range(STRIP):
+        sums = add_product(load8(lanes, 8 * i), left, load8(tiles, strip + PANEL * i))
+        store(lanes, 8 * i, add_product(sums, right, load8(tiles, strip + PANEL * i + 8)))
 
 
 @inlined
-def _two_rows(tiles: Vector, row: int, x: Any) -> Any:
-    one = add_product(add_product(zeros8(), x[0], load8(tiles, row)), x[1], load8(tiles, row + 8))
-    two = add_product(add_product(zeros8(), x[0], load8(tiles, row + 16)), x[1], load8(tiles, row + 24))
-    return pair_sums(one, two)
+def end_strip(lanes: Vector) -> Any:
+    """The sum of each row."""
+    return pair_sums(
+        pair_sums(pair_sums(load8(lanes, 0), load8(lanes, 8)), pair_sums(load8(lanes, 16), load8(lanes, 24))),
+        pair_sums(
+            pair_sums(load8(lanes, 32), load8(lanes, 40)), pair_sums(load8(lanes, 48), load8(lanes, 56))
+        ),
+    )
 
 
 @inner

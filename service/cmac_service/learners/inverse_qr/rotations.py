@@ -1,10 +1,25 @@
 """Between the two passes of an update: from a block's projections to its rotations, on one thread."""
 
+from typing import Any
+
 from cmac_service.kernels.jit import Vector, inlined, inner
-from cmac_service.kernels.simd import add_product, at, divide, load16, put, stack_floats, store, zeros16
+from cmac_service.kernels.simd import (
+    add_product,
+    at,
+    divide,
+    gather8,
+    load8,
+    simd_sum,
+    stack_floats,
+    store,
+    sums_before,
+    times,
+    where_above,
+    zeros16,
+)
 from cmac_service.learners.inverse_qr.block import BLOCK, PIN, PULL, SAMPLE, Block
-from cmac_service.learners.inverse_qr.factor import TILE, Factor
-from cmac_service.learners.inverse_qr.sweep import rotate_tile
+from cmac_service.learners.inverse_qr.factor import STRIP, TILE, Factor
+from cmac_service.learners.inverse_qr.sweep import rotate_rows
 from cmac_service.terms.layout import PANEL
 from cmac_service.terms.rows import RECENT_ROWS
 
@@ -46,14 +61,25 @@ def find_rotations(factor: Factor, block: Block) -> None:
         while p >= 0:
             active = block.active_index[p]
             rotations = 2 * (TILE * active + PANEL * j)
-            diagonal, a = factor.diagonal[PANEL * p :], block.projections[TILE * active + j :]
-            alpha, moves = rotate_diagonal(diagonal, a, BLOCK, block.rotations[rotations:], alpha, negligible)
-            if moves:
+            added = 0.0
+            for i in range(0, PANEL, STRIP):
+                a = gather8(block.projections, TILE * active + BLOCK * i + j, BLOCK)
+                added += rotate_diagonal(
+                    factor.diagonal,
+                    PANEL * p + i,
+                    a,
+                    block.rotations,
+                    rotations + i,
+                    alpha + added,
+                    negligible,
+                )
+            alpha += added
+            if added > 0:
                 block.active_panels[active]["rows"][block.active_panels[active]["rotating"]] = j
                 block.active_panels[active]["rotating"] += 1
                 if j + 1 < progress["rows"]:
-                    overlap = rotate_tile(
-                        block.projections, TILE * active, block.rotations, rotations, overlap, 0
+                    overlap = rotate_rows(
+                        block.projections, TILE * active, PANEL, block.rotations, rotations, overlap, 0
                     )
             p = factor.parent[p]
         store(overlaps, 0, overlap)
@@ -68,21 +94,17 @@ def find_rotations(factor: Factor, block: Block) -> None:
 
 @inlined
 def rotate_diagonal(
-    d: Vector, a: Vector, stride: int, rotations: Vector, alpha: float, negligible: float
-) -> tuple[float, bool]:
-    """One panel of one row. A rotation with D·a² at most `negligible` is skipped: the paper's threshold ρ."""
-    moves = False
-    for i in range(PANEL):  # Only the running sum is serial. It leaves α before each row in `rotations`.
-        projection = at(a, stride * i)
-        gain = at(d, i) * projection * projection
-        matters = gain > negligible
-        moves |= matters
-        put(rotations, i, alpha)
-        put(rotations, PANEL + i, projection if matters else 0.0)
-        alpha += gain if matters else 0.0
-    before, projections, diagonal = load16(rotations, 0), load16(rotations, PANEL), load16(d, 0)
-    scaled = add_product(zeros16(), diagonal, projections)
-    store(rotations, 0, divide(add_product(zeros16(), -1.0, projections), before))
-    store(rotations, PANEL, scaled)
-    store(d, 0, add_product(zeros16(), diagonal, divide(before, add_product(before, scaled, projections))))
-    return alpha, moves
+    diagonal: Vector, first: int, a: Any, rotations: Vector, place: int, alpha: float, negligible: float
+) -> float:
+    """A strip of one row, from the weight `first` on. Return what it adds to α.
+
+    A rotation with D·a² at most `negligible` is skipped: the paper's threshold ρ.
+    """
+    d = load8(diagonal, first)
+    a = where_above(times(times(d, a), a), negligible, a)
+    scaled = times(d, a)
+    before = sums_before(times(scaled, a), alpha)
+    store(rotations, place, divide(times(a, -1.0), before))
+    store(rotations, place + PANEL, scaled)
+    store(diagonal, first, times(d, divide(before, add_product(before, scaled, a))))
+    return float(simd_sum(times(scaled, a)))

@@ -21,12 +21,14 @@ def _rotate_row(row: Any, u: Any, rotations: Vector, place: int) -> tuple[Any, A
 
 
 @inlined
-def rotate_tile(tiles: Vector, tile: int, rotations: Vector, place: int, u: Any, following: int) -> Any:
-    """Apply one row's rotations to a tile, and fetch the tile that comes next."""
-    for i in range(PANEL):
+def rotate_rows(
+    tiles: Vector, first: int, count: int, rotations: Vector, place: int, u: Any, following: int
+) -> Any:
+    """Apply one row's rotations to a tile or a strip, and fetch the one that comes next."""
+    for i in range(count):
         fetch_row(tiles, following, i)
-        row, u = _rotate_row(load16(tiles, tile + PANEL * i), u, rotations, place + i)
-        store(tiles, tile + PANEL * i, row)
+        row, u = _rotate_row(load16(tiles, first + PANEL * i), u, rotations, place + i)
+        store(tiles, first + PANEL * i, row)
     return u
 
 
@@ -110,7 +112,7 @@ def sweep(factor: Factor, block: Block, first: int, last: int) -> None:
                 store(
                     gains,
                     place,
-                    rotate_tile(tiles, tile, rotations, 2 * place, load16(gains, place), following),
+                    rotate_rows(tiles, tile, PANEL, rotations, 2 * place, load16(gains, place), following),
                 )
             p = above
         for output in range(outputs):

@@ -3,10 +3,11 @@
 L is stored as square tiles, one column of tiles after the other. A weight whose D is zero is inert.
 """
 
-from cmac_service.kernels.jit import Vector, inlined, inner
+from cmac_service.kernels.jit import Ints, Vector, inlined, inner
 from cmac_service.kernels.simd import (
     add_product,
     at,
+    is_any,
     load8,
     load16,
     put,
@@ -14,12 +15,14 @@ from cmac_service.kernels.simd import (
     stack_floats,
     stack_ints,
     store,
+    times,
+    zeros8,
     zeros16,
 )
-from cmac_service.learners.inverse_qr.factor import TILE
-from cmac_service.learners.inverse_qr.projection import add_tile_product
+from cmac_service.learners.inverse_qr.factor import STRIP, TILE
+from cmac_service.learners.inverse_qr.projection import add_strip, end_strip, start_strip
 from cmac_service.learners.inverse_qr.rotations import rotate_diagonal
-from cmac_service.learners.inverse_qr.sweep import rotate_tile
+from cmac_service.learners.inverse_qr.sweep import rotate_rows
 from cmac_service.terms.layout import PANEL
 
 # Of the noise. Such a rotation changes nothing in double precision, and breeds denormals.
@@ -47,12 +50,14 @@ def _tile(panels: int, p: int, q: int) -> int:
 
 
 @inlined
-def is_zero(x: Vector, panel: int) -> bool:
-    """Whether a whole panel of `x` is zero."""
-    zero = True
-    for i in range(PANEL):
-        zero &= at(x, PANEL * panel + i) == 0
-    return zero
+def list_panels(x: Vector, used: Ints) -> int:
+    """List the panels in which `x` is not zero, and after them the number of panels. Return how many."""
+    count = 0
+    for q in range(len(x) // PANEL):
+        put(used, count, q)
+        count += is_any(load16(x, PANEL * q))
+    put(used, count, len(x) // PANEL)
+    return count
 
 
 @inlined
@@ -67,45 +72,57 @@ def dot(a: Vector, b: Vector) -> float:
 @inner
 def project(tiles: Vector, diagonal: Vector, x: Vector, a: Vector) -> float:
     """a = L x, from the columns under which x is not zero. Return xᵀPx = Σ D a²."""
-    panels, total = len(diagonal) // PANEL, zeros16()
-    for p in range(panels):
-        store(a, PANEL * p, zeros16())
-    for q in range(panels):
-        if not is_zero(x, q):
-            halves = load8(x, PANEL * q), load8(x, PANEL * q + 8)
-            for p in range(q, panels):
-                add_tile_product(tiles, _tile(panels, p, q), halves, a, PANEL * p)
-    for p in range(panels):
-        part = load16(a, PANEL * p)
-        total = add_product(total, add_product(zeros16(), part, part), load16(diagonal, PANEL * p))
+    lanes, panels, total = stack_floats(8 * STRIP), len(diagonal) // PANEL, zeros8()
+    used = stack_ints(panels + 1)
+    list_panels(x, used)
+    for row in range(0, len(diagonal), STRIP):
+        start_strip(lanes)
+        k = 0
+        while PANEL * at(used, k) <= row:
+            add_strip(lanes, tiles, _tile(panels, 0, at(used, k)) + PANEL * row, x, PANEL * at(used, k))
+            k += 1
+        part = end_strip(lanes)
+        store(a, row, part)
+        total = add_product(total, times(part, part), load8(diagonal, row))
     return float(simd_sum(total))
 
 
 @inner
-def rotate(tiles: Vector, diagonal: Vector, a: Vector, noise: float, gain: Vector) -> None:
-    """Fold in the row whose projection is `a`, in O(n²), and leave its gain P x / (noise + xᵀPx).
+def absorb_row(
+    tiles: Vector, diagonal: Vector, x: Vector, is_projected: bool, noise: float, gain: Vector
+) -> float:
+    """Fold in a row, in O(n²), and leave its gain P x / (noise + xᵀPx). Return xᵀPx.
 
-    L stays unit lower triangular and D positive. Panels in which `a` is zero do not change and are skipped.
+    A strip's rotations depend only on the rows up to its own. So each strip is projected while the one before
+    it is rotated, and L comes from memory once. If the row `is_projected`, `x` holds L x already.
+    L stays unit lower triangular and D positive. Strips in which L x is zero do not change and are skipped.
     """
-    panels, alpha, count, least = len(diagonal) // PANEL, noise, 0, _NEGLIGIBLE * noise
-    rotations, rotating = stack_floats(2 * len(diagonal)), stack_ints(panels)
-    for p in range(panels):
-        first = PANEL * p
-        part = load16(a, first)
-        if (
-            simd_sum(add_product(zeros16(), add_product(zeros16(), part, part), load16(diagonal, first)))
-            > least
-        ):
-            alpha = rotate_diagonal(diagonal[first:], a[first:], 1, rotations[2 * first :], alpha, least)[0]
-            rotating[count] = p
-            count += 1
-    for q in range(panels):
-        u = zeros16()
-        for k in range(count):
-            if rotating[k] >= q:
-                tile = _tile(panels, rotating[k], q)
-                u = rotate_tile(tiles, tile, rotations, 2 * PANEL * rotating[k], u, tile + TILE)
-        store(gain, PANEL * q, add_product(zeros16(), 1 / alpha, u))
+    lanes, rotations = stack_floats(8 * STRIP), stack_floats(PANEL + STRIP)
+    size, panels, variance, added = len(diagonal), len(diagonal) // PANEL, 0.0, 0.0
+    used = stack_ints(panels + 1)
+    list_panels(x, used)
+    for first in range(0, size, PANEL):
+        store(gain, first, zeros16())
+    for row in range(PANEL * at(used, 0), size + 1, STRIP):
+        start_strip(lanes)
+        k, strip = 0, PANEL * row
+        for q in range(min(row // PANEL + 1, panels)):
+            following = strip + TILE * (panels - q - 1)
+            if q == at(used, k) and row < size and not is_projected:
+                add_strip(lanes, tiles, strip, x, PANEL * q)
+                k += 1
+            if added > 0 and PANEL * q < row:
+                u = load16(gain, PANEL * q)
+                u = rotate_rows(tiles, strip - PANEL * STRIP, STRIP, rotations, 0, u, following)
+                store(gain, PANEL * q, u)
+            strip = following
+        if row < size:
+            a = load8(x, row) if is_projected else end_strip(lanes)
+            added = rotate_diagonal(diagonal, row, a, rotations, 0, noise + variance, _NEGLIGIBLE * noise)
+            variance += added
+    for first in range(0, size, PANEL):
+        store(gain, first, times(load16(gain, first), 1 / (noise + variance)))
+    return variance
 
 
 @inner
