@@ -27,17 +27,16 @@ from cmac_service.arm.sizes import measure_arm
 from cmac_service.arm.standstill import discount_standstill, no_standstill
 from cmac_service.arm.two_stage import count_covariance
 from cmac_service.kernels.jit import Matrix, Vector
-from cmac_service.network.base import BaseNetwork, Confidence
+from cmac_service.network.base import NO_PAYLOAD, BaseNetwork, Confidence
 from cmac_service.network.checks import LONGEST_ARM_DT, as_floats, check_dt
 from cmac_service.network.interrupts import uninterrupted
-from cmac_service.network.samples import OPTIONS
+from cmac_service.network.samples import GAIN_CAP, OPTIONS
 from cmac_service.spec import MAX_MAGNITUDE, Spec
 from cmac_service.spec.arm import Arm
 
 _HEAVIEST = 3.0  # A payload past so many times what any joint can hold is in another unit.
 _SECONDS_PER_ENTRY = 1e-9  # Of the covariance, for a row: several times what a pass over memory takes.
-_CHUNK_S = 0.05  # A batch is learned in pieces that take at most so long.
-_FLOAT = np.dtype(np.float64)
+_CHUNK_S, _CHUNK_ROWS = 0.05, 256  # A batch is learned in pieces of at most so many seconds and rows.
 
 
 class ArmNetwork(BaseNetwork):
@@ -50,13 +49,13 @@ class ArmNetwork(BaseNetwork):
         self.plan, self.priors = plan_arm(self.arm, self.sizes)
         if self.sizes.body:
             self.max_payload = float(_HEAVIEST * self.sizes.body.capacities.max())
-        self._count, self._row_shape = len(self._outputs), (len(self._inputs),)
+        self._count = len(self._outputs)
         self.memory_lengths = self.plan.lengths
         self.noise = np.sqrt(self.priors.noise)
         self.row_width = len(self._inputs) + self.memory_size + 1
-        self._plain = np.array([[1.0] * self._count + [math.inf] + [0.0] * (OPTIONS - 1 + self._count)])
-        self._chunk = max(1, int(_CHUNK_S / self.most_row_s))
+        self._chunk = min(max(1, int(_CHUNK_S / self.most_row_s)), _CHUNK_ROWS)
         self.estimate = prior_estimate(self.priors)
+        self._options, self._paths = self._plain_options(), np.empty((self._chunk, 0))
         self._previous = np.empty(0)  # The last full row of `update`, which the next one goes on from.
         self._standstill = no_standstill(self._count)
 
@@ -83,13 +82,16 @@ class ArmNetwork(BaseNetwork):
         return float(shared[LINK_PARAMETERS * self._count + LOAD]) if len(shared) else 0.0
 
     def reset(self) -> None:
+        self._options = self._plain_options()  # A copy must not share them.
         self._install(prior_estimate(self.priors), np.empty(0), no_standstill(self._count))
 
     def adopt(self, twin: Self) -> None:
         self._install(twin.estimate, twin._previous, twin._standstill)
 
     def check_payload(self, payload: ArrayLike | None, rows: int = 1, most: float | None = None) -> Vector:
-        if payload is None or self.max_payload is None:
+        if payload is None:
+            return NO_PAYLOAD
+        if self.max_payload is None:
             return super().check_payload(payload)
         kilograms, most = as_floats(payload, "payload"), most or self.max_payload
         if kilograms.shape not in ((1,), (rows,)):
@@ -111,8 +113,7 @@ class ArmNetwork(BaseNetwork):
     ) -> tuple[Matrix, int]:
         if dt is not None or payload is not None:
             return self._predict(np.ndim(x), self.full_rows(x, dt, payload), alone)
-        if not (type(x) is np.ndarray and x.dtype is _FLOAT and x.strides == (8,)):
-            x = as_floats(x, "x")
+        x = as_floats(x, "x")
         if x.shape == self._row_shape:
             y = np.empty(self._count)
             if (outside := predict_row(self.plan, self.estimate.weights, x, y)) >= 0:
@@ -243,13 +244,20 @@ class ArmNetwork(BaseNetwork):
         self.estimate, self._previous, self._standstill, self._kept = estimate, previous, standstill, ()
 
     def _update(self, inputs: Matrix, targets: Matrix, dt: float, kilograms: Vector) -> int:
-        rows, options = self._with_memory(inputs, dt, kilograms), self._plain.repeat(len(inputs), axis=0)
-        write_weights(self.plan, rows, dt, self._previous, options)
-        discount_standstill(self.plan.joints, rows, dt, self._standstill, options)
+        plan, rows, options = self.plan, self._with_memory(inputs, dt, kilograms), self._options
+        write_weights(plan, rows, dt, self._previous, options)
+        discount_standstill(plan.joints, rows, dt, self._standstill, options)
         if len(rows) and (dt or not self.sizes.body):
             self._previous = rows[-1].copy()
-        paths = np.empty((len(rows), 0))
-        return learn_rows(self.plan, self.priors, self.estimate, rows, targets, options, paths, self.variance)
+        return learn_rows(
+            plan, self.priors, self.estimate, rows, targets, options, self._paths, self.variance
+        )
+
+    def _plain_options(self) -> Matrix:
+        """Room for the weights of one chunk of `update`, beside options that ask for nothing."""
+        options = np.zeros((self._chunk, 2 * self._count + OPTIONS))
+        options[:, self._count + GAIN_CAP] = math.inf
+        return options
 
     def _weights(self, rows: Matrix, dt: float) -> Matrix:
         weights = np.empty((len(rows), self._count))

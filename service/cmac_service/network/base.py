@@ -25,7 +25,7 @@ from cmac_service.terms.recall import REFUSED, are_sane
 _SHARED_ENTRIES = 200_000  # Predictions that read more weights, about a millisecond's worth, use the pool.
 _WRITE_S = 2e-5  # How long a reader steps aside for a writer that lost its core.
 _KEPT = "kept", "marked"
-_NO_PAYLOAD = np.zeros(1)
+NO_PAYLOAD = np.zeros(1)
 
 
 class Abandoned(CmacError):
@@ -60,6 +60,7 @@ class BaseNetwork(ABC):
         self._shared_rows = _SHARED_ENTRIES // (spec.active_weights + 20)
         self._inputs = [column.name for column in spec.inputs]
         self._outputs = [column.name for column in spec.outputs]
+        self._row_shape, self._target_shape = (len(spec.inputs),), (len(spec.outputs),)
         is_arm = spec.control is not None and spec.control.positions is not None
         self._limits = np.array([output.limit or math.inf for output in spec.outputs]) if is_arm else None
         self.variance = np.zeros(len(spec.outputs))  # xᵀPx at the last sample of `learn`, before it.
@@ -99,7 +100,7 @@ class BaseNetwork(ABC):
         """The payload in kg as a vector, with one entry or one for each of `rows`."""
         if payload is not None:
             raise BadInput("`payload` needs an arm with geometry; make the spec with `arm_spec`")
-        return _NO_PAYLOAD
+        return NO_PAYLOAD
 
     def full_rows(self, x: ArrayLike, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
         """The full rows for inputs `x`."""
@@ -245,11 +246,14 @@ class BaseNetwork(ABC):
 
     def _as_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Matrix, Matrix]:
         inputs, targets = as_floats(x, "x"), as_floats(y, "y")
-        if inputs.ndim == 2 and targets.ndim == len(self._outputs) == 1 and len(targets) == len(inputs):
-            targets = targets[:, None]
-        inputs, targets = as_rows(inputs, "x", self._inputs), as_rows(targets, "y", self._outputs)
-        if len(inputs) != len(targets):
-            raise WrongShape(f"x has {len(inputs)} rows and y has {len(targets)}")
+        if inputs.shape == self._row_shape and targets.shape == self._target_shape:
+            inputs, targets = inputs[None], targets[None]
+        else:
+            if inputs.ndim == 2 and targets.ndim == len(self._outputs) == 1 and len(targets) == len(inputs):
+                targets = targets[:, None]
+            inputs, targets = as_rows(inputs, "x", self._inputs), as_rows(targets, "y", self._outputs)
+            if len(inputs) != len(targets):
+                raise WrongShape(f"x has {len(inputs)} rows and y has {len(targets)}")
         if not are_sane(inputs, targets):
             refuse_values((inputs, "x", self._inputs), (targets, "y", self._outputs))
         return inputs, targets

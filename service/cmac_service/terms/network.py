@@ -87,6 +87,9 @@ class Network(BaseNetwork):
         given = as_floats(x, "x")
         if dt is not None or payload is not None:
             self.full_rows(given, dt, payload)
+        if given.shape == self._row_shape:
+            y = np.empty(self._target_shape)
+            return y, self._read_patiently(given[None], y[None])[0]
         return self._predict(given.ndim, as_rows(given, "x", self._inputs), alone)
 
     def confidence(

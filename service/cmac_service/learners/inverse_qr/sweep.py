@@ -6,13 +6,15 @@ becomes u + c·l. That is two multiply-adds an element, and u ends as P x. Colum
 
 from typing import Any
 
-from cmac_service.kernels.jit import Vector, inlined, inner
+from cmac_service.kernels.jit import Ints, Vector, inlined, inner
 from cmac_service.kernels.seqlock import begin_write, end_write
-from cmac_service.kernels.simd import add_product, at, load16, stack_floats, store, zeros16
-from cmac_service.learners.inverse_qr.block import BLOCK, Block
+from cmac_service.kernels.simd import add_product, at, load16, put, stack_floats, stack_ints, store, zeros16
+from cmac_service.learners.inverse_qr.block import Block
 from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, tile_at
 from cmac_service.terms.layout import PANEL
 from cmac_service.terms.table import Table
+
+_BAND = 32  # Columns.
 
 
 @inlined
@@ -34,15 +36,10 @@ def rotate_rows(
 
 @inlined
 def _rotate_tile_by_four(
-    tiles: Vector,
-    tile: int,
-    rotations: Vector,
-    places: tuple[int, int, int, int],
-    gains: Vector,
-    following: int,
+    tiles: Vector, tile: int, rotations: Vector, rows: Ints, gains: Vector, following: int
 ) -> None:
     """Four rows at once keep their u in registers, and make the pass wait for arithmetic, not for memory."""
-    k0, k1, k2, k3 = places
+    k0, k1, k2, k3 = PANEL * at(rows, 0), PANEL * at(rows, 1), PANEL * at(rows, 2), PANEL * at(rows, 3)
     u0, u1, u2, u3 = load16(gains, k0), load16(gains, k1), load16(gains, k2), load16(gains, k3)
     for i in range(PANEL):
         fetch_row(tiles, following, i)
@@ -77,49 +74,73 @@ def plan_passes(factor: Factor, block: Block) -> None:
 
 @inner
 def sweep(factor: Factor, block: Block, first: int, last: int) -> None:
-    """Rotate some columns, and leave the change of their weights: Σ u·error/α over the rows."""
-    progress, tiles, gains = block.progress[0], factor.tiles, stack_floats(BLOCK * PANEL)
-    rows, outputs = progress["rows"], block.errors.shape[1]
-    start, step = (last - 1, -1) if progress["turn"] else (first, 1)
-    for n in range(last - first):
-        q = start + step * n
-        for j in range(rows):
-            store(gains, PANEL * j, zeros16())
-        p, beside = at(block.entrances, q), q + step if n + 1 < last - first else q
+    """Rotate some columns, and leave the change of their weights: Σ u·error/α over the rows.
+
+    A band of columns climbs the tree together, so that the tiles of one panel of rows share its rotations.
+    """
+    panels, met, gains = stack_ints(_BAND), stack_ints(_BAND), stack_floats(_BAND * TILE)
+    rows, outputs, backwards = block.progress[0]["rows"], block.errors.shape[1], block.progress[0]["turn"]
+    for done in range(0, last - first, _BAND):
+        width = min(_BAND, last - first - done)
+        start = last - done - width if backwards else first + done
+        for k in range(width):
+            put(panels, k, at(block.entrances, start + k))
+        for k in range(width * rows):
+            store(gains, PANEL * k, zeros16())
+        p = _deepest(factor, panels[:width])
         while p >= 0:
-            above, tile = at(factor.parent, p), tile_at(factor, p, q)
-            if above >= 0:
-                following = tile_at(factor, above, q)
-            else:
-                following = (
-                    tile_at(factor, at(block.entrances, beside), beside)
-                    if at(block.entrances, beside) >= 0
-                    else tile
-                )
-            active = block.active_panels[at(block.active_index, p)]
-            rotating, count = active["rows"], active["rotating"]
-            rotations = block.rotations[2 * TILE * at(block.active_index, p) :]
-            for k in range(0, count - 3, 4):
-                four = (
-                    PANEL * at(rotating, k),
-                    PANEL * at(rotating, k + 1),
-                    PANEL * at(rotating, k + 2),
-                    PANEL * at(rotating, k + 3),
-                )
-                _rotate_tile_by_four(tiles, tile, rotations, four, gains, following)
-            for k in range(count - count % 4, count):
-                place = PANEL * at(rotating, k)
-                store(
-                    gains,
-                    place,
-                    rotate_rows(tiles, tile, PANEL, rotations, 2 * place, load16(gains, place), following),
-                )
-            p = above
-        for output in range(outputs):
-            change = zeros16()
-            for j in range(rows):
-                change = add_product(change, at(block.errors, outputs * j + output), load16(gains, PANEL * j))
-            store(block.changes, PANEL * (outputs * q + output), change)
+            count = 0
+            for k in range(width):
+                put(met, count, k)
+                count += at(panels, k) == p
+                put(panels, k, at(factor.parent, p) if at(panels, k) == p else at(panels, k))
+            _rotate_panel(factor, block, p, start, met[:count], gains)
+            p = _deepest(factor, panels[:width])
+        for k in range(width):
+            for output in range(outputs):
+                change = zeros16()
+                for j in range(rows):
+                    gain = load16(gains, PANEL * (rows * k + j))
+                    change = add_product(change, at(block.errors, outputs * j + output), gain)
+                store(block.changes, PANEL * (outputs * (start + k) + output), change)
+
+
+@inlined
+def _deepest(factor: Factor, panels: Ints) -> int:
+    """Or -1, if they all are."""
+    best = -1
+    for k in range(len(panels)):
+        best = max(best, at(factor.depth, max(at(panels, k), 0)) << 32 | at(panels, k))
+    return best & 0xFFFFFFFF if best >= 0 else -1
+
+
+@inner
+def _rotate_panel(factor: Factor, block: Block, p: int, start: int, met: Ints, gains: Vector) -> None:
+    """Rotate a panel's tiles in the columns `start + met`. `gains` has a u for each column and row."""
+    held, tiles = stack_floats(2 * PANEL), stack_ints(_BAND + 1)
+    for n in range(len(met)):
+        put(tiles, n, tile_at(factor, p, start + at(met, n)))
+    put(
+        tiles,
+        len(met),
+        tile_at(factor, p if at(factor.parent, p) < 0 else at(factor.parent, p), start + at(met, 0)),
+    )
+    active, stride = block.active_panels[at(block.active_index, p)], PANEL * block.progress[0]["rows"]
+    rotating, count = active["rows"], active["rotating"]
+    rotations = block.rotations[2 * TILE * at(block.active_index, p) :]
+    for n in range(len(met)):
+        own = gains[stride * at(met, n) :]
+        for k in range(0, count - 3, 4):
+            _rotate_tile_by_four(factor.tiles, at(tiles, n), rotations, rotating[k:], own, at(tiles, n + 1))
+    for k in range(count - count % 4, count):
+        for i in range(2 * PANEL):  # No store can change this copy, so it stays in registers.
+            put(held, i, at(rotations, 2 * PANEL * at(rotating, k) + i))
+        for n in range(len(met)):
+            place = stride * at(met, n) + PANEL * at(rotating, k)
+            u = rotate_rows(
+                factor.tiles, at(tiles, n), PANEL, held, 0, load16(gains, place), at(tiles, n + 1)
+            )
+            store(gains, place, u)
 
 
 @inner
