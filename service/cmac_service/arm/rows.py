@@ -250,10 +250,5 @@ def write_load_regressors(plan: Plan, rows: Matrix, regressors: Matrix) -> None:
 def features_at(plan: Plan, priors: Priors, row: Vector) -> tuple[Matrix, Matrix]:
     """Each joint's own and shared features at a full row."""
     own, shared = np.zeros(priors.own.shape), np.zeros((len(priors.own), len(priors.shared)))
-    _write_row(plan, row, own, shared)
+    write_feature_rows(plan, row[None], own, shared)
     return own, shared
-
-
-@kernel
-def _write_row(plan: Plan, row: Vector, own: Matrix, shared: Matrix) -> None:
-    write_features(plan, row, row[:0], scratch_sensed(plan), own, shared)

@@ -54,23 +54,27 @@ class Unboxer(PythonAPI):  # type: ignore[misc]
         return super().to_native_value(kind, value)
 
 
-def _native(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """A contiguous array's strides follow from its shape."""
-    if isinstance(kind, InPlace):
-        return value
-    model, sizes = context.data_model_manager[kind], _word(builder, value, _SHAPE, _POINTER)
-    shape = [_word(builder, sizes, axis, _WORD) for axis in range(kind.ndim)]
-    strides, count = [_WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))], shape[0]
+def contiguous(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """numba's description of an array in C's order."""
+    strides, count = [_WORD(context.get_abi_sizeof(data.type.pointee))], shape[0]
     for size in reversed(shape[1:]):
         strides, count = [builder.mul(strides[0], size), *strides], builder.mul(count, size)
-    array, element = model.get_value_type()(None), context.get_data_type(kind.dtype)
-    data = _word(builder, value, _DATA, element.as_pointer())
+    model = context.data_model_manager[kind]
+    array = model.get_value_type()(None)
     for name, part in (("nitems", count), ("itemsize", strides[-1]), ("data", data)):
         array = builder.insert_value(array, part, model.get_field_position(name))
     for name, along in (("shape", shape), ("strides", strides)):
         for axis, part in enumerate(along):
             array = builder.insert_value(array, part, [model.get_field_position(name), axis])
     return array
+
+
+def _native(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, InPlace):
+        return value
+    data = _word(builder, value, _DATA, context.get_data_type(kind.dtype).as_pointer())
+    sizes = _word(builder, value, _SHAPE, _POINTER)
+    return contiguous(context, builder, kind, data, [_word(builder, sizes, k, _WORD) for k in range(kind.ndim)])
 
 
 def _word(builder: Any, start: Any, position: int, kind: Any) -> Any:

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
@@ -57,16 +57,17 @@ _PART = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 LOADERS: dict[tuple[str, str], Callable[[bool], object]] = {}
 
 
-def inner(function: Callable[P, R]) -> Callable[P, R]:
+def inner(function: Callable[P, R], **options: bool) -> Callable[P, R]:
     """Declare a function that only kernels call."""
-    compiled: Callable[P, R] = numba.njit(function, **_PART)
-    return compiled
+    dispatcher = numba.njit(function, **_PART, **options)
+    resolve = dispatcher.get_call_template  # Left alone, it compiles once more for each constant argument.
+    dispatcher.get_call_template = lambda given, named: resolve(tuple(map(types.unliteral, given)), named)
+    return cast(Callable[P, R], dispatcher)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Declare a small `inner` function that must not cost a call."""
-    compiled: Callable[P, R] = numba.njit(function, forceinline=True, **_PART)
-    return compiled
+    return inner(function, forceinline=True)
 
 
 def expanded(function: Callable[P, R]) -> Callable[P, R]:

@@ -4,13 +4,18 @@ numba optimizes every function twice and emits its machine code, and then does b
 first of the two passes only serves reference counts, which kernels do not have.
 """
 
-from functools import partial
+from copy import copy
+from functools import cache, partial
 from typing import Any
 
+from numba.core import typed_passes as typed
+from numba.core import untyped_passes as untyped
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import PassManager
 
 from cmac_service.kernels.arguments import Unboxer
+from cmac_service.kernels.lowering import Lowering, SwapBuiltins
 
 
 class _Kernel(JITCodeLibrary):  # type: ignore[misc]
@@ -39,7 +44,40 @@ class _Part(_Kernel):
         self._finalized = True
 
 
-class KernelCompiler(Compiler):  # type: ignore[misc]
+@cache
+def _remembering(context: Any) -> Any:
+    """A typing context that resolves a call, such as that of `+` on two floats, only once."""
+    resolve, twin = cache(lambda *call: context.resolve_function_type(*call[:2], dict(call[2:]))), copy(context)
+    twin.resolve_function_type = lambda function, given, named: resolve(function, tuple(given), *dict(named).items())
+    return twin
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    """Only the passes that kernels need. They hold no references, so no variable is ever deleted."""
+
+    def define_pipelines(self) -> list[Any]:
+        self.state.typingctx = _remembering(self.state.typingctx)
+        passes = PassManager("kernel")
+        for step in (
+            untyped.TranslateByteCode,
+            untyped.FixupArgs,
+            untyped.IRProcessing,
+            untyped.GenericRewrites,
+            untyped.InlineInlinables,
+            SwapBuiltins,
+            untyped.ReconstructSSA,
+            typed.NopythonTypeInference,
+            typed.PreLowerStripPhis,
+            typed.AnnotateTypes,
+            Lowering,
+            typed.NoPythonBackend,
+        ):
+            passes.add_pass(step)
+        passes.finalize()
+        return [passes]
+
+
+class KernelCompiler(_Compiler):
     """For a function that Python calls."""
 
     def compile_extra(self, function: Any) -> Any:
@@ -61,7 +99,7 @@ class NoCompiler(Compiler):  # type: ignore[misc]
         raise NotCached
 
 
-class PartCompiler(Compiler):  # type: ignore[misc]
+class PartCompiler(_Compiler):
     """For a function that only kernels call."""
 
     def compile_extra(self, function: Any) -> Any:

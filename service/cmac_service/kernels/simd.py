@@ -12,8 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
-from numba.np.arrayobj import populate_array
 
+from cmac_service.kernels.arguments import contiguous
 from cmac_service.kernels.jit import CHECKED, array_of
 
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(32)
@@ -44,7 +44,7 @@ def _instruction(
             if CHECKED and touches and given and isinstance(given[0], types.Array):
                 _check_position(context, builder, signature, values)
             plain = [
-                context.make_array(kind)(context, builder, value).data
+                context.data_model_manager[kind].get(builder, value, "data")
                 if isinstance(kind, types.Array)
                 else value
                 for kind, value in zip(signature.args, values, strict=True)
@@ -167,13 +167,10 @@ def _stack(dtype: type, dimensions: int = 1) -> Callable[..., Any]:
     array = array_of(dtype, dimensions)
 
     def generate(context: Any, builder: Any, _: Any, shape: Any) -> Any:
-        made, step = context.make_array(array)(context, builder), context.get_constant(types.intp, 8)
         size = builder.mul(*shape) if dimensions == 2 else shape[0]
-        strides = [builder.mul(shape[1], step), step] if dimensions == 2 else [step]
         data = builder.alloca(context.get_data_type(array.dtype), size=size)
         data.align = 64
-        populate_array(made, data=data, shape=shape, strides=strides, itemsize=step, meminfo=None)
-        return made._getvalue()
+        return contiguous(context, builder, array, data, list(shape))
 
     typed = array(*[types.int64] * dimensions), generate
     made: Callable[..., Any] = intrinsic([lambda _, size: typed, lambda _, rows, size: typed][dimensions - 1])
