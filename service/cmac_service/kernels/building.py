@@ -75,7 +75,7 @@ def _run_helper(take: Callable[[], tuple[str, str]], report: Callable[[], None])
 
 
 if __name__ == "__main__":
-    gc.set_threshold(200_000)  # With the default, an eighth of the time goes into collections.
+    gc.disable()  # Next to nothing that the compiler makes is garbage before the end.
     for line in sys.stdin:
         module, name = line.split()
         import_module(module)

@@ -97,7 +97,7 @@ class _Lower(Lower):  # type: ignore[misc]
                 own = self.context.cast(builder, own, kinds[axis], types.intp)
                 own = builder.select(builder.icmp_signed("<", own, size.type(0)), builder.add(own, size), own)
                 position = builder.add(position, own) if axis else own
-        return builder.gep(model.get(builder, whole, "data"), [position]), shape[len(kinds) :]
+        return builder.gep(model.get(builder, whole, "data"), [position], True), shape[len(kinds) :]
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)

@@ -8,11 +8,13 @@ from copy import copy
 from functools import cache, partial
 from typing import Any
 
+from llvmlite.binding import create_new_module_pass_manager
 from numba.core import typed_passes as typed
 from numba.core import untyped_passes as untyped
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import PassManager
+from numba.core.types import Function
 
 from cmac_service.kernels.arguments import Unboxer
 from cmac_service.kernels.lowering import Lowering, SwapBuiltins
@@ -25,7 +27,7 @@ class _Kernel(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
+        passes, builder = self._codegen._module_pass_manager(opt=2)
         passes.run(self._final_module, builder)
 
 
@@ -34,7 +36,11 @@ class _Part(_Kernel):
 
     def _optimize_functions(self, module: Any) -> None:
         super()._optimize_functions(module)
-        passes, builder = self._codegen._module_pass_manager(opt=1)
+        builder, passes = self._codegen._pass_builder(opt=1), create_new_module_pass_manager()
+        passes.add_simplify_cfg_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
         passes.run(module, builder)
 
     def _optimize_final_module(self) -> None:
@@ -47,8 +53,11 @@ class _Part(_Kernel):
 @cache
 def _remembering(context: Any) -> Any:
     """A typing context that resolves a call, such as that of `+` on two floats, only once."""
-    resolve, twin = cache(lambda *call: context.resolve_function_type(*call[:2], dict(call[2:]))), copy(context)
-    twin.resolve_function_type = lambda function, given, named: resolve(function, tuple(given), *dict(named).items())
+    twin, plain = copy(context), context.resolve_function_type
+    known = cache(lambda function, *given: plain(function, given, {}))
+    twin.resolve_function_type = lambda function, given, named: (
+        known(function, *given) if isinstance(function, Function) and not named else plain(function, given, named)
+    )
     return twin
 
 

@@ -78,24 +78,28 @@ def sweep(factor: Factor, block: Block, first: int, last: int) -> None:
 
     A band of columns climbs the tree together, so that the tiles of one panel of rows share its rotations.
     """
-    panels, met, gains = stack_ints(_BAND), stack_ints(_BAND), stack_floats(_BAND * TILE)
+    ranks, met, gains = stack_ints(_BAND), stack_ints(_BAND), stack_floats(_BAND * TILE)
     rows, outputs, backwards = block.progress[0]["rows"], block.errors.shape[1], block.progress[0]["turn"]
     for done in range(0, last - first, _BAND):
         width = min(_BAND, last - first - done)
         start = last - done - width if backwards else first + done
-        for k in range(width):
-            put(panels, k, at(block.entrances, start + k))
+        for k in range(_BAND):
+            put(ranks, k, _rank(factor, at(block.entrances, start + k)) if k < width else -1)
         for k in range(width * rows):
             store(gains, PANEL * k, zeros16())
-        p = _deepest(factor, panels[:width])
-        while p >= 0:
-            count = 0
+        while True:
+            deepest, count = -1, 0
+            for k in range(_BAND):
+                deepest = max(deepest, at(ranks, k))
+            if deepest < 0:
+                break
+            p = deepest & 0xFFFFFFFF
             for k in range(width):
                 put(met, count, k)
-                count += at(panels, k) == p
-                put(panels, k, at(factor.parent, p) if at(panels, k) == p else at(panels, k))
+                count += at(ranks, k) == deepest
+            for n in range(count):
+                put(ranks, at(met, n), _rank(factor, at(factor.parent, p)))
             _rotate_panel(factor, block, p, start, met[:count], gains)
-            p = _deepest(factor, panels[:width])
         for k in range(width):
             for output in range(outputs):
                 change = zeros16()
@@ -106,12 +110,9 @@ def sweep(factor: Factor, block: Block, first: int, last: int) -> None:
 
 
 @inlined
-def _deepest(factor: Factor, panels: Ints) -> int:
-    """Or -1, if they all are."""
-    best = -1
-    for k in range(len(panels)):
-        best = max(best, at(factor.depth, max(at(panels, k), 0)) << 32 | at(panels, k))
-    return best & 0xFFFFFFFF if best >= 0 else -1
+def _rank(factor: Factor, p: int) -> int:
+    """A panel's number, with its depth in the upper half, so that the deepest is the greatest. -1 stays."""
+    return int(at(factor.depth, max(p, 0)) << 32 | p)
 
 
 @inner
