@@ -8,7 +8,7 @@ from cmac_service.arm.rigid_body import LINK_PARAMETERS, MOTION_PARAMETERS, sum_
 from cmac_service.arm.rows import Sensed, find_cells, payload_of, product, scratch_sensed, sense
 from cmac_service.kernels.jit import Ints, Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.seqlock import PATIENCE, begin_read, is_unchanged
-from cmac_service.kernels.simd import stack_matrix
+from cmac_service.kernels.simd import at, stack_matrix
 from cmac_service.terms.recall import REFUSED, TOGETHER, WRITER_BUSY, is_sane
 
 
@@ -43,17 +43,18 @@ def _outputs(plan: Plan, weights: Weights, row: Vector, sensed: Sensed, y: Vecto
     if not is_sane(row):
         return REFUSED
     shape, outside = plan.shape[0], sense(plan, row, sensed, False)
+    cells = shape["cells"]
     if shape["is_shared"]:
         _link_torques(plan, weights, payload_of(plan, row), sensed, y)
     for j in range(len(y)):
-        own, total = weights.own[j], y[j] if shape["is_shared"] else 0.0
-        if shape["cells"]:
+        own, total, other = weights.own[j], y[j] if shape["is_shared"] else 0.0, 0.0  # Two sums wait less.
+        if cells:
             for left, right, share in find_cells(plan, j, sensed.state[j], sensed.state[len(y) + j]):
                 total += own[left] + share * (own[right] - own[left])
         for k in range(plan.joints[j]["products"]):
-            total += own[shape["cells"] + k] * product(plan, sensed, j, k)
-        y[j] = total
-        if not math.isfinite(total):
+            total, other = other, total + at(own, cells + k) * product(plan, sensed, j, k)
+        y[j] = total + other
+        if not math.isfinite(y[j]):
             return REFUSED
     return int(outside)
 

@@ -32,7 +32,7 @@ from cmac_service.arm.rigid_body import (
 )
 from cmac_service.arm.signals import FACTORS, SIGNALS
 from cmac_service.kernels.jit import Matrix, Vector, expanded, inlined, inner, kernel
-from cmac_service.kernels.simd import at, stack_floats, stack_matrix
+from cmac_service.kernels.simd import at, put, stack_floats, stack_matrix
 
 
 class Sensed(NamedTuple):
@@ -209,8 +209,9 @@ def write_features(
     if shape["motors"] and len(path):
         _sense_motors(plan, path, sensed)
     for j in range(count):
+        features = own[j, shape["cells"] :]
         for k in range(plan.joints[j]["products"]):
-            own[j, shape["cells"] + k] = product(plan, sensed, j, k)
+            put(features, k, product(plan, sensed, j, k))
     if shape["is_shared"]:
         for link in range(count):
             write_link_regressor(plan.tree, sensed.links, link, shared, plan.joints[link]["column"])

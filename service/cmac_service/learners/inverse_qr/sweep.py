@@ -14,7 +14,7 @@ from cmac_service.learners.inverse_qr.factor import TILE, Factor, fetch_row, til
 from cmac_service.terms.layout import PANEL
 from cmac_service.terms.table import Table
 
-_BAND = 32  # Columns.
+_BAND = 16  # Columns.
 
 
 @inlined
