@@ -99,7 +99,7 @@ def _reduce(priors: Priors, coupling: Vector, sample: Sample, j: int) -> None:
     """Leave a joint's x̃ in the sample."""
     lanes, x, first = stack_floats(8 * STRIP), sample.own[j], priors.starts[j]
     used = stack_ints(len(x) // PANEL + 1)
-    count = list_panels(x, used)
+    count = list_panels(x, used) if len(coupling) else 0
     for row in range(0, PANEL * (priors.starts[j + 1] - first), STRIP):
         start_strip(lanes)
         for k in range(count):
