@@ -88,6 +88,46 @@ def arm(rounds):
     print_table("One row", [rnea[0], ours[0], "Ours / Pinocchio"], [[rnea[1], ours[1], ratio]])
 
 
+def confidence(rounds):
+    """The one projection that confidence needs is most of its time, so a second would show as 2×."""
+
+    def row(title, spec):
+        model, x, _ = _warmed(spec)
+        x = np.array(x[:1000])
+        rows = model.network.full_rows(x)
+        contestants = {
+            "confidence": lambda _: model.predict(x, confidence=True),
+            "projection": lambda _: model.network.variances(rows),
+        }
+        whole, part = race(
+            contestants, rounds=rounds, samples_per_call=dict.fromkeys(contestants, len(x))
+        ).values()
+        return [title, whole, part, f"{whole.median / part.median:.2f}×"]
+
+    spec = chain(7)[0]
+    rows = [row("With geometry", spec), row("Without geometry", sim.without_geometry(spec))]
+    print_table(
+        "1,000 rows, µs a row", ["Seven joints", "`predict(confidence=True)`", "xᵀPx alone", "Ratio"], rows
+    )
+
+
+def cold_start(_):
+    """From `serve` to the answer to an arm's first `step`."""
+    spec, zeros = robot(SHAPES["Seven joints"]), np.zeros(7)
+
+    def seconds(cache):
+        with tempfile.TemporaryDirectory() as data:
+            start = time.perf_counter()
+            with Server(data, env={"NUMBA_CACHE_DIR": cache}) as server, Client(server.url) as client:
+                client.create("arm", spec)
+                with client.stream("arm") as stream:
+                    stream.step(np.zeros(21), zeros, zeros)
+                    return f"{time.perf_counter() - start:.1f}"
+
+    with tempfile.TemporaryDirectory() as cache:
+        print_table("Seconds to a first `step`", ["Compiling", "Cached"], [[seconds(cache), seconds(cache)]])
+
+
 def large_arms(rounds):
     """The arm never rests, and its feedback is the friction that the output has not yet taken over."""
 

@@ -76,7 +76,7 @@ def _sparse_product(upper, addresses, x):
 
 def blas_rls(information, weights, regularization):
     """One `dsyr` a row on the covariance's upper triangle. P x skips the zeros of x where they are many."""
-    upper, weights = np.asfortranarray(np.linalg.inv(information)), np.asfortranarray(weights)
+    upper, weights = np.asfortranarray(np.linalg.inv(information)), weights.copy("F")
 
     def absorb(x, addresses, target, noise):
         sparse = 30 * len(addresses) < len(x)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.kernel import rivals, roofline
 from benchmarks.kernel import workloads as work
-from benchmarks.kernel.arms import arm, large_arms
+from benchmarks.kernel.arms import arm, cold_start, confidence, large_arms
 from benchmarks.kernel.race import print_table, race
 from cmac_service import Model
 from cmac_service.model import from_state
@@ -42,6 +42,29 @@ def fed(rival, dense, y):
     return lambda number: rival(samples[number % len(samples)])
 
 
+def _sinc_contestants(size, regularization, makers, threads=(1,)):
+    """The number of weights, and learners that have all seen the same samples. Ours are named by threads."""
+    spec = work.sinc_spec(size, regularization=regularization)
+    x, y = work.sinc_samples(2 * SAMPLES)
+    addresses, size = work.paper_addresses(spec, x)
+    dense = np.zeros((len(x), size))
+    np.put_along_axis(dense, addresses, 1.0, axis=1)
+    warm, contestants = dense[SAMPLES:], {}
+    for count in threads:
+        model = Model(spec, threads=count)
+        model.update(x[SAMPLES:], y[SAMPLES:])
+        contestants[count] = streaming(model, x[:SAMPLES], y[:SAMPLES])
+    information = warm.T @ warm + np.diag(regularization * warm.sum(axis=0) + 1e-4)
+    weights = np.linalg.solve(information, (1 + regularization / 10) * warm.T @ y[SAMPLES:])
+    for name, make in makers.items():
+        contestants[name] = fed(make(information, weights, regularization), dense[:SAMPLES], y[:SAMPLES])
+    answers = {name: np.ravel(contestant(0))[0] for name, contestant in contestants.items()}
+    if regularization:
+        del answers["paper"]  # Algorithm II as printed minimises another cost.
+    assert np.ptp(list(answers.values())) < 1e-5, answers
+    return size, contestants
+
+
 def sinc(rounds, regularization=0.0):
     makers = {"paper": rivals.paper, "BLAS RLS": rivals.blas_rls}
     if not regularization:
@@ -52,24 +75,9 @@ def sinc(rounds, regularization=0.0):
         }
 
     def row(size):
-        spec = work.sinc_spec(size, regularization=regularization)
-        x, y = work.sinc_samples(2 * SAMPLES)
-        addresses, size = work.paper_addresses(spec, x)
-        dense = np.zeros((len(x), size))
-        np.put_along_axis(dense, addresses, 1.0, axis=1)
-        warm, model = dense[SAMPLES:], Model(spec, threads=1)
-        model.update(x[SAMPLES:], y[SAMPLES:])
-        information = warm.T @ warm + np.diag(regularization * warm.sum(axis=0) + 1e-4)
-        weights = np.linalg.solve(information, (1 + regularization / 10) * warm.T @ y[SAMPLES:])
-        contestants = {"ours": streaming(model, x[:SAMPLES], y[:SAMPLES])}
-        for name, make in makers.items():
-            contestants[name] = fed(make(information, weights, regularization), dense[:SAMPLES], y[:SAMPLES])
-        answers = {name: np.ravel(contestant(0))[0] for name, contestant in contestants.items()}
-        if regularization:
-            del answers["paper"]  # Algorithm II as printed minimises another cost.
-        assert np.ptp(list(answers.values())) < 1e-5, answers
+        size, contestants = _sinc_contestants(size, regularization, makers)
         times = race(contestants, rounds=rounds)
-        ratios = [f"{times[name].median / times['ours'].median:.1f}×" for name in ("paper", "BLAS RLS")]
+        ratios = [f"{times[name].median / times[1].median:.1f}×" for name in ("paper", "BLAS RLS")]
         return [f"{size:,}", *times.values(), *ratios]
 
     algorithm = "II" if regularization else "I"
@@ -81,6 +89,24 @@ def sinc(rounds, regularization=0.0):
 
 def regularized(rounds):
     sinc(rounds, 0.01)
+
+
+def two_threads(rounds):
+    """BLAS is timed on one thread and on two, and the better time counts."""
+    makers = {"paper": rivals.paper, "BLAS RLS": rivals.blas_rls, "BLAS RLS on two": rivals.blas_rls}
+
+    def row(regularization):
+        contestants = _sinc_contestants(2560, regularization, makers, threads=(1, 2))[1]
+        times = race(contestants, rounds=rounds, blas_threads={"BLAS RLS on two": 2})
+        one, two, paper, *blas = (timing.median for timing in times.values())
+        return [
+            regularization,
+            *times.values(),
+            *(f"{other / two:.1f}×" for other in (one, paper, min(blas))),
+        ]
+
+    header = ["λ", "ours on one", "on two", *makers, "Second thread", "paper / ours", "BLAS / ours"]
+    print_table("Two-input sinc, 2,560 weights, against Algorithms I and II", header, map(row, (0, 0.01)))
 
 
 def _large_row(inputs, size, regularization):
@@ -224,4 +250,19 @@ def predict(rounds):
     print_table("`predict`, a row", header, cases())
 
 
-PARTS = {part.__name__: part for part in (sinc, regularized, large, arm, large_arms, terms, threads, predict)}
+PARTS = {
+    part.__name__: part
+    for part in (
+        sinc,
+        regularized,
+        two_threads,
+        large,
+        arm,
+        large_arms,
+        terms,
+        threads,
+        predict,
+        confidence,
+        cold_start,
+    )
+}

@@ -74,7 +74,9 @@ def _native(context: Any, builder: Any, kind: Any, value: Any) -> Any:
         return value
     data = _word(builder, value, _DATA, context.get_data_type(kind.dtype).as_pointer())
     sizes = _word(builder, value, _SHAPE, _POINTER)
-    return contiguous(context, builder, kind, data, [_word(builder, sizes, k, _WORD) for k in range(kind.ndim)])
+    return contiguous(
+        context, builder, kind, data, [_word(builder, sizes, k, _WORD) for k in range(kind.ndim)]
+    )
 
 
 def _word(builder: Any, start: Any, position: int, kind: Any) -> Any:

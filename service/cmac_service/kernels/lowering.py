@@ -86,14 +86,21 @@ class _Lower(Lower):  # type: ignore[misc]
             or not all(isinstance(each, types.Integer) and each.signed for each in kinds)
         ):
             return None
-        model, whole, indices = self.context.data_model_manager[kind], *map(self.loadvar, (array.name, index.name))
-        shape = [builder.extract_value(whole, [model.get_field_position("shape"), k]) for k in range(kind.ndim)]
+        model, whole, indices = (
+            self.context.data_model_manager[kind],
+            *map(self.loadvar, (array.name, index.name)),
+        )
+        shape = [
+            builder.extract_value(whole, [model.get_field_position("shape"), k]) for k in range(kind.ndim)
+        ]
         position = None
         for axis, size in enumerate(shape):
             if axis:
                 position = builder.mul(position, size)
             if axis < len(kinds):
-                own = builder.extract_value(indices, axis) if isinstance(picking, types.BaseTuple) else indices
+                own = (
+                    builder.extract_value(indices, axis) if isinstance(picking, types.BaseTuple) else indices
+                )
                 own = self.context.cast(builder, own, kinds[axis], types.intp)
                 own = builder.select(builder.icmp_signed("<", own, size.type(0)), builder.add(own, size), own)
                 position = builder.add(position, own) if axis else own

@@ -56,7 +56,9 @@ def _remembering(context: Any) -> Any:
     twin, plain = copy(context), context.resolve_function_type
     known = cache(lambda function, *given: plain(function, given, {}))
     twin.resolve_function_type = lambda function, given, named: (
-        known(function, *given) if isinstance(function, Function) and not named else plain(function, given, named)
+        known(function, *given)
+        if isinstance(function, Function) and not named
+        else plain(function, given, named)
     )
     return twin
 
