@@ -18,7 +18,7 @@ from cmac_service.arm.estimate import (
     restore_weights,
 )
 from cmac_service.arm.history import ROW_S, write_full_rows, write_weights
-from cmac_service.arm.plan import LOAD, LOAD_PARAMETERS, plan_arm
+from cmac_service.arm.plan import LOAD, LOAD_PARAMETERS, Plan, plan_arm
 from cmac_service.arm.posterior import copy_posterior
 from cmac_service.arm.recall import predict_row, predict_rows
 from cmac_service.arm.rigid_body import LINK_PARAMETERS, MOTION_PARAMETERS, mass_matrix
@@ -26,7 +26,7 @@ from cmac_service.arm.rows import write_load_regressors
 from cmac_service.arm.sizes import measure_arm
 from cmac_service.arm.standstill import discount_standstill, no_standstill
 from cmac_service.arm.two_stage import count_covariance
-from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.kernels.jit import Matrix, Vector, kernel
 from cmac_service.network.base import NO_PAYLOAD, BaseNetwork, Confidence
 from cmac_service.network.checks import LONGEST_ARM_DT, as_floats, check_dt
 from cmac_service.network.interrupts import uninterrupted
@@ -104,9 +104,10 @@ class ArmNetwork(BaseNetwork):
 
     def full_rows(self, x: ArrayLike, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
         inputs = self.check_inputs(x)
-        return self._with_memory(
-            inputs, check_dt(dt, LONGEST_ARM_DT), self.check_payload(payload, len(inputs))
-        )
+        seconds, kilograms = check_dt(dt, LONGEST_ARM_DT), self.check_payload(payload, len(inputs))
+        rows = np.empty((len(inputs), self.row_width))
+        write_full_rows(self.plan, inputs, seconds, kilograms, self._previous, rows)
+        return rows
 
     def predict(
         self, x: ArrayLike, alone: bool = False, *, dt: float | None = None, payload: ArrayLike | None = None
@@ -244,11 +245,10 @@ class ArmNetwork(BaseNetwork):
         self.estimate, self._previous, self._standstill, self._kept = estimate, previous, standstill, ()
 
     def _update(self, inputs: Matrix, targets: Matrix, dt: float, kilograms: Vector) -> int:
-        plan, rows, options = self.plan, self._with_memory(inputs, dt, kilograms), self._options
-        write_weights(plan, rows, dt, self._previous, options)
-        discount_standstill(plan.joints, rows, dt, self._standstill, options)
+        plan, rows, options = self.plan, np.empty((len(inputs), self.row_width)), self._options
+        _prepare_rows(plan, inputs, dt, kilograms, self._previous, self._standstill, rows, options)
         if len(rows) and (dt or not self.sizes.body):
-            self._previous = rows[-1].copy()
+            self._previous = rows[-1]
         return learn_rows(
             plan, self.priors, self.estimate, rows, targets, options, self._paths, self.variance
         )
@@ -264,13 +264,25 @@ class ArmNetwork(BaseNetwork):
         write_weights(self.plan, rows, dt, np.empty(0), weights)
         return weights
 
-    def _with_memory(self, inputs: Matrix, dt: float, kilograms: Vector) -> Matrix:
-        rows = np.empty((len(inputs), self.row_width))
-        write_full_rows(self.plan, inputs, dt, kilograms, self._previous, rows)
-        return rows
-
     def _read(self, rows: Matrix, out: Matrix) -> tuple[int, int]:
         return predict_rows(self.plan, self.estimate.weights, rows, out)
+
+
+@kernel
+def _prepare_rows(
+    plan: Plan,
+    x: Matrix,
+    dt: float,
+    payload: Vector,
+    previous: Vector,
+    standstill: Vector,
+    rows: Matrix,
+    weights: Matrix,
+) -> None:
+    """The full rows of an `update`, and their weights."""
+    write_full_rows(plan, x, dt, payload, previous, rows)
+    write_weights(plan, rows, dt, previous, weights)
+    discount_standstill(plan.joints, rows, dt, standstill, weights)
 
 
 def _arm_of(spec: Spec) -> Arm:

@@ -24,6 +24,7 @@ from numba import types
 from numpy.typing import DTypeLike, NDArray
 
 from cmac_service.kernels.arguments import InPlace
+from cmac_service.kernels.lowering import STAND_INS
 from cmac_service.kernels.pipeline import KernelCompiler, NoCompiler, PartCompiler
 
 P = ParamSpec("P")
@@ -77,7 +78,7 @@ def expanded(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Declare a function that Python calls. It compiles at its first call, or in `building.compile_all`."""
+    """Declare a function that Python calls, as kernels may too. It compiles when it is first needed."""
     entry: Callable[..., R] | None = None
 
     def load(compiles: bool) -> Callable[..., R]:
@@ -103,6 +104,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         return (entry or load(True))(*args)
 
     LOADERS[function.__module__, function.__name__] = load
+    STAND_INS[id(call)] = inner(function)
     return call
 
 

@@ -39,12 +39,13 @@ def _choose(beats: Any) -> Any:
 
 lower_builtin(_min, types.VarArg(types.Any))(_choose(operator.lt))
 lower_builtin(_max, types.VarArg(types.Any))(_choose(operator.gt))
-_STAND_INS = {id(min): _min, id(max): _max, id(int): cast_int}
+# What a kernel calls in place of a global object, by that object's `id`.
+STAND_INS: dict[int, Any] = {id(min): _min, id(max): _max, id(int): cast_int}
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class SwapBuiltins(FunctionPass):  # type: ignore[misc]
-    _name = "cmac_swap_builtins"
+class SwapGlobals(FunctionPass):  # type: ignore[misc]
+    _name = "cmac_swap_globals"
 
     def __init__(self) -> None:
         super().__init__()
@@ -53,7 +54,7 @@ class SwapBuiltins(FunctionPass):  # type: ignore[misc]
         for block in state.func_ir.blocks.values():
             for assignment in block.find_insts(ir.Assign):
                 if isinstance(found := assignment.value, ir.Global):
-                    found.value = _STAND_INS.get(id(found.value), found.value)
+                    found.value = STAND_INS.get(id(found.value), found.value)
         return True
 
 

@@ -17,7 +17,7 @@ from numba.core.compiler_machinery import PassManager
 from numba.core.types import Function
 
 from cmac_service.kernels.arguments import Unboxer
-from cmac_service.kernels.lowering import Lowering, SwapBuiltins
+from cmac_service.kernels.lowering import Lowering, SwapGlobals
 
 
 class _Kernel(JITCodeLibrary):  # type: ignore[misc]
@@ -75,7 +75,7 @@ class _Compiler(Compiler):  # type: ignore[misc]
             untyped.IRProcessing,
             untyped.GenericRewrites,
             untyped.InlineInlinables,
-            SwapBuiltins,
+            SwapGlobals,
             untyped.ReconstructSSA,
             typed.NopythonTypeInference,
             typed.PreLowerStripPhis,

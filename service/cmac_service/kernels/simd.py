@@ -11,11 +11,14 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 from cmac_service.kernels.arguments import contiguous
 from cmac_service.kernels.jit import CHECKED, array_of
 
+# The numbers in a vector register. Narrower ones than AVX2's are taken in pairs.
+LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(32)
 
 
@@ -122,6 +125,13 @@ def _add_product(builder: Any, total: Any, factor: Any, vector: Any) -> Any:
     return _call(builder, name, vector.type, _spread(builder, factor, vector), vector, total)
 
 
+def _add_dot(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    for start in range(0, first.type.count, total.type.count):
+        lanes = range(start, start + total.type.count)
+        total = _add_product(builder, total, *(_pick(builder, v, v, lanes) for v in (first, second)))
+    return total
+
+
 def _sums_before(builder: Any, vector: Any, start: Any) -> Any:
     width = vector.type.count
 
@@ -192,10 +202,12 @@ def _integer(*_: Any) -> Any:
 load8, load16 = _load(8), _load(16)  # (array, position) -> vector
 gather8 = _instruction(lambda *_: _Simd(8), _gather)  # (array, position, stride) -> vector
 zeros8, zeros16 = _zeros(8), _zeros(16)
+load_register = _load(LANES)
 store = _instruction(_nothing, lambda b, data, i, v: b.store(v, _address(b, data, i, v.type), align=8))
 at = _instruction(lambda array, _: array.dtype, lambda b, data, i: b.load(b.gep(data, [i])))
 put = _instruction(_nothing, _put)
 add_product = _instruction(_first, _add_product)  # total + (scalar or vector) · vector
+add_dot = _instruction(_first, _add_dot)  # The same into a narrower total, whose lanes each take several
 times = _instruction(_first, lambda b, vector, factor: b.fmul(vector, _spread(b, factor, vector)))
 divide = _instruction(_first, lambda b, above, below: b.fdiv(above, below))
 sums_before = _instruction(_first, _sums_before)  # (vector, start): start plus all earlier lanes

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadInput, CmacError, WrongShape
-from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.kernels.jit import Matrix, Vector, kernel
 from cmac_service.kernels.pool import submit, usable_cores
 from cmac_service.kernels.stored import stored_array
 from cmac_service.network.checks import are_options, are_within, as_floats, as_rows, check_dt, refuse_values
@@ -40,6 +40,11 @@ class Confidence(NamedTuple):
     deviation: Matrix  # The expected error of each output, in its unit.
 
 
+@kernel
+def _are_sound(inputs: Matrix, targets: Matrix, limits: Vector) -> bool:
+    return are_sane(inputs, targets) and are_within(targets, limits, FAR_PAST_LIMIT)
+
+
 class BaseNetwork(ABC):
     """One thread may write. Any thread may call `predict`, `read`, the checks and `status` meanwhile.
 
@@ -62,7 +67,7 @@ class BaseNetwork(ABC):
         self._outputs = [column.name for column in spec.outputs]
         self._row_shape, self._target_shape = (len(spec.inputs),), (len(spec.outputs),)
         is_arm = spec.control is not None and spec.control.positions is not None
-        self._limits = np.array([output.limit or math.inf for output in spec.outputs]) if is_arm else None
+        self._limits = np.array([(output.limit if is_arm else None) or math.inf for output in spec.outputs])
         self.variance = np.zeros(len(spec.outputs))  # xᵀPx at the last sample of `learn`, before it.
         self._is_abandoned = False
         self._kept: tuple[Vector, ...] = ()  # The weights at the last two marks, the older first.
@@ -86,8 +91,13 @@ class BaseNetwork(ABC):
 
     def check_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Matrix, Matrix]:
         """`x` and `y` as matrices of sane numbers. An arm's targets may not be far past its limits."""
-        inputs, targets = self._as_samples(x, y)
-        if self._limits is not None and not are_within(targets, self._limits, FAR_PAST_LIMIT):
+        inputs, targets = as_floats(x, "x"), as_floats(y, "y")
+        if inputs.shape == self._row_shape and targets.shape == self._target_shape:
+            inputs, targets = inputs[None], targets[None]
+            if _are_sound(inputs, targets, self._limits):
+                return inputs, targets
+        inputs, targets = self._as_samples(inputs, targets)
+        if not are_within(targets, self._limits, FAR_PAST_LIMIT):
             row, column = np.argwhere(np.abs(targets) > FAR_PAST_LIMIT * self._limits)[0]
             raise BadInput(
                 f"{self._outputs[column]!r} in y, row {row}, is {targets[row, column]:g}, over "
@@ -246,14 +256,11 @@ class BaseNetwork(ABC):
 
     def _as_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Matrix, Matrix]:
         inputs, targets = as_floats(x, "x"), as_floats(y, "y")
-        if inputs.shape == self._row_shape and targets.shape == self._target_shape:
-            inputs, targets = inputs[None], targets[None]
-        else:
-            if inputs.ndim == 2 and targets.ndim == len(self._outputs) == 1 and len(targets) == len(inputs):
-                targets = targets[:, None]
-            inputs, targets = as_rows(inputs, "x", self._inputs), as_rows(targets, "y", self._outputs)
-            if len(inputs) != len(targets):
-                raise WrongShape(f"x has {len(inputs)} rows and y has {len(targets)}")
+        if inputs.ndim == 2 and targets.ndim == len(self._outputs) == 1 and len(targets) == len(inputs):
+            targets = targets[:, None]
+        inputs, targets = as_rows(inputs, "x", self._inputs), as_rows(targets, "y", self._outputs)
+        if len(inputs) != len(targets):
+            raise WrongShape(f"x has {len(inputs)} rows and y has {len(targets)}")
         if not are_sane(inputs, targets):
             refuse_values((inputs, "x", self._inputs), (targets, "y", self._outputs))
         return inputs, targets

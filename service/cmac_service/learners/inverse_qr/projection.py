@@ -8,10 +8,13 @@ from typing import Any
 
 from cmac_service.kernels.jit import Vector, inlined, inner
 from cmac_service.kernels.simd import (
+    LANES,
+    add_dot,
     add_product,
     at,
     load8,
     load16,
+    load_register,
     pair_sums,
     put,
     stack_floats,
@@ -51,29 +54,30 @@ def project(factor: Factor, block: Block, first: int, last: int, part: int) -> N
 
 @inlined
 def start_strip(lanes: Vector) -> None:
-    """`lanes` has eight partial sums for each row of a strip."""
-    for i in range(STRIP):
-        store(lanes, 8 * i, zeros8())
+    """`lanes` has a register of partial sums for each row of a strip."""
+    for first in range(0, LANES * STRIP, 8):
+        store(lanes, first, zeros8())
 
 
 @inlined
 def add_strip(lanes: Vector, tiles: Vector, strip: int, x: Vector, place: int) -> None:
     """Add the product of a strip with the panel of `x` that starts at `place`."""
-    left, right = load8(x, place), load8(x, place + 8)
+    panel = load16(x, place)
     for i in range(STRIP):
-        sums = add_product(load8(lanes, 8 * i), left, load8(tiles, strip + PANEL * i))
-        store(lanes, 8 * i, add_product(sums, right, load8(tiles, strip + PANEL * i + 8)))
+        sums = add_dot(load_register(lanes, LANES * i), panel, load16(tiles, strip + PANEL * i))
+        store(lanes, LANES * i, sums)
 
 
 @inlined
 def end_strip(lanes: Vector) -> Any:
     """The sum of each row."""
-    return pair_sums(
-        pair_sums(pair_sums(load8(lanes, 0), load8(lanes, 8)), pair_sums(load8(lanes, 16), load8(lanes, 24))),
-        pair_sums(
-            pair_sums(load8(lanes, 32), load8(lanes, 40)), pair_sums(load8(lanes, 48), load8(lanes, 56))
-        ),
-    )
+    return _by_fours(lanes, 0) if LANES == 4 else pair_sums(_by_fours(lanes, 0), _by_fours(lanes, 32))
+
+
+@inlined
+def _by_fours(lanes: Vector, first: int) -> Any:
+    upper = pair_sums(load8(lanes, first), load8(lanes, first + 8))
+    return pair_sums(upper, pair_sums(load8(lanes, first + 16), load8(lanes, first + 24)))
 
 
 @inner
