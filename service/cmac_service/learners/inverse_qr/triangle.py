@@ -3,6 +3,8 @@
 L is stored as square tiles, one column of tiles after the other. A weight whose D is zero is inert.
 """
 
+from typing import Any
+
 from cmac_service.kernels.jit import Ints, Vector, inlined, inner
 from cmac_service.kernels.simd import (
     add_product,
@@ -69,19 +71,23 @@ def dot(a: Vector, b: Vector) -> float:
     return float(simd_sum(total))
 
 
+@inlined
+def _finish_strip(lanes: Vector, tiles: Vector, x: Vector, used: Ints, k: int, row: int) -> Any:
+    """A strip of L x, of which `lanes` lacks the columns from the `k`th of `used` on."""
+    while PANEL * at(used, k) <= row:
+        add_strip(lanes, tiles, _tile(len(used) - 1, 0, at(used, k)) + PANEL * row, x, PANEL * at(used, k))
+        k += 1
+    return end_strip(lanes)
+
+
 @inner
 def project(tiles: Vector, diagonal: Vector, x: Vector, a: Vector) -> float:
     """a = L x, from the columns under which x is not zero. Return xᵀPx = Σ D a²."""
-    lanes, panels, total = stack_floats(8 * STRIP), len(diagonal) // PANEL, zeros8()
-    used = stack_ints(panels + 1)
+    lanes, used, total = stack_floats(8 * STRIP), stack_ints(len(x) // PANEL + 1), zeros8()
     list_panels(x, used)
-    for row in range(0, len(diagonal), STRIP):
+    for row in range(0, len(x), STRIP):
         start_strip(lanes)
-        k = 0
-        while PANEL * at(used, k) <= row:
-            add_strip(lanes, tiles, _tile(panels, 0, at(used, k)) + PANEL * row, x, PANEL * at(used, k))
-            k += 1
-        part = end_strip(lanes)
+        part = _finish_strip(lanes, tiles, x, used, 0, row)
         store(a, row, part)
         total = add_product(total, times(part, part), load8(diagonal, row))
     return float(simd_sum(total))
@@ -100,24 +106,22 @@ def absorb_row(
     lanes, rotations = stack_floats(8 * STRIP), stack_floats(PANEL + STRIP)
     size, panels, variance, added = len(diagonal), len(diagonal) // PANEL, 0.0, 0.0
     used = stack_ints(panels + 1)
-    list_panels(x, used)
+    count = list_panels(x, used)
     for first in range(0, size, PANEL):
         store(gain, first, zeros16())
     for row in range(PANEL * at(used, 0), size + 1, STRIP):
         start_strip(lanes)
-        k, strip = 0, PANEL * row
-        for q in range(min(row // PANEL + 1, panels)):
-            following = strip + TILE * (panels - q - 1)
-            if q == at(used, k) and row < size and not is_projected:
+        k, strip = count if is_projected or row == size else 0, PANEL * row
+        for q in range((row + STRIP) // PANEL if added > 0 else 0):
+            if q == at(used, k):
                 add_strip(lanes, tiles, strip, x, PANEL * q)
                 k += 1
-            if added > 0 and PANEL * q < row:
-                u = load16(gain, PANEL * q)
-                u = rotate_rows(tiles, strip - PANEL * STRIP, STRIP, rotations, 0, u, following)
-                store(gain, PANEL * q, u)
+            following, u = strip + TILE * (panels - q - 1), load16(gain, PANEL * q)
+            u = rotate_rows(tiles, strip - PANEL * STRIP, STRIP, rotations, 0, u, following)
+            store(gain, PANEL * q, u)
             strip = following
         if row < size:
-            a = load8(x, row) if is_projected else end_strip(lanes)
+            a = load8(x, row) if is_projected else _finish_strip(lanes, tiles, x, used, k, row)
             added = rotate_diagonal(diagonal, row, a, rotations, 0, noise + variance, _NEGLIGIBLE * noise)
             variance += added
     for first in range(0, size, PANEL):
