@@ -29,6 +29,32 @@ for places in ((9, 0), (0, 2), (0, -1)):
 with pytest.raises(TypeError):
     read(np.ones(18)[::2], 0, 0)
 """
+LIKE_PYTHON = """
+from typing import NamedTuple
+import numpy as np
+from cmac_service.kernels.jit import Indices, Matrix, Vector, kernel
+
+class Inside(NamedTuple):
+    places: Indices
+    values: Matrix
+
+class Outside(NamedTuple):
+    found: Vector
+    inside: Inside
+
+def probe(given: Outside, row: int, number: float) -> int:
+    values, found = given.inside.values, given.found
+    found[0], found[1] = values[row, given.inside.places[-1]], values[row][-2]
+    found[2], found[3] = min(number, row, 0.5), max(row, number)
+    found[-1] = int(values[row, 0] - 0.5) + len(values[row]) + values[1:].size
+    return values.size
+
+inside, compiled = Inside(np.array([0, -1], np.int32), np.arange(12.0).reshape(3, 4) - 5), kernel(probe)
+for row, number in ((0, 0.25), (-1, np.nan), (2, 7.5)):
+    ours, python = Outside(np.zeros(5), inside), Outside(np.zeros(5), inside)
+    assert compiled(ours, row, number) == probe(python, row, number)
+    np.testing.assert_array_equal(ours.found, python.found)
+"""
 BY_HELPERS = """
 import numpy as np
 from cmac_service.kernels import building, jit
@@ -77,6 +103,11 @@ def test_checked_kernels_raise_on_a_wrong_index_or_layout(tmp_path):
     subprocess.run(
         [sys.executable, script], env=os.environ | {"CMAC_CHECK_KERNELS": "1"}, check=True, timeout=120
     )
+
+
+def test_a_kernel_reads_tuples_and_indices_as_python_does(tmp_path):
+    (script := tmp_path / "like_python.py").write_text(LIKE_PYTHON)
+    subprocess.run([sys.executable, script], check=True, timeout=120)
 
 
 @pytest.mark.parametrize(("rows", "batch"), [(300, 300), (1000, 50), (400, 1)])

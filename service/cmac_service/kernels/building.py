@@ -74,11 +74,18 @@ def _run_helper(take: Callable[[], tuple[str, str]], report: Callable[[], None])
             report()
 
 
-if __name__ == "__main__":
-    gc.disable()  # Next to nothing that the compiler makes is garbage before the end.
+def _compile_as_told() -> None:
     for line in sys.stdin:
         module, name = line.split()
         import_module(module)
         LOADERS[module, name](True)
         print(flush=True)
+
+
+if __name__ == "__main__":
+    gc.set_threshold(200_000)  # With the default, an eighth of the time goes into collections.
+    # Another eighth would go into mapping and unmapping pieces of Python's stack, as the compiler recurses.
+    # A frame of just over 1 MB makes Python map 2 MB, and all deeper frames fit into the rest.
+    _compile_as_told.__code__ = _compile_as_told.__code__.replace(co_stacksize=2**17)
+    _compile_as_told()
     os._exit(0)  # Freeing the compiler's objects one by one would take a second.

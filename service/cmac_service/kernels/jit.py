@@ -104,7 +104,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         return (entry or load(True))(*args)
 
     LOADERS[function.__module__, function.__name__] = load
-    STAND_INS[id(call)] = inner(function)
+    STAND_INS[call] = inner(function)
     return call
 
 

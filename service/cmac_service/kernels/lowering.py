@@ -7,7 +7,7 @@ import operator
 from typing import Any
 
 from numba import types
-from numba.core import ir
+from numba.core import cgutils, ir
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
@@ -39,12 +39,13 @@ def _choose(beats: Any) -> Any:
 
 lower_builtin(_min, types.VarArg(types.Any))(_choose(operator.lt))
 lower_builtin(_max, types.VarArg(types.Any))(_choose(operator.gt))
-# What a kernel calls in place of a global object, by that object's `id`.
-STAND_INS: dict[int, Any] = {id(min): _min, id(max): _max, id(int): cast_int}
+STAND_INS: dict[Any, Any] = {min: _min, max: _max, int: cast_int}  # What kernels call in a function's place.
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class SwapGlobals(FunctionPass):  # type: ignore[misc]
+    """Put in the `STAND_INS`."""
+
     _name = "cmac_swap_globals"
 
     def __init__(self) -> None:
@@ -53,8 +54,8 @@ class SwapGlobals(FunctionPass):  # type: ignore[misc]
     def run_pass(self, state: Any) -> bool:
         for block in state.func_ir.blocks.values():
             for assignment in block.find_insts(ir.Assign):
-                if isinstance(found := assignment.value, ir.Global):
-                    found.value = STAND_INS.get(id(found.value), found.value)
+                if isinstance(found := assignment.value, ir.Global) and callable(found.value):
+                    found.value = STAND_INS.get(found.value, found.value)
         return True
 
 
@@ -80,34 +81,31 @@ class _Lower(Lower):  # type: ignore[misc]
     def _locate(self, array: Any, index: Any) -> Any:
         """The address and the shape of what integers pick from a contiguous array, or else None."""
         kind, builder, picking = self.typeof(array.name), self.builder, self.typeof(index.name)
-        kinds = list(picking) if isinstance(picking, types.BaseTuple) else [picking]
+        is_tuple = isinstance(picking, types.BaseTuple)
+        kinds = list(picking) if is_tuple else [picking]
         if (
             self.flags.boundscheck
             or not (isinstance(kind, types.Array) and kind.layout == "C")
             or not all(isinstance(each, types.Integer) and each.signed for each in kinds)
         ):
             return None
-        model, whole, indices = (
-            self.context.data_model_manager[kind],
-            *map(self.loadvar, (array.name, index.name)),
-        )
-        shape = [
-            builder.extract_value(whole, [model.get_field_position("shape"), k]) for k in range(kind.ndim)
-        ]
+        model, whole = self.context.data_model_manager[kind], self.loadvar(array.name)
+        shape = cgutils.unpack_tuple(builder, model.get(builder, whole, "shape"))
+        indices = self.loadvar(index.name)
         position = None
         for axis, size in enumerate(shape):
             if axis:
                 position = builder.mul(position, size)
             if axis < len(kinds):
-                own = (
-                    builder.extract_value(indices, axis) if isinstance(picking, types.BaseTuple) else indices
-                )
+                own = builder.extract_value(indices, axis) if is_tuple else indices
                 own = self.context.cast(builder, own, kinds[axis], types.intp)
                 own = builder.select(builder.icmp_signed("<", own, size.type(0)), builder.add(own, size), own)
                 position = builder.add(position, own) if axis else own
-        return builder.gep(model.get(builder, whole, "data"), [position], True), shape[len(kinds) :]
+        return builder.gep(model.get(builder, whole, "data"), [position], inbounds=True), shape[len(kinds) :]
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class Lowering(NativeLowering):  # type: ignore[misc]
+    """numba's, with the short cut for indices."""
+
     _name, lowering_class = "cmac_lowering", _Lower
