@@ -32,7 +32,7 @@ from cmac_service.arm.rigid_body import (
 )
 from cmac_service.arm.signals import FACTORS, SIGNALS
 from cmac_service.kernels.jit import Matrix, Vector, expanded, inlined, inner, kernel
-from cmac_service.kernels.simd import at, stack_floats, stack_matrix
+from cmac_service.kernels.simd import at, put, stack_floats, stack_matrix
 
 
 class Sensed(NamedTuple):
@@ -209,8 +209,9 @@ def write_features(
     if shape["motors"] and len(path):
         _sense_motors(plan, path, sensed)
     for j in range(count):
+        features = own[j, shape["cells"] :]
         for k in range(plan.joints[j]["products"]):
-            own[j, shape["cells"] + k] = product(plan, sensed, j, k)
+            put(features, k, product(plan, sensed, j, k))
     if shape["is_shared"]:
         for link in range(count):
             write_link_regressor(plan.tree, sensed.links, link, shared, plan.joints[link]["column"])
@@ -250,10 +251,5 @@ def write_load_regressors(plan: Plan, rows: Matrix, regressors: Matrix) -> None:
 def features_at(plan: Plan, priors: Priors, row: Vector) -> tuple[Matrix, Matrix]:
     """Each joint's own and shared features at a full row."""
     own, shared = np.zeros(priors.own.shape), np.zeros((len(priors.own), len(priors.shared)))
-    _write_row(plan, row, own, shared)
+    write_feature_rows(plan, row[None], own, shared)
     return own, shared
-
-
-@kernel
-def _write_row(plan: Plan, row: Vector, own: Matrix, shared: Matrix) -> None:
-    write_features(plan, row, row[:0], scratch_sensed(plan), own, shared)

@@ -16,13 +16,15 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar, cast, get_args, get_origin
 
 import numba
 import numpy as np
 from numba import types
 from numpy.typing import DTypeLike, NDArray
 
+from cmac_service.kernels.arguments import InPlace
+from cmac_service.kernels.lowering import STAND_INS
 from cmac_service.kernels.pipeline import KernelCompiler, NoCompiler, PartCompiler
 
 P = ParamSpec("P")
@@ -56,16 +58,17 @@ _PART = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": PartCompiler}
 LOADERS: dict[tuple[str, str], Callable[[bool], object]] = {}
 
 
-def inner(function: Callable[P, R]) -> Callable[P, R]:
+def inner(function: Callable[P, R], **options: bool) -> Callable[P, R]:
     """Declare a function that only kernels call."""
-    compiled: Callable[P, R] = numba.njit(function, **_PART)
-    return compiled
+    dispatcher = numba.njit(function, **_PART, **options)
+    resolve = dispatcher.get_call_template  # Left alone, it compiles once more for each constant argument.
+    dispatcher.get_call_template = lambda given, named: resolve(tuple(map(types.unliteral, given)), named)
+    return cast(Callable[P, R], dispatcher)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Declare a small `inner` function that must not cost a call."""
-    compiled: Callable[P, R] = numba.njit(function, forceinline=True, **_PART)
-    return compiled
+    return inner(function, forceinline=True)
 
 
 def expanded(function: Callable[P, R]) -> Callable[P, R]:
@@ -75,7 +78,7 @@ def expanded(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Declare a function that Python calls. It compiles at its first call, or in `building.compile_all`."""
+    """Declare a function that Python calls, as kernels may too. It compiles when it is first needed."""
     entry: Callable[..., R] | None = None
 
     def load(compiles: bool) -> Callable[..., R]:
@@ -101,6 +104,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         return (entry or load(True))(*args)
 
     LOADERS[function.__module__, function.__name__] = load
+    STAND_INS[call] = inner(function)
     return call
 
 
@@ -114,7 +118,10 @@ def _numba_type(hint: Any) -> Any:
         return get_args(hint)[1]
     if hint in _SCALARS:
         return _SCALARS[hint]
-    return types.BaseTuple.from_types([_numba_type(field) for field in hint.__annotations__.values()], hint)
+    fields = {name: _numba_type(field) for name, field in hint.__annotations__.items()}
+    if CHECKED or any(field in _SCALARS.values() for field in fields.values()):
+        return types.BaseTuple.from_types(list(fields.values()), hint)
+    return InPlace(f"{hint.__module__}.{hint.__name__}", fields)
 
 
 @cache
@@ -123,7 +130,7 @@ def _digest(name: str) -> str:
     module = sys.modules[name]
     source = Path(str(module.__file__)).read_text(encoding="utf-8")
     imported = re.findall(r"^from (cmac_service\S*) import", source, re.MULTILINE)
-    if __name__ not in [name, *imported]:
+    if __name__ not in imported and module.__package__ != __package__:
         return ""
     values = vars(module)
     imported += [

@@ -4,10 +4,20 @@ numba optimizes every function twice and emits its machine code, and then does b
 first of the two passes only serves reference counts, which kernels do not have.
 """
 
+from copy import copy
+from functools import cache, partial
 from typing import Any
 
+from llvmlite.binding import create_new_module_pass_manager
+from numba.core import typed_passes as typed
+from numba.core import untyped_passes as untyped
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import PassManager
+from numba.core.types import Function
+
+from cmac_service.kernels.arguments import Unboxer
+from cmac_service.kernels.lowering import Lowering, SwapGlobals
 
 
 class _Kernel(JITCodeLibrary):  # type: ignore[misc]
@@ -17,7 +27,7 @@ class _Kernel(JITCodeLibrary):  # type: ignore[misc]
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
+        passes, builder = self._codegen._module_pass_manager(opt=2)
         passes.run(self._final_module, builder)
 
 
@@ -26,7 +36,11 @@ class _Part(_Kernel):
 
     def _optimize_functions(self, module: Any) -> None:
         super()._optimize_functions(module)
-        passes, builder = self._codegen._module_pass_manager(opt=1)
+        builder, passes = self._codegen._pass_builder(opt=1), create_new_module_pass_manager()
+        passes.add_simplify_cfg_pass()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
         passes.run(module, builder)
 
     def _optimize_final_module(self) -> None:
@@ -36,11 +50,51 @@ class _Part(_Kernel):
         self._finalized = True
 
 
-class KernelCompiler(Compiler):  # type: ignore[misc]
+@cache
+def _remembering(context: Any) -> Any:
+    """A typing context that resolves a call, such as that of `+` on two floats, only once."""
+    twin, plain = copy(context), context.resolve_function_type
+    known = cache(lambda function, *given: plain(function, given, {}))
+    twin.resolve_function_type = lambda function, given, named: (
+        known(function, *given)
+        if isinstance(function, Function) and not named
+        else plain(function, given, named)
+    )
+    return twin
+
+
+class _Compiler(Compiler):  # type: ignore[misc]
+    """Only the passes that kernels need. They hold no references, so no variable is ever deleted."""
+
+    def define_pipelines(self) -> list[Any]:
+        self.state.typingctx = _remembering(self.state.typingctx)
+        passes = PassManager("kernel")
+        for step in (
+            untyped.TranslateByteCode,
+            untyped.FixupArgs,
+            untyped.IRProcessing,
+            untyped.GenericRewrites,
+            untyped.InlineInlinables,
+            SwapGlobals,
+            untyped.ReconstructSSA,
+            typed.NopythonTypeInference,
+            typed.PreLowerStripPhis,
+            typed.AnnotateTypes,
+            Lowering,
+            typed.NoPythonBackend,
+        ):
+            passes.add_pass(step)
+        passes.finalize()
+        return [passes]
+
+
+class KernelCompiler(_Compiler):
     """For a function that Python calls."""
 
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _Kernel(self.state.targetctx.codegen(), function.__qualname__)
+        context = self.state.targetctx  # This compilation's own copy.
+        context.get_python_api = partial(Unboxer, context)
+        self.state.library = _Kernel(context.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
         return super().compile_extra(function)
 
@@ -56,7 +110,7 @@ class NoCompiler(Compiler):  # type: ignore[misc]
         raise NotCached
 
 
-class PartCompiler(Compiler):  # type: ignore[misc]
+class PartCompiler(_Compiler):
     """For a function that only kernels call."""
 
     def compile_extra(self, function: Any) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cmac_client.errors import BadInput, CmacError, WrongShape
-from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.kernels.jit import Matrix, Vector, kernel
 from cmac_service.kernels.pool import submit, usable_cores
 from cmac_service.kernels.stored import stored_array
 from cmac_service.network.checks import are_options, are_within, as_floats, as_rows, check_dt, refuse_values
@@ -25,7 +25,7 @@ from cmac_service.terms.recall import REFUSED, are_sane
 _SHARED_ENTRIES = 200_000  # Predictions that read more weights, about a millisecond's worth, use the pool.
 _WRITE_S = 2e-5  # How long a reader steps aside for a writer that lost its core.
 _KEPT = "kept", "marked"
-_NO_PAYLOAD = np.zeros(1)
+NO_PAYLOAD = np.zeros(1)
 
 
 class Abandoned(CmacError):
@@ -38,6 +38,11 @@ class Confidence(NamedTuple):
     variance: Vector  # xᵀPx over the noise's variance.
     familiarity: Vector  # From 0 to 1.
     deviation: Matrix  # The expected error of each output, in its unit.
+
+
+@kernel
+def _are_sound(inputs: Matrix, targets: Matrix, limits: Vector) -> bool:
+    return are_sane(inputs, targets) and are_within(targets, limits, FAR_PAST_LIMIT)
 
 
 class BaseNetwork(ABC):
@@ -60,8 +65,9 @@ class BaseNetwork(ABC):
         self._shared_rows = _SHARED_ENTRIES // (spec.active_weights + 20)
         self._inputs = [column.name for column in spec.inputs]
         self._outputs = [column.name for column in spec.outputs]
+        self._row_shape, self._target_shape = (len(spec.inputs),), (len(spec.outputs),)
         is_arm = spec.control is not None and spec.control.positions is not None
-        self._limits = np.array([output.limit or math.inf for output in spec.outputs]) if is_arm else None
+        self._limits = np.array([(output.limit if is_arm else None) or math.inf for output in spec.outputs])
         self.variance = np.zeros(len(spec.outputs))  # xᵀPx at the last sample of `learn`, before it.
         self._is_abandoned = False
         self._kept: tuple[Vector, ...] = ()  # The weights at the last two marks, the older first.
@@ -85,8 +91,13 @@ class BaseNetwork(ABC):
 
     def check_samples(self, x: ArrayLike, y: ArrayLike) -> tuple[Matrix, Matrix]:
         """`x` and `y` as matrices of sane numbers. An arm's targets may not be far past its limits."""
-        inputs, targets = self._as_samples(x, y)
-        if self._limits is not None and not are_within(targets, self._limits, FAR_PAST_LIMIT):
+        inputs, targets = as_floats(x, "x"), as_floats(y, "y")
+        if inputs.shape == self._row_shape and targets.shape == self._target_shape:
+            inputs, targets = inputs[None], targets[None]
+            if _are_sound(inputs, targets, self._limits):
+                return inputs, targets
+        inputs, targets = self._as_samples(inputs, targets)
+        if not are_within(targets, self._limits, FAR_PAST_LIMIT):
             row, column = np.argwhere(np.abs(targets) > FAR_PAST_LIMIT * self._limits)[0]
             raise BadInput(
                 f"{self._outputs[column]!r} in y, row {row}, is {targets[row, column]:g}, over "
@@ -99,7 +110,7 @@ class BaseNetwork(ABC):
         """The payload in kg as a vector, with one entry or one for each of `rows`."""
         if payload is not None:
             raise BadInput("`payload` needs an arm with geometry; make the spec with `arm_spec`")
-        return _NO_PAYLOAD
+        return NO_PAYLOAD
 
     def full_rows(self, x: ArrayLike, dt: float | None = None, payload: ArrayLike | None = None) -> Matrix:
         """The full rows for inputs `x`."""
