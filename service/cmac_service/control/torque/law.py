@@ -216,7 +216,7 @@ def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Pa
     asked = PROBES + POINTS * spec.has_arm_network
     rows, answers = np.zeros((asked, network.row_width)), np.zeros((asked, count))
     dwell_s = math.inf if spec.learner.kind == "averaging" else 0.0  # It alone never removes an error.
-    is_free_form = not (spec.arm and spec.arm.has_geometry)
+    free_form = not (spec.arm and spec.arm.has_geometry)
     loop_s = float(np.median(joints["kd"] / joints["kp"]))
     return Parts(
         loop=loop,
@@ -227,7 +227,7 @@ def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Pa
         fits=new_table(Fit, count),
         sampler=new_sampler(len(spec.inputs), network.row_width, count, control.rate_hz, loop_s),
         scales=Scales(state, new_table(Grip, count), rows, answers, np.zeros(count)),
-        gating=new_gating(ALLOWANCE * joints["scale"], LARGE * joints["scale"], yields, dwell_s, is_free_form),
+        gating=new_gating(ALLOWANCE * joints["scale"], LARGE * joints["scale"], yields, dwell_s, free_form),
         observers=design(joints, control.contact, 1 / control.rate_hz),
         demands=np.zeros(count),
     )
