@@ -14,7 +14,10 @@ NOISE = 0.03
 OFFSET = 0.01
 SPRING = 0.005  # For a radian, or the whole range of a sliding joint.
 VISCOUS = 0.2  # At a brisk speed.
-ROTOR, WHOLE_INERTIA = 0.15, 1.2  # At a brisk acceleration. Without geometry, the weight has the links' too.
+ROTOR = 0.15  # At a brisk acceleration.
+# Without geometry that weight has the links' inertia too, and that for other joints' accelerations gets a
+# factor. With narrower priors, the terms for gravity take up a new model's swing instead, and feed it.
+WHOLE_INERTIA, OTHERS_INERTIA = 1.2, 4.0
 DRY, HELD = 0.012, 0.025  # For each smooth sign of the speed, and for each state of friction's memory.
 # The first holds with the most fine cells, as on a direct drive with cogging. Fewer get less:
 # the default of a geared arm gets 0.004.
@@ -86,7 +89,7 @@ def _joint(sizes: Sizes, joint: int) -> JointPreset:
         ]
     )
     if not sizes.body:
-        more, their_priors = wave_products(sizes, joint)
+        more, their_priors = wave_products(sizes, joint, OTHERS_INERTIA)
         products, priors = np.vstack([products, more]), np.concatenate([priors, their_priors])
     cells = (share * torque for share in (FINE_CELLS, COARSE_CELLS, SPEED_CELLS))
     return JointPreset(NOISE * torque, products, priors, *cells)

@@ -23,10 +23,7 @@ NEIGHBOURS = 8  # A joint's torque is taken to depend on so many joints around i
 KEPT = (110, 80, 50)
 # and the deviation of one without waves, as a share of the limit in a brisk motion.
 SHARES = 0.2, 0.2, 0.05
-# A factor for the inertia that no pose changes. A limit that need not hold the arm's weight goes mostly into
-# that. If its prior is too narrow, the weight's terms take up a swing instead, and feed it.
-STEADY_INERTIA = 4.0
-# Deviations for another joint's friction, as a differential passes on.
+# The same for another joint's friction, as a differential passes on.
 COUPLED_VISCOUS, COUPLED_DRY = 0.03, 0.01
 
 # What one more wave does to a product's deviation,
@@ -48,8 +45,11 @@ class _Waves(NamedTuple):
     first_double: Ints
 
 
-def wave_products(sizes: Sizes, joint: int) -> tuple[IntMatrix, Vector]:
-    """The products for one joint's torque, and their weights' deviations."""
+def wave_products(sizes: Sizes, joint: int, steady: float = 1.0) -> tuple[IntMatrix, Vector]:
+    """The products for one joint's torque, and their weights' deviations.
+
+    `steady` is a factor on those for the inertia that no pose changes.
+    """
     count = min(NEIGHBOURS, len(sizes.torques))
     start = min(max(0, joint - count // 2), len(sizes.torques) - count)
     near, own = slice(start, start + count), joint - start
@@ -66,6 +66,7 @@ def wave_products(sizes: Sizes, joint: int) -> tuple[IntMatrix, Vector]:
         ),
     ]
     products, shares = (np.concatenate(column) for column in zip(*parts, strict=True))
+    shares[(products[:, :-1] == ONE).all(axis=1) & (products[:, -1] != ONE)] *= steady
     return products + SIGNALS * start * (products != ONE), sizes.torques[joint] * shares
 
 
@@ -86,7 +87,6 @@ def _motion(kind: int, order: int, own: int, torques: Vector, brisk: Vector) -> 
     matters = (waves.first > np.minimum(moving[:, :1], own)) & (waves.counts + order <= FACTORS)
     expected = np.outer(shares, waves.sizes) * matters
     if kind == s.ACCELERATION:
-        expected[:, 0] *= STEADY_INERTIA
         expected[own, 0] = 0.0  # The rotor's inertia has that weight.
     possible = np.flatnonzero(expected)
     drive, wave = np.divmod(possible[np.argsort(-expected.flat[possible])[: KEPT[order]]], len(waves.sizes))
