@@ -137,9 +137,10 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
             joint.wander = min(joint.wander + joint.pending, (OUTLIER * joint.allowance) ** 2)
             joint.sum_s, joint.pending, joint.is_pinned = 0.0, 0.0, False
         elif not joint.is_pinned:
-            joint.sum_s += share * dt * (1 + gate.is_free_form * REJECTED * (1 - gate.weight) ** 2)
-            # A model that is far off errs to both sides. Errors that lean to this one buy no time.
             known = max(joint.wander / joint.allowance**2, wander)
+            rejected = gate.is_free_form * (1 - gate.weight) ** 2 * (1 - known / OUTLIER**2)
+            joint.sum_s += share * dt * (1 + REJECTED * rejected)
+            # A model that is far off errs to both sides. Errors that lean to this one buy no time.
             far_off = min(math.sqrt(known + joint.unsure / (2 * joint.allowance) ** 2), 1.0)
             far_off /= 1 + (joint.bias * (joint.bias * share > 0) / LEANING) ** 2
             dwell_s = max(gate.dwell_s, DWELL_S[0] + (DWELL_S[1] - DWELL_S[0]) * far_off)

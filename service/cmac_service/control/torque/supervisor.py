@@ -104,7 +104,7 @@ class Evidence:
     change_fo: float
     change_oo: float
     was_right: bool  # The output has carried the joint in this run, which it cannot with the wrong sign.
-    spring: float  # The mean square of kp·e,
+    spring: float  # The mean square of kp·e + kd·ė,
     extra: float  # and of what the feedback has beside that and the output.
     smooth: float  # The feedback without its noise,
     center: float  # the center of its swing,
@@ -118,6 +118,7 @@ class Evidence:
 
 LimitsTable: TypeAlias = Annotated[Table[Limits], table_of(Limits)]
 EvidenceTable: TypeAlias = Annotated[Table[Evidence], table_of(Evidence)]
+WholeArm: TypeAlias = tuple[bool, bool, bool, float, float]
 
 
 class Watch(NamedTuple):
@@ -142,7 +143,7 @@ def sound_joints(watch: Watch) -> NDArray[np.bool_]:
 
 @inner
 def gather(
-    seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: float, error: float, dt: float
+    seen: Evidence, joint: Joint, rates: Rates, feedback: float, output: float, spring: float, dt: float
 ) -> None:
     """Add `dt` seconds to a joint's means."""
     f, o = within(feedback, WILD * joint.limit), within(output, WILD * joint.limit)
@@ -150,7 +151,7 @@ def gather(
     seen.level_fo = smoothed(seen.level_fo, f * o, dt, MEAN_S)
     seen.level_oo = smoothed(seen.level_oo, o * o, dt, MEAN_S)
     seen.was_right |= seen.level_ff < ALIKE**3 * seen.level_oo
-    spring = within(joint.kp * error, WILD * joint.limit)
+    spring = within(spring, WILD * joint.limit)
     seen.spring = smoothed(seen.spring, spring**2, dt, MEAN_S)
     seen.extra = smoothed(seen.extra, (f - spring - o) ** 2, dt, MEAN_S)
     seen.center = smoothed(seen.center, f, dt, SWING_S)
@@ -173,10 +174,10 @@ def gather(
 
 @inner
 def suspicions(
-    seen: Evidence, joint: Joint, limits: Limits, arm: tuple[bool, bool, float, float], is_pinned: bool
+    seen: Evidence, joint: Joint, limits: Limits, arm: WholeArm, is_contact: bool
 ) -> int:
     """A bit for each fault that a joint shows now. `arm` is from `whole_arm`."""
-    (is_worse, is_reversed, alone, shown), stiffness = arm, (joint.kp * joint.span) ** 2
+    (is_worse, is_reversed, is_doubled, alone, shown), stiffness = arm, (joint.kp * joint.span) ** 2
     ff, fo, oo = seen.level_ff, seen.level_fo, seen.level_oo
     dff, dfo, doo = seen.change_ff, seen.change_fo, seen.change_oo
     matters = ff / stiffness > max(limits.least_error**2, NOTABLE * alone)
@@ -191,15 +192,15 @@ def suspicions(
     swings = seen.swing > max((limits.oscillation * joint.scale) ** 2, DYING * seen.earlier)
     disagree = seen.position > ADRIFT * seen.path
     # Under gains that are softer than stated, a hand looks the same, but leaves the feedback small.
-    doubled = seen.extra < ALIKE * oo and seen.spring > limits.least_error**2 * stiffness
-    echoes = min(oo, doo) * ALIKE**3 > max(ff - 2 * fo + oo, dff - 2 * dfo + doo) and is_pinned
+    doubled = is_doubled and WORSE * seen.extra < oo and seen.spring > limits.least_error**2 * stiffness
+    echoes = min(oo, doo) * ALIKE**3 > seen.extra and is_contact
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
     is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
     return (
         (opposed and is_worse) << OPPOSED
         | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not seen.was_right)))) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
-        | (is_sound and (echoes or (doubled and (4 * ff > oo or not is_pinned)))) << DOUBLED
+        | (is_sound and (echoes or (doubled and (4 * ff > oo or not is_contact)))) << DOUBLED
         | swings << OSCILLATION
         | (moves and is_adrift and (is_unseen or disagree)) << VELOCITY
         | (moves and disagree and not is_adrift) << POSITION
@@ -207,23 +208,25 @@ def suspicions(
 
 
 @inner
-def whole_arm(evidence: EvidenceTable, joints: Joints) -> tuple[bool, bool, float, float]:
-    """Whether it does worse than feedback alone, and whether wrong signs explain most of its feedback.
+def whole_arm(evidence: EvidenceTable, joints: Joints) -> WholeArm:
+    """Whether it does worse than feedback alone, whether wrong signs explain most of its feedback, and
+    whether it would do better without a second output. Then the squared error of feedback alone in spans, and
+    the most shown.
 
-    Then the squared error of feedback alone in spans, and the most shown.
     A wrong sign makes f = 2·o. A load can do so in one joint, but then shows in the others too.
     """
-    error = alone = change = change_alone = shown = feedback = left = 0.0
+    error = alone = change = change_alone = shown = feedback = left = doubled = 0.0
     for j in range(len(joints)):
         seen, stiffness = evidence[j], (joints[j].kp * joints[j].span) ** 2
         error, change = error + seen.level_ff / stiffness, change + seen.change_ff / stiffness
         alone += (seen.level_ff + 2 * seen.level_fo + seen.level_oo) / stiffness
         change_alone += (seen.change_ff + 2 * seen.change_fo + seen.change_oo) / stiffness
+        doubled += (seen.level_oo - WORSE * seen.extra) / stiffness
         shown = max(shown, seen.shown / joints[j].top_speed ** 2)
         feedback += seen.level_ff / joints[j].scale ** 2
         left += (seen.level_ff - 4 * max(seen.level_fo - seen.level_oo, 0.0)) / joints[j].scale ** 2
     is_worse = error > WORSE * alone and change > WORSE * change_alone
-    return is_worse, feedback > WORSE * left, alone / len(joints), shown
+    return is_worse, feedback > WORSE * left, doubled > 0, alone / len(joints), shown
 
 
 @inner

@@ -10,7 +10,7 @@ from cmac_service.control.law import BEFORE, DESIRED, Exchange
 from cmac_service.control.limiter import approach, fading
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.torque import sampler
-from cmac_service.control.torque.bias import Fits, estimate_bias, is_negated, note_rates, solve
+from cmac_service.control.torque.bias import MISFIT, Fits, estimate_bias, is_negated, note_rates, solve
 from cmac_service.control.torque.observer import Observers, observe
 from cmac_service.control.torque.settings import Joints
 from cmac_service.control.torque.signals import WILD, RatesTable, follow
@@ -206,17 +206,15 @@ def _supervise(parts: Parts, watch: Watch, exchange: Exchange, request: int, dt:
         feedback, output = exchange.signals[law.FEEDBACK, j], _used(exchange.before, j)
         # As far as the output cancels the feedback's bias, neither counts.
         bias = min(max(parts.fits[j].bias, min(-output, 0.0)), max(-output, 0.0))
-        error = (
-            exchange.signals[law.ERROR, j] * solve(parts.fits[j], joints[j])[0]
-            if request & law.HAS_POSITION
-            else 0.0
-        )
-        gather(watch.evidence[j], joints[j], parts.rates[j], feedback - bias, output + bias, error, dt)
-    arm = whole_arm(watch.evidence, joints)
+        gain, _, misfit = solve(parts.fits[j], joints[j])  # The stated gains hold, unless others fit well.
+        lag = exchange.rows[DESIRED, parts.places[j].velocity] - exchange.signals[law.VELOCITY, j]
+        spring = joints[j].kp * exchange.signals[law.ERROR, j] + joints[j].kd * lag
+        spring *= (gain if misfit < MISFIT else 1.0) * (request & law.HAS_POSITION > 0)
+        gather(watch.evidence[j], joints[j], parts.rates[j], feedback - bias, output + bias, spring, dt)
+    arm, gate = whole_arm(watch.evidence, joints), parts.gating.arm[0]
+    is_contact = gate.is_touched or gate.pinned_s > 0
     for j in range(len(joints)):
-        suspected = suspicions(
-            watch.evidence[j], joints[j], watch.limits[0], arm, parts.gating.arm[0].pinned_s > 0
-        )
+        suspected = suspicions(watch.evidence[j], joints[j], watch.limits[0], arm, is_contact)
         suspected |= is_negated(parts.fits[j], joints[j]) << SIGN
         is_tripped |= is_proven(watch, j, suspected & (HARMS if request & law.HOLD else ~0), dt)
     return is_tripped
