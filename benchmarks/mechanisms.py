@@ -100,9 +100,9 @@ MECHANISMS = {
         on(after_a_knock),
     ),
     "The pin": (setting(lambda parts: parts.gating.arm, "dwell_s", np.inf), *FRESH),
-    "More undoing without geometry": (
+    "Undoing more without geometry": (
         setting(lambda parts: parts.gating.arm, "is_free_form", False),
-        "The force of repeated short touches, as a share of the allowance",
+        "The force of short touches that recur, as a share of the allowance",
         on(lambda rig: contact_trials.dabs(rig, 10, 30), False, max),
     ),
     "The mass as an explanation": (

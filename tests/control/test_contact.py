@@ -37,6 +37,10 @@ def test_a_light_surface_on_a_new_path_does_not_pass_for_a_poor_model():
     assert (force <= 1, reason) == (True, None)
 
 
+def test_short_touches_that_recur_do_not_add_up_without_geometry():
+    assert contact_trials.dabs(trials.Rig(arm_from("six"), Loop(seed=71)), 10, 12) <= 1
+
+
 def test_a_cause_that_a_new_model_finds_undoes_nothing(monkeypatch):
     rig = trials.Rig(arm_from("seven"), geometry=True)
     model, plant, step, _ = rig.trained(rig.task[:20], 1)

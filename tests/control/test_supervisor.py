@@ -143,6 +143,28 @@ def test_a_feedback_that_holds_the_whole_command_is_named(pair, extra, cycles):
     assert not last.any()
 
 
+@pytest.mark.parametrize("cycles", [0, 3])
+def test_a_feedback_that_holds_the_last_output_is_named_on_a_stiff_arm_without_weight(cycles):
+    rig = trials.Rig(arm_from("six"), geometry=True).changed(seed=1)
+    (model, plant, step, _), last = rig.trained(rig.task, cycles), np.zeros(6)
+
+    def whole(k, desired, feedback, velocity, position):
+        last[:] = step(k, desired, feedback + last, velocity, position).output
+        return last, 0, 0
+
+    plant.run(rig.task, whole)
+    assert model.reason.startswith("feedforward counted twice")
+
+
+@pytest.mark.parametrize(("name", "integral_s"), [("seven", 1.5), ("two", 3)])
+def test_an_integral_that_has_carried_the_arm_is_no_second_feedforward(name, integral_s):
+    rig = trials.Rig(arm_from(name)).changed(seed=5, integral_s=integral_s)
+    plant, model = rig.plant(), rig.model()
+    alone = [plant.run(rig.task).mrad for _ in range(3)][-1]
+    assert [plant.run(rig.task, stepper(model, True)).mrad for _ in range(4)][-1] < alone / 10
+    assert model.reason is None
+
+
 def test_a_load_that_triples_one_light_joints_torque_is_no_wrong_sign():
     rig = trials.Rig(arm_from("seven"))
     model, plant, step, _ = rig.trained(rig.task, 3)

@@ -22,6 +22,7 @@ _SHORTEST_LINK = 0.08  # Of the reach: links whose frames coincide still have a 
 _NO_MASS = 1e-4  # kg. Exporters write less than this where they know no mass.
 _STRONGEST = 6.0  # A limit past so many times what holds or spins the file's links is a placeholder.
 _LIGHTEST_JOINT = 0.15  # Of the strongest joint's torque: a wrist's is mostly friction, whatever it carries.
+_SPARE = 4.0  # Without geometry, a limit counts up to so many times the torque that the gains can use.
 _BRISK_S = 0.025  # To reach top speed from rest.
 _ASTRAY = 0.05  # The share of its range at which a joint is far off its path.
 
@@ -69,7 +70,7 @@ def measure_arm(arm: Arm) -> Sizes:
         body, torques = _measure_body(arm, sliding, spans, accelerations)
     elif arm.command == "torque" and all(joint.kp and joint.kd for joint in joints):
         kp, kd, top_speeds = np.transpose([(joint.kp, joint.kd, joint.velocity) for joint in joints])
-        torques = np.minimum(torques, 2 * torque_in_use(kp, kd, top_speeds, spans / scales))
+        torques = np.minimum(torques, _SPARE * torque_in_use(kp, kd, top_speeds, spans / scales))
     return Sizes(scales, spans, speeds, accelerations, torques, sliding, body)
 
 

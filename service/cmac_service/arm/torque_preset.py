@@ -17,7 +17,7 @@ VISCOUS = 0.2  # At a brisk speed.
 ROTOR = 0.15  # At a brisk acceleration.
 # Without geometry that weight has the links' inertia too, and that for other joints' accelerations gets a
 # factor. With narrower priors, the terms for gravity take up a new model's swing instead, and feed it.
-WHOLE_INERTIA, OTHERS_INERTIA = 1.2, 4.0
+WHOLE_INERTIA, OTHERS_INERTIA = 0.6, 4.0
 DRY, HELD = 0.012, 0.025  # For each smooth sign of the speed, and for each state of friction's memory.
 # The first holds with the most fine cells, as on a direct drive with cogging. Fewer get less:
 # the default of a geared arm gets 0.004.

@@ -19,8 +19,13 @@ from cmac_service.spec.control import SupervisorSettings
 
 _WRONG_SIGN = "Check that your controller applies feedback + feedforward, in the order of the spec's joints"
 _WRONG_SENSOR = "Check the sensor, its sign and unit, and the order of the joints"
+_TWICE = (
+    "feedforward counted twice: the feedback of {joint} held as much torque again as the feedforward, "
+    "beside what its tracking error gives. Pass only your controller's correction as `feedback`, without "
+    "gravity, a nominal model or a motor's reported torque"
+)
 # `suspicions` has each row's statistic and threshold. A dwell is in times `proof_s`.
-OPPOSED, REVERSED, RUNAWAY, DOUBLED, OSCILLATION, VELOCITY, POSITION, SIGN = range(8)
+OPPOSED, REVERSED, RUNAWAY, ECHOED, DOUBLED, OSCILLATION, VELOCITY, POSITION, SIGN = range(9)
 FAULTS = (
     Fault(
         "worse than feedback alone: the feedback of {joint} spent more on cancelling the feedforward than "
@@ -38,12 +43,8 @@ FAULTS = (
         f"{_WRONG_SIGN}, and that nothing is in the way",
         dwell=0.5,
     ),
-    Fault(
-        "feedforward counted twice: the feedback of {joint} held as much torque again as the feedforward, "
-        "beside what its tracking error gives. Pass only your controller's correction as `feedback`, without "
-        "gravity, a nominal model or a motor's reported torque",
-        dwell=4.0,
-    ),
+    Fault(_TWICE, dwell=4.0),
+    Fault(_TWICE, dwell=12.0),  # An integral that has carried the arm looks the same until it has unwound.
     Fault(
         "oscillation: the feedback of {joint} kept swinging. "
         "Check that your controller is stable alone, and its delay",
@@ -173,9 +174,7 @@ def gather(
 
 
 @inner
-def suspicions(
-    seen: Evidence, joint: Joint, limits: Limits, arm: WholeArm, is_contact: bool
-) -> int:
+def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: WholeArm, is_contact: bool) -> int:
     """A bit for each fault that a joint shows now. `arm` is from `whole_arm`."""
     (is_worse, is_reversed, is_doubled, alone, shown), stiffness = arm, (joint.kp * joint.span) ** 2
     ff, fo, oo = seen.level_ff, seen.level_fo, seen.level_oo
@@ -193,14 +192,15 @@ def suspicions(
     disagree = seen.position > ADRIFT * seen.path
     # Under gains that are softer than stated, a hand looks the same, but leaves the feedback small.
     doubled = is_doubled and WORSE * seen.extra < oo and seen.spring > limits.least_error**2 * stiffness
-    echoes = min(oo, doo) * ALIKE**3 > seen.extra and is_contact
+    echoes = min(oo, doo) * ALIKE**3 > seen.extra and (is_contact or doubled)
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
     is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
     return (
         (opposed and is_worse) << OPPOSED
         | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not seen.was_right)))) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
-        | (is_sound and (echoes or (doubled and (4 * ff > oo or not is_contact)))) << DOUBLED
+        | (is_sound and echoes) << ECHOED
+        | (is_sound and doubled and (4 * ff > oo or not is_contact)) << DOUBLED
         | swings << OSCILLATION
         | (moves and is_adrift and (is_unseen or disagree)) << VELOCITY
         | (moves and disagree and not is_adrift) << POSITION
