@@ -4,10 +4,10 @@ import argparse
 
 import numpy as np
 
-from arm_demo.axis import random_axis
 from arm_demo.cogging import CYCLES, run_model, run_rival
 from benchmarks.markdown import row, table
 from cmac_service import Model
+from support.plants.axes import random_axis
 
 
 def describe(axis):

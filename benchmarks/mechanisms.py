@@ -5,11 +5,11 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from arm_demo.axis import random_axis
 from arm_demo.cogging import run_model
 from benchmarks.markdown import row, table
 from cmac_service import Model
 from cmac_service.control.torque.settings import LEAST_NOISE
+from support.plants.axes import random_axis
 from support.plants.torque_arms import arm_from
 from support.plants.torque_plant import HARSH, Loop
 from support.rigs import contact_trials

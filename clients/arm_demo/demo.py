@@ -52,7 +52,7 @@ class Demo:
                 "note: even with PD alone the motors reach their limits; try less load or delay"
             )
         spec = trial.robot.spec(trial.conditions.rate_hz, geometry=self._geometry, command=trial.command)
-        with self._waiting("Waiting for the server (its first start compiles for some seconds)"):
+        with self._waiting("Waiting for the server (its first start compiles for under a minute)"):
             client = connect()
         with client:
             with _borrowed_model(client, "demo", spec, "shadow") as name:

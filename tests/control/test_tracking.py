@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from arm_demo.axis import random_axis
 from arm_demo.cogging import run_model, run_rival
 from cmac_service import Model
 from cmac_service.spec import load_spec
+from support.plants.axes import random_axis
 from support.plants.torque_arms import arm_from, rods, there_and_back
 from support.plants.torque_plant import HARSH, stepper
 from support.rigs import torque_trials as trials

@@ -6,9 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from arm_demo.axis import Axis, AxisSimulation, random_axis
+from arm_demo.axis import Axis, AxisSimulation
 from arm_demo.cogging import run_model, run_rival
 from cmac_service import Model
+from support.plants.axes import random_axis
 
 
 def test_at_a_steady_speed_the_error_is_that_of_the_loops_transfer_function():
