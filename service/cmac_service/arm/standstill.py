@@ -17,7 +17,7 @@ from cmac_service.arm.history import MOST_WEIGHT, ROW_S
 from cmac_service.arm.plan import JOINT
 from cmac_service.kernels.jit import Matrix, Vector, array_of, inlined, kernel
 
-Joints: TypeAlias = Annotated[NDArray[Any], array_of(JOINT)]  # Quicker to pass than the whole plan.
+Joints: TypeAlias = Annotated[NDArray[Any], array_of(JOINT)]
 
 FULL_S = 0.5  # For so long a standstill counts in full: friction settles meanwhile.
 # A joint stands while it stays within so many rad or m, a few steps of a coarse encoder,
