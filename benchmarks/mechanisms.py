@@ -8,7 +8,6 @@ import numpy as np
 from arm_demo.cogging import run_model
 from benchmarks.markdown import row, table
 from cmac_service import Model
-from cmac_service.control.torque.settings import LEAST_NOISE
 from support.plants.axes import random_axis
 from support.plants.torque_arms import arm_from
 from support.plants.torque_plant import HARSH, Loop
@@ -24,11 +23,6 @@ def setting(table_of, field, value):
 
 def no_explanations(law):
     law.explanations.see = lambda *_: False
-
-
-def trusting(law):
-    joints = law.parts.joints
-    joints["recurring"], joints["least_noise"] = 1, LEAST_NOISE * joints["scale"]
 
 
 def cogging(change):
@@ -83,8 +77,8 @@ MECHANISMS = {
         "Cogging in cycle 6, µm",
         cogging,
     ),
-    "Noise for faults that recur": (
-        trusting,
+    "Less weight where errors recur": (
+        setting(lambda parts: parts.joints, "recurring", 0),
         "A second task on flexible joints, times better than PD",
         on(lambda rig: trials.new_task(rig.changed(**HARSH))[0]),
     ),

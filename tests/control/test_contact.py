@@ -119,6 +119,12 @@ def test_a_second_task_is_no_contact_on_an_arm_that_the_model_cannot_fit(pair, i
     assert (gain > 30, flagged < 0.05, reason) == (True, True, None)
 
 
+@pytest.mark.parametrize("seed", [497, 502, 515])
+def test_repeating_one_task_does_not_spoil_the_model_for_the_next(pair, seed):
+    gain, flagged, reason = trials.new_task(replace(pair, arm=arm_from("two")).changed(seed=seed, **HARSH))
+    assert (gain > 30, flagged < 0.05, reason) == (True, True, None)
+
+
 def test_minutes_of_new_moves_leave_a_model_without_geometry_no_worse():
     growth, contacts, reason = trials.long_run(trials.Rig(arm_from("seven"), Loop(100, seed=2)), 300, False)
     assert (growth < 1.5, contacts < 3, reason) == (True, True, None)

@@ -81,7 +81,7 @@ def test_random_loops_are_no_worse_than_pd_and_do_not_trip():
 def test_the_learned_mass_matrix_is_the_arms(pair):
     stepped, updated = trials.learned_inertia(pair.changed(noise=0))
     # One sine hardly tells inertia from free-form gravity.
-    assert stepped < max(1.5 * updated, 0.05 if pair.geometry else 0.12)
+    assert stepped < max(1.5 * updated, 0.05 if pair.geometry else 0.1)
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,7 @@ class TorqueLaw:
 
     def _doubt(self) -> None:
         share, joints = 2 * ALLOWANCE if self._spec.has_arm_network else UNKNOWN, self.parts.joints
-        self.parts.gating.joints["usual"] = (share * joints["scale"] / joints["recurring"]) ** 2
+        self.parts.gating.joints["usual"] = (share * joints["scale"]) ** 2
 
 
 def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Parts:

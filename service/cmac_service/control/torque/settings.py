@@ -14,7 +14,11 @@ from cmac_service.spec.control import USUAL_TORQUE_RATE, ControlSettings, total_
 
 CROSSING_S = 1.0  # Without a range of positions, a joint is taken to cross its own in this time.
 LEAST_NOISE = 3e-3  # Of a joint's scale. Trusting samples further lets their small faults bend the masses.
-RECURRING = 9  # The largest factor on a sample's noise for faults that recur.
+MOST_HIDING = 9  # The largest factor on that, without geometry.
+# A fault of the model's form recurs in each cycle of a task. Counted anew each time, it would bend the
+# weights that one motion of several joints hardly determines. So a sample counts half where the model's
+# variance is so many times the usual squared error, and ever less as the model grows surer.
+RECURRING = 40.0
 RATE_MARGIN = 0.99  # Of a limit on the total's rate, so that rounding cannot pass it.
 
 
@@ -33,10 +37,8 @@ class Joint:
     inertia: float  # What the robot's file says, at the middle of the ranges. The model may know of more.
     biased: float  # The share of the feedback's bias that the output cancels.
     is_arm: bool  # It has the arm's own network, whose variances are in the output's unit.
-    # A fault of the model's form recurs in each cycle of a task, and bends the weights that this one motion
-    # hardly determines. More joints have more of those, so a sample's noise is so many times the usual error.
-    recurring: float
-    least_noise: float  # Free-form terms hide such a fault from the usual error, so this grows instead.
+    recurring: float  # Zero for a single joint, all of whose weights one motion determines.
+    least_noise: float  # Free-form terms hide faults from the usual error, the more so with more joints.
     noise: float  # Of a sample of weight 1, or 0 for a learner that keeps no variance.
 
 
@@ -66,11 +68,9 @@ def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> J
     general = 2 * LEAST_NOISE * joints["scale"] * spec.learner.kind.endswith("rls")
     joints["noise"] = network.noise if spec.has_arm_network else general
     bent = len(joints) if spec.has_arm_network else 1
-    joints["recurring"], joints["least_noise"], joints["biased"] = 1, LEAST_NOISE * joints["scale"], 1
-    if spec.arm and spec.arm.has_geometry:
-        joints["recurring"] = np.clip(bent * (bent - 1), 1, RECURRING)
-    else:
-        joints["least_noise"] *= np.clip(bent - 2, 1, RECURRING)
+    joints["recurring"], joints["biased"] = RECURRING * (bent > 1), 1
+    hiding = 1 if spec.arm and spec.arm.has_geometry else bent - 2
+    joints["least_noise"] = LEAST_NOISE * joints["scale"] * np.clip(hiding, 1, MOST_HIDING)
     joints["brisk"] = spans[places["acceleration"]] / 8
     middle = [(column.min + column.max) / 2 for column in spec.inputs[: len(joints)]]
     if (filed := network.mass_matrix(middle)) is not None:

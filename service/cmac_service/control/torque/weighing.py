@@ -119,7 +119,7 @@ def _beyond(value: float, one: float, other: float) -> float:
 def _noise(joint: Joint, innovation: Innovation) -> float:
     """The variance that a sample is taken to have."""
     most = (OUTLIER * innovation.allowance) ** 2
-    return min(max(joint.recurring**2 * min(innovation.usual, most), joint.least_noise**2), 4 * most)
+    return max(min(innovation.usual, most), joint.least_noise**2)
 
 
 @inlined
@@ -246,6 +246,8 @@ def _finish(
         )
         noise = _noise(joint, innovation) + doubts[j]
         note_usual(innovation, outside[j], variances[j], usual, seconds * usual / (usual + doubts[j]))
+        fault = min(innovation.usual, (LEAST_NOISE * joint.scale) ** 2 / 4)  # More is yet to be learned.
+        noise *= 1 + joint.recurring * fault / (variances[j] + usual / 1000)
         unit = joint.noise**2 / CORRELATED if joint.noise else 2 * usual
         sample.weights[j], sample.friction[j] = seconds / ROW_S * unit / noise, 0.0
         # The prediction's rate stands in for the total's, which shares its noise with the acceleration. What
