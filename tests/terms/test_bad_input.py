@@ -26,6 +26,7 @@ ROWS = [
     (["0", "nan"], BadInput, "must hold numbers"),
     ([0, None], BadInput, "got None"),
     ([0, 1j], BadInput, "must hold numbers"),
+    (np.ma.array([0.0, 1.0], mask=[False, True]), BadInput, "masked entries"),
 ]
 
 

@@ -22,6 +22,8 @@ def as_floats(given: ArrayLike, what: str) -> Matrix:
         array = np.ascontiguousarray(given)
     except ValueError:
         raise WrongShape(f"the rows of {what} differ in length") from None
+    if array is not given and isinstance(given, np.ndarray) and np.ma.is_masked(given):
+        raise BadInput(f"{what} has masked entries; leave those rows out")
     if array.dtype is _FLOAT:
         return array
     if array.dtype.kind in "iuf" or (array.dtype.kind == "b" and isinstance(given, np.ndarray)):
