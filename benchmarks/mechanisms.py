@@ -33,7 +33,7 @@ def cogging(change):
 
 
 def random_loops(change):
-    loops = filter(None, (trials.any_loop(seed, 2, change) for seed in range(70_000, 70_400)))
+    loops = filter(None, (trials.any_loop(seed, 2, change) for seed in range(70_000, 72_000)))
     return sum(worst > 1.1 or bool(reason) for worst, _, reason in loops)
 
 
@@ -68,7 +68,7 @@ def fresh(rig):
 
 
 FLEXIBLE = "New moves on flexible joints, times better than PD", on(flexible)
-LOOPS = "Random loops that trip or are over 10% worse than PD, of about 230", random_loops
+LOOPS = "Random loops that trip or are over 10% worse than PD, of about 1,100", random_loops
 FRESH = "A new model's force on a surface, over PD's", on(fresh, False, max)
 MECHANISMS = {
     "The window's length": (setting(lambda parts: parts.sampler.window, "longest", 4), *FLEXIBLE),
