@@ -31,7 +31,7 @@ def outage(source, geometry, bridge, seed, seconds):
                 client.upload(name := f"arm{len(riders)}", Path(data, "model"))
                 riders.append(Rider(source, stack.enter_context(opened(name)), seed=seed, **settings))
         ride = Ride(riders)
-        ride.run(2.5)
+        ride.run(8.5)  # An arm sinks while the output first rises, and takes seconds to creep back.
         killed = ride.ticks
         server.process.kill()
         ride.run(9)
