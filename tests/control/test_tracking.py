@@ -85,7 +85,9 @@ def test_the_learned_mass_matrix_is_the_arms(pair):
 
 
 @pytest.mark.parametrize(
-    "seed", [4, 403], ids=["a linear motor", "a table whose torque goes into its inertia"]
+    "seed",
+    [4, 403, 509],
+    ids=["a linear motor", "a table whose torque goes into its inertia", "one whose goes into cogging"],
 )
 def test_cogging_is_learned_for_new_moves_too(seed):
     axis = random_axis(seed)

@@ -66,11 +66,14 @@ def measure_arm(arm: Arm) -> Sizes:
         )
     )
     torques, body = np.array([joint.torque or 1.0 for joint in joints]), None
-    if arm.has_geometry:
-        body, torques = _measure_body(arm, sliding, spans, accelerations)
-    elif arm.command == "torque" and all(joint.kp and joint.kd for joint in joints):
+    in_use = np.zeros(len(joints))
+    if arm.command == "torque" and all(joint.kp and joint.kd for joint in joints):
         kp, kd, top_speeds = np.transpose([(joint.kp, joint.kd, joint.velocity) for joint in joints])
-        torques = np.minimum(torques, _SPARE * torque_in_use(kp, kd, top_speeds, spans / scales))
+        in_use = torque_in_use(kp, kd, top_speeds, spans / scales)
+    if arm.has_geometry:
+        body, torques = _measure_body(arm, sliding, spans, accelerations, in_use)
+    elif in_use.any():
+        torques = np.minimum(torques, _SPARE * in_use)
     return Sizes(scales, spans, speeds, accelerations, torques, sliding, body)
 
 
@@ -88,7 +91,9 @@ def _scale(joint: Joint, unit: float) -> float:
     return math.tau * (turns if 1 <= turns <= 4 else 1) / span
 
 
-def _measure_body(arm: Arm, sliding: NDArray[np.bool_], spans: Vector, brisk: Vector) -> tuple[Body, Vector]:
+def _measure_body(
+    arm: Arm, sliding: NDArray[np.bool_], spans: Vector, brisk: Vector, in_use: Vector
+) -> tuple[Body, Vector]:
     tree, links = plan_tree(arm), arm.links
     hops = np.array([math.hypot(*link.origin) for link in links]) + sliding * spans / 2
     centers = np.array([math.hypot(*link.center) for link in links])
@@ -109,9 +114,8 @@ def _measure_body(arm: Arm, sliding: NDArray[np.bool_], spans: Vector, brisk: Ve
     usual = np.max([holding, spinning, _LIGHTEST_JOINT * (holding * as_torque).max() / as_torque], axis=0)
     limits = np.array([joint.torque or math.inf for joint in arm.joints])
     is_weighed = np.count_nonzero(masses > _NO_MASS) > len(masses) / 2
-    torques = (
-        np.minimum(limits, _STRONGEST * usual) if is_weighed else np.where(limits < math.inf, limits, 1.0)
-    )
+    most = np.maximum(_STRONGEST * usual, in_use)
+    torques = np.minimum(limits, most) if is_weighed else np.where(limits < math.inf, limits, 1.0)
     names = [joint.name for joint in arm.joints]
     payload_link = names.index(arm.payload_joint or names[-1])
     capacities = torques / (GRAVITY * levers)
