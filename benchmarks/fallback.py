@@ -80,6 +80,8 @@ def stall(source, seconds):
 
 def guiding(source, through, seed, seconds):
     model = trained(source, through=through, seconds=seconds, seed=seed)
+    if not model.dynamics().can_guide():
+        return [Path(source).stem, through, "refused"]
     guide, rival, anywhere = (
         model.dynamics().guide,
         file_gravity(source, model.spec),

@@ -48,6 +48,12 @@ def test_guiding_is_refused_where_the_learned_gravity_would_let_the_arm_run_away
         evaluator(robot.numbers).guide(pose, 0 * pose, payload)
 
 
+def test_guiding_is_refused_while_a_priors_guess_is_two_deviations_off():
+    robot = trained("seven", seconds=5, seed=96).dynamics()
+    assert release("seven", lambda q, v: robot.gravity(q), worst_pose("seven", robot, seed=96))[0] > 0.02
+    assert not robot.can_guide()
+
+
 def test_a_model_that_has_learned_nothing_does_not_guide():
     assert not Model(trained("seven").spec).dynamics().can_guide()
 

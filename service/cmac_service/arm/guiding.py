@@ -5,7 +5,8 @@
 Gravity is linear in the payload, so this holds for an interval of payloads. With geometry the variance is
 that of a model without cells, which is what the copy holds. Without it the products cannot express every arm,
 however sure of them the model is, so its usual error counts too, and friction must hold two deviations.
-With geometry one is enough, because cautious priors make it about twice the worst true error.
+With geometry one is enough where samples have decided, because their noise is taken to be far above the true
+one. What rests on the priors has no such margin, so it is widened.
 """
 
 import numpy as np
@@ -14,12 +15,13 @@ from cmac_service.arm.deviation import prior_scales
 from cmac_service.arm.estimate import USUAL, Estimate, find_variances
 from cmac_service.arm.physical import is_physical
 from cmac_service.arm.plan import Plan
-from cmac_service.arm.posterior import Posterior, without_cells
+from cmac_service.arm.posterior import Gaussian, Posterior, without_cells
 from cmac_service.arm.rows import features_at
 from cmac_service.kernels.jit import Matrix, Vector
 
 NEVER = 1.0, 0.0  # An empty interval.
 _POSES = 256
+_GUESSED = 3.0  # The deviations that friction must hold of what no sample has shown.
 
 
 def resting_states(plan: Plan) -> Matrix:
@@ -50,12 +52,23 @@ def _variance_terms(posterior: Posterior, rows: Matrix) -> Matrix:
     plan, (shared, products) = posterior.plan, without_cells(posterior)
     first, count = int(plan.shape["cells"][0]), products.root.shape[1]
     terms = np.empty((3, len(rows), len(posterior.own)))
+    priors = posterior.priors
+    guessed = _prior_share(shared, priors.shared) + _prior_share(
+        products, priors.own[:, first : first + count]
+    )
+    widening = np.eye(len(guessed)) + (_GUESSED - 1) * guessed
+    shared_root, own_roots = shared.root @ widening, products.root @ widening
     for i, row in enumerate(rows):
-        (own, links), (_, laden) = (
-            features_at(plan, posterior.priors, np.append(row[:-1], kg)) for kg in (0, 1)
-        )
-        bare = links @ shared.root + (own[:, None, first : first + count] @ products.root)[:, 0]
-        added = (laden - links) @ shared.root
+        (own, links), (_, laden) = (features_at(plan, priors, np.append(row[:-1], kg)) for kg in (0, 1))
+        bare = links @ shared_root + (own[:, None, first : first + count] @ own_roots)[:, 0]
+        added = (laden - links) @ shared_root
         terms[:, i] = np.sum([bare * bare, bare * added, added * added], axis=2)
     terms[2] += np.finfo(float).eps  # A payload does not weigh on an upright joint.
     return terms
+
+
+def _prior_share(weights: Gaussian, priors: Matrix) -> Matrix:
+    """The share of the information on e that the priors gave: 1 in a direction that no sample has shown."""
+    root = weights.root.reshape(priors.size, -1)
+    variances = np.maximum(priors.ravel(), np.sum(root**2, axis=1))  # A load's may have been raised.
+    return np.asarray((root.T / np.where(variances > 0, variances, 1)) @ root)
