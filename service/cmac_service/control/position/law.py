@@ -29,8 +29,9 @@ from cmac_service.control.position.offset import (
     is_untouched,
     judge,
 )
-from cmac_service.control.position.samples import LEAST_NOISE, SAMPLE_HZ, SLOWEST, Servos, ServoSampler
+from cmac_service.control.position.samples import SAMPLE_HZ, SLOWEST, ServoSampler
 from cmac_service.control.position.supervisor import FAULTS, Watch, supervise
+from cmac_service.control.position.weighing import LEAST_NOISE, Servos
 from cmac_service.control.position.window import Window, amend_command, nearest
 from cmac_service.control.records import new_table
 from cmac_service.control.tracking import note_error

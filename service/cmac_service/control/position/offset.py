@@ -25,7 +25,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cmac_service.control.limiter import FADE_S
-from cmac_service.control.position.samples import CORRELATED_S, Servo, radians
+from cmac_service.control.position.samples import radians
+from cmac_service.control.position.weighing import CORRELATED_S, Servo
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.kernels.jit import Vector, inlined
 from cmac_service.network.base import BaseNetwork

@@ -8,7 +8,7 @@ of its path, so only an error that shows on both sides counts against the offset
 from typing import Annotated, TypeAlias
 
 from cmac_service.control.law import Fault
-from cmac_service.control.position.samples import Servos, accrued
+from cmac_service.control.position.weighing import Servos, accrued
 from cmac_service.control.position.window import COMMAND, DESIRED, MEASURED, Window, newest
 from cmac_service.control.records import Table, smoothed, table_of
 from cmac_service.kernels.jit import inner, kernel
