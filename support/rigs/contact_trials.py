@@ -18,13 +18,18 @@ def lifts(arm, path):
     )
 
 
+def pressed(arm, path, newtons):
+    """The tool's heights, and how far above them a surface lies that the gains alone press with `newtons`."""
+    heights, levers = lifts(arm, path)
+    return heights, newtons * ((levers**2 / arm.kp).sum(axis=1) + 1 / SURFACE[0])
+
+
 def slide(rig, plant, step, path, newtons, cycles):
     """A surface rises in 2 s to where the gains alone press on it with `newtons`, all along the path.
 
     Returns the mean force in each cycle after the first, and the share of their ticks that were flagged.
     """
-    heights, levers = lifts(rig.arm, path)
-    depth = newtons * ((levers**2 / rig.arm.kp).sum(axis=1) + 1 / SURFACE[0])
+    heights, depth = pressed(rig.arm, path, newtons)
     rising = np.interp(np.arange(len(path)) / rig.loop.rate_hz, [1, 3], [-0.5, 1])
     forces, flagged = [], []
     for cycle in range(cycles):
@@ -53,8 +58,7 @@ def wipe(rig, newtons, cycles, is_new=False):
 def dabs(rig, newtons, cycles):
     """A trained model's largest force over what is allowed, if it meets a surface for 1 s of each cycle."""
     rig, forces = rig.softened(), []
-    heights, levers = lifts(rig.arm, rig.task)
-    depth = newtons * ((levers**2 / rig.arm.kp).sum(axis=1) + 1 / SURFACE[0])
+    heights, depth = pressed(rig.arm, rig.task, newtons)
     raised = np.interp(np.arange(len(heights)) / rig.loop.rate_hz, [1, 1.3, 2, 2.3], [-1, 1, 1, -1])
     for is_frozen in (True, False):
         model, plant, step, _ = rig.trained(rig.task, 5)

@@ -92,6 +92,12 @@ def activity(gate: Gate) -> float:
     return 1 / (1 + gate.idle_s / IDLE_S) ** 2
 
 
+@inlined
+def in_contact(gate: Gate) -> bool:
+    """Whether an error is large now, or has lasted."""
+    return gate.is_touched or gate.pinned_s > 0
+
+
 @inner
 def judge(gating: Gating, errors: Vector, certain: Vector, dt: float) -> None:
     """Set the weight from a sample's e, and the flag from the part of e that is `certain`."""
@@ -119,7 +125,7 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         share = within(joint.slow / joint.allowance, 1.0)
         square = within(joint.slow, OUTLIER * joint.allowance) ** 2
         pending = smoothed(joint.pending, square - joint.wander, dt * activity(gate), WANDER_S)
-        joint.pending = 0.0 if gate.pinned_s or gate.is_touched else pending
+        joint.pending = 0.0 if in_contact(gate) else pending
         joint.bias = smoothed(joint.bias, share, dt, BIAS_S)
         # While nothing is learned, the model falls behind in all joints. Only a large error is then a sign.
         large = max(joint.large, OUTLIER * math.sqrt(joint.unsure))

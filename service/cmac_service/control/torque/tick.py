@@ -4,7 +4,7 @@ import math
 from typing import Annotated, NamedTuple, TypeAlias
 
 from cmac_service.control import law
-from cmac_service.control.gate import IDLE_S, Gating
+from cmac_service.control.gate import IDLE_S, Gating, in_contact
 from cmac_service.control.intake import Places, wrapped
 from cmac_service.control.law import BEFORE, DESIRED, Exchange
 from cmac_service.control.limiter import approach, fading
@@ -147,7 +147,7 @@ def _observe(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lead
         misfit = max(misfit, solve(parts.fits[j], parts.joints[j])[2])
     share = 1.0 if request & law.LEARN and request & law.OUTPUT_ON else 0.0
     gate = parts.gating.arm[0]
-    share *= 0.0 if gate.yields and (gate.is_touched or gate.pinned_s) else loop.calm ** (2 * loop.restless)
+    share *= 0.0 if gate.yields and in_contact(gate) else loop.calm ** (2 * loop.restless)
     for j in range(count):
         joint, place, fit, observer = parts.joints[j], parts.places[j], parts.fits[j], parts.observers[j]
         desired, old_lagging, old_bias = rows[DESIRED, place.velocity], fit.lagging, fit.bias
@@ -211,8 +211,7 @@ def _supervise(parts: Parts, watch: Watch, exchange: Exchange, request: int, dt:
         spring = joints[j].kp * exchange.signals[law.ERROR, j] + joints[j].kd * lag
         spring *= (gain if misfit < MISFIT else 1.0) * (request & law.HAS_POSITION > 0)
         gather(watch.evidence[j], joints[j], parts.rates[j], feedback - bias, output + bias, spring, dt)
-    arm, gate = whole_arm(watch.evidence, joints), parts.gating.arm[0]
-    is_contact = gate.is_touched or gate.pinned_s > 0
+    arm, is_contact = whole_arm(watch.evidence, joints), in_contact(parts.gating.arm[0])
     for j in range(len(joints)):
         suspected = suspicions(watch.evidence[j], joints[j], watch.limits[0], arm, is_contact)
         suspected |= is_negated(parts.fits[j], joints[j]) << SIGN
