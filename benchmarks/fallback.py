@@ -44,24 +44,22 @@ def outage(source, geometry, bridge, seed, seconds):
 
 
 def trips(source, geometry, seed, seconds):
-    """A velocity sensor dies during moves of 2 s. The tip's drop and farthest error in mm, after the trip.
+    """A velocity sensor dies during moves of 2 s. The tip's drop and farthest error in mm, from then on.
 
-    Then the same with exact inverse dynamics, and with true gravity alone; and the drop before the trip.
+    Then the same with exact inverse dynamics, and for a model that is not told the position.
     """
     learned, truth = trained(source, geometry, seconds=seconds), SoftArm(source)
     for joint in sorted({0, 1, len(learned.spec.outputs) - 1}):
-        model = from_state(*learned.engine.state())
-        rider, since = Rider(source, local(model.step), seed=seed), 0
-        died = round(2.5 * RATE_HZ)
+        model, blind = (from_state(*learned.engine.state()) for _ in range(2))
+        rider, died = Rider(source, local(model.step), seed=seed), round(2.5 * RATE_HZ)
         for k in range(14 * RATE_HZ):
             if k == died:
                 rider.lose_sensor(joint)
-            since = since if model.reason else k
             rider.tick()
-        rides = rider, rider.replayed(lambda desired, *_, **__: truth.torque(desired)), rider.replayed()
-        errors = (f"{1e3 * ride.drop(since):.1f} / {1e3 * ride.farthest(since):.0f}" for ride in rides)
-        before, holds = f"{1e3 * rider.drop(died, since):.1f}", model.status()["holding"]
-        yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, before, holds]
+        exact = rider.replayed(lambda desired, *_, **__: truth.torque(desired))
+        rides = rider, exact, rider.replayed(lambda *tick, blind=blind, **_: blind.step(*tick))
+        errors = (f"{1e3 * ride.drop(died):.1f} / {1e3 * ride.farthest(died):.0f}" for ride in rides)
+        yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, model.status()["holding"]]
 
 
 def stall(source, seconds):
@@ -153,7 +151,7 @@ def main():
         table(["Arm", "Dip after a stall of 0.2 s, mm", "of 0.3 s"], rows)
     if "trips" in args.parts:
         rows = [row for arm in arms for row in trips(*arm, args.seed, args.trained)]
-        figures = "Drop / distance, mm", "Exact dynamics", "True gravity", "Drop before the trip"
+        figures = "Drop / distance, mm", "Exact dynamics", "Without position"
         table(["Arm", "Geometry", "Dead joint", *figures, "Holds"], rows)
     if "guiding" in args.parts:
         heads = [

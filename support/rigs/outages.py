@@ -51,7 +51,7 @@ class Rider:
         status = self.model.status()
         self.ticks.append(Tick(off_path, *torques, status.state, status.flags, self.seen))
 
-    def lose_sensor(self, joint=-1):
+    def lose_sensor(self, joint):
         """That joint's velocity reads zero from now on."""
         self.seen = np.ones(len(self.arm.robot.kp))
         self.seen[joint] = 0

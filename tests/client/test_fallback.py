@@ -38,9 +38,9 @@ def kill(scene):
 
 
 def trip(scene):
-    """A sensor dies. That shows only in motion, so the arms at rest go on as they were."""
+    """The second joint's sensor dies. That shows only in motion, so the arms at rest go on as they were."""
     for rider in scene.riders:
-        rider.lose_sensor()
+        rider.lose_sensor(1)
 
     def mend():
         for rider, name in zip(scene.riders, scene.names, strict=True):

@@ -82,20 +82,6 @@ def test_a_dead_sensor_leaves_gravity_on_and_the_weights_as_they_were(mode, posi
     assert not plant.run(path, step).output[-1].any()
 
 
-@pytest.mark.parametrize("joint", [0, 6])
-def test_after_a_dead_sensor_its_joint_stands_still_for_the_model_and_the_others_move_on(joint):
-    model = from_state(*trained("seven").engine.state())
-    rider = Rider("seven", local(model.step), seed=2)
-    for k in range(2000):
-        if k == 625:
-            rider.lose_sensor(joint)
-        rider.tick()
-    assert model.status()["holding"] and rider.drop(625) < 0.01  # On gravity alone it sinks by up to 13 mm.
-    desired = rider.rows[2000 - 250 - 1].reshape(3, 7).copy()
-    desired[1:, joint] = 0
-    assert rider.ticks[-1].feedforward == pytest.approx(model.predict(desired.ravel()), abs=1e-6)
-
-
 def test_what_a_reversed_sensor_has_taught_is_not_in_the_gravity_after_its_trip():
     model, signs = from_state(*trained("two", False).engine.state()), np.ones(2)
     rider = Rider("two", local(lambda *tick, position: model.step(*tick, position=signs * position)), seed=2)

@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias
 import numpy as np
 
 from cmac_service.arm.friction import advance_memory, guess_memory
-from cmac_service.control.law import AHEAD, BEFORE, DESIRED, EARLIER, HAS_AHEAD, HOLD, OUTPUT
+from cmac_service.control.law import AHEAD, BEFORE, DESIRED, EARLIER, HAS_AHEAD, OUTPUT
 from cmac_service.control.records import Table, new_table, table_of, within
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.simd import stack_floats
@@ -24,7 +24,6 @@ class Place:
     velocity: int
     acceleration: int
     turn: float  # Of a periodic joint, or 0.
-    is_sound: bool  # A trip has not blamed the joint, so `HOLD` leaves its motion in.
 
 
 Places: TypeAlias = Annotated[Table[Place], table_of(Place)]
@@ -105,9 +104,9 @@ def take_in(
 
 @kernel
 def look_ahead(
-    places: Places, rows: Matrix, lengths: Vector, asked: Matrix, h: float, dt: float, request: int
+    places: Places, rows: Matrix, lengths: Vector, asked: Matrix, h: float, dt: float, stands: bool
 ) -> None:
-    """Fill `asked` with the states `h` seconds after those in `rows`. To `HOLD`, only sound joints move."""
+    """Fill `asked` with the states `h` seconds after those in `rows`. If it `stands`, they are at rest."""
     inputs = rows.shape[1] - len(lengths) - (len(lengths) > 0)
     for i in range(rows.shape[1]):
         asked[BEFORE, i], asked[DESIRED, i], asked[AHEAD, i] = (
@@ -116,13 +115,12 @@ def look_ahead(
             rows[AHEAD, i],
         )
     for k in (DESIRED, AHEAD):
-        if not request & HOLD:
+        if not stands:
             _extrapolate(places, rows, rows[k], asked[k], h, dt)
             _carry_memory(places, rows[k], asked[k], inputs, lengths, h)
             continue
         for place in places:
-            if not place.is_sound:
-                asked[k, place.velocity] = asked[k, max(place.acceleration, place.velocity)] = 0.0
+            asked[k, place.velocity] = asked[k, max(place.acceleration, place.velocity)] = 0.0
         guess_memory(lengths, asked[k][inputs:], asked[k][len(places) :])
 
 

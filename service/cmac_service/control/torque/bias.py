@@ -8,18 +8,18 @@ the last second finds g and μ in
 
 and λ from the measured position and velocity. Without a position, a lag shows as μ = g·kp·λ, so a small μ is
 taken for a lag, and one near kd for damping. A feedback that the equation does not fit, such as a
-Cartesian impedance, is left alone.
+Cartesian impedance, is left alone. What a failed sensor does not read takes the place of λ·a.
 """
 
 from typing import Annotated, TypeAlias
 
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.torque.settings import Joint
-from cmac_service.control.torque.signals import Rates
+from cmac_service.control.torque.signals import LONGEST_LAG_S, Rates
+from cmac_service.control.torque.standin import Standin
 from cmac_service.kernels.jit import inner
 
 FIT_S = 1.0
-LONGEST_LAG_S = 0.025  # Of any filter that leaves a feedback loop usable.
 LEAST_ACCELERATION = 0.01  # In top speeds a second. Less says nothing of λ and μ.
 MISFIT = 0.3  # The share of the feedback's mean square at which the equation is not believed at all.
 
@@ -70,7 +70,14 @@ def is_negated(fit: Fit, joint: Joint) -> bool:
 
 @inner
 def estimate_bias(
-    fit: Fit, joint: Joint, misfit: float, has_position: bool, velocity: float, change: float, dt: float
+    fit: Fit,
+    joint: Joint,
+    standin: Standin,
+    misfit: float,
+    has_position: bool,
+    velocity: float,
+    change: float,
+    dt: float,
 ) -> None:
     """Set `lagging` and `bias` at a desired `velocity`, which has just changed by `change`.
 
@@ -86,6 +93,5 @@ def estimate_bias(
         lag_s *= trust * is_lag
         damping *= (1 - is_lag) * (damping > gain * joint.kd / 2)
     fit.lagging = smoothed(fit.lagging, lag_s * within(change, joint.top_speed) / dt, dt, abs(lag_s))
-    fit.bias = (
-        joint.biased * trust * within(gain * joint.kd * fit.lagging - damping * velocity, 2 * joint.limit)
-    )
+    lacking = standin.unread if standin.doubt_s else fit.lagging
+    fit.bias = joint.biased * trust * within(gain * joint.kd * lacking - damping * velocity, 2 * joint.limit)

@@ -20,7 +20,8 @@ from cmac_service.control.torque.observer import TUNINGS, design
 from cmac_service.control.torque.sampler import LONGEST_DELAY_S, POINTS, new_sampler
 from cmac_service.control.torque.settings import read_joints
 from cmac_service.control.torque.signals import Rates
-from cmac_service.control.torque.supervisor import FAULTS, OPPOSED, new_watch, sound_joints
+from cmac_service.control.torque.standin import Standin
+from cmac_service.control.torque.supervisor import FAULTS, OPPOSED, POSITION, VELOCITY, new_watch
 from cmac_service.control.torque.tick import Loop, Parts, advance
 from cmac_service.control.torque.weighing import PATIENT_S, PROBES, STILL, Grip, Scales, Weighing, weigh
 from cmac_service.kernels.jit import Matrix
@@ -64,14 +65,15 @@ class TorqueLaw:
         self._gate: Any = parts.gating.arm[0]
         self._loop: Any = parts.loop[0]
         self._lead = self._request = self._barred = self._contact = 0
-        self._is_changed = self._is_undone = False
+        self._is_changed = self._is_undone = self._blames_sensor = False
         self._doubt()
 
     def prepare(self, gap: int, lead: int, request: int) -> None:
         parts, self._lead, self._request = self.parts, lead, request
         ahead_s = self._window["delay_s"] + self._tick_s / 2  # An output acts for a whole tick.
         rows, dt = self._exchange.rows, gap * self._tick_s
-        look_ahead(parts.places, rows, parts.lengths, self.asked, ahead_s, dt, request)
+        stands = request & law.HOLD > 0 and not self._blames_sensor
+        look_ahead(parts.places, rows, parts.lengths, self.asked, ahead_s, dt, stands)
 
     def advance(self, predicted: Matrix, gap: int, lead: int, request: int) -> int:
         result = advance(self.parts, self._watch, self._exchange, self._sample, predicted, gap, lead, request)
@@ -91,7 +93,7 @@ class TorqueLaw:
     def fault(self) -> Fault:
         joint, row = divmod(int(self._watch.proofs.argmax()), len(FAULTS))
         fault, name = FAULTS[row], repr(self._spec.outputs[joint].name)
-        self.parts.places["is_sound"] = sound_joints(self._watch)
+        self._blames_sensor = row in (VELOCITY, POSITION)  # The torque for the desired motion is then sound.
         self._watch.evidence[:] = self._watch.proofs[:] = 0
         # What touches an arm that was tracking well can make its feedback oppose a sound output.
         is_excused = row == OPPOSED and self._gate["pinned_s"] > 0 and not is_far_off(self.parts.gating)
@@ -100,7 +102,7 @@ class TorqueLaw:
 
     def restart(self) -> None:
         parts = self.parts
-        for table in (parts.rates, parts.fits, parts.scales.grips, parts.demands):
+        for table in (parts.rates, parts.fits, parts.standins, parts.scales.grips, parts.demands):
             table[:] = 0
         for field in ("disturbance", "acceleration", "torque", "missing"):
             parts.observers[field] = 0
@@ -225,6 +227,7 @@ def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Pa
         lengths=network.memory_lengths,
         rates=new_table(Rates, count),
         fits=new_table(Fit, count),
+        standins=new_table(Standin, count),
         sampler=new_sampler(len(spec.inputs), network.row_width, count, control.rate_hz, loop_s),
         scales=Scales(state, new_table(Grip, count), rows, answers, np.zeros(count)),
         gating=new_gating(ALLOWANCE * joints["scale"], LARGE * joints["scale"], yields, dwell_s, free_form),

@@ -10,6 +10,7 @@ from cmac_service.control.torque.settings import Joint
 from cmac_service.kernels.jit import inner
 
 RATES_S = 0.02  # Takes out a sensor's noise, and leaves an arm's motion.
+LONGEST_LAG_S = 0.025  # Of any filter that leaves a feedback loop usable.
 WILD = 4.0  # Times a limit or a top speed. Larger values say no more, and would linger in every mean.
 
 

@@ -8,7 +8,6 @@ once as they are and once of their changes. A hand moves f alone, so it shows in
 from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cmac_service.control.law import Fault
 from cmac_service.control.records import Table, new_table, smoothed, table_of, within
@@ -134,12 +133,6 @@ def new_watch(settings: SupervisorSettings, joints: int) -> Watch:
     for name, value in settings:
         limits[name] = value
     return Watch(limits, new_table(Evidence, joints), np.zeros((joints, len(FAULTS))))
-
-
-def sound_joints(watch: Watch) -> NDArray[np.bool_]:
-    """At a trip, the joints that it leaves unblamed. Only a sensor's fault is a matter of single joints."""
-    sensors = watch.proofs[:, [VELOCITY, POSITION]]
-    return np.asarray((sensors.max(axis=1) == 0) & (sensors.max() >= 1))
 
 
 @inner

@@ -14,6 +14,7 @@ from cmac_service.control.torque.bias import MISFIT, Fits, estimate_bias, is_neg
 from cmac_service.control.torque.observer import Observers, observe
 from cmac_service.control.torque.settings import Joints
 from cmac_service.control.torque.signals import WILD, RatesTable, follow
+from cmac_service.control.torque.standin import Standins, stand_in
 from cmac_service.control.torque.supervisor import (
     HARMS,
     SIGN,
@@ -59,6 +60,7 @@ class Parts(NamedTuple):
     lengths: Vector  # Of friction's memory.
     rates: RatesTable
     fits: Fits
+    standins: Standins
     sampler: sampler.Sampler
     scales: Scales
     gating: Gating
@@ -155,7 +157,9 @@ def _observe(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lead
             desired - rows[BEFORE, place.velocity],
             now[law.VELOCITY, j] - before[law.VELOCITY, j],
         )
-        estimate_bias(fit, joint, misfit, request & law.HAS_POSITION > 0, desired, speeding, dt)
+        standin, late_s = parts.standins[j], parts.sampler.window[0].delay_s + (1 + lead) * loop.tick_s
+        stand_in(standin, joint, parts.rates[j], now[law.VELOCITY, j], observer.inertia, late_s, dt)
+        estimate_bias(fit, joint, standin, misfit, request & law.HAS_POSITION > 0, desired, speeding, dt)
         behind = within(speeding - faster - (fit.lagging - old_lagging), WILD * joint.limit / joint.kd)
         applied = within(before[law.FEEDBACK, j] + _used(before, j), joint.limit)
         change = within(now[law.FEEDBACK, j] - fit.bias + old_bias + _used(before, j), joint.limit) - applied
@@ -229,7 +233,8 @@ def _answer(parts: Parts, exchange: Exchange, predicted: Vector, gap: int, reque
         most = joint.largest_step if HEADROOM * parts.demands[j] > joint.usual_step else joint.usual_step
         now[law.DISTURBANCE, j] = parts.observers[j].disturbance
         if request & (law.OUTPUT_ON | law.HOLD):
-            correction = now[law.DISTURBANCE, j] - (parts.fits[j].bias if request & law.ADAPT else 0.0)
+            cancels = parts.standins[j].doubt_s > 0 or request & law.ADAPT > 0
+            correction = now[law.DISTURBANCE, j] - parts.fits[j].bias * cancels
             is_limited |= approach(limiter, predicted[j] + correction, most, change)
         else:
             approach(limiter, fading(limiter, parts.loop[0].tick_s), most, change)

@@ -160,7 +160,7 @@ def weigh(
         joint, place, grip, innovation = joints[j], places[j], scales.grips[j], gating.joints[j]
         if place.acceleration < 0:  # The row then holds the desired one, if any.
             sample.targets[j] += within(joint.inertia / 3 * sampler.lacking[j], joint.limit)
-        elif j == state.turn:
+        elif j == state.turn and abs(sample.row[place.acceleration]) < 4 * joint.brisk:  # Within its range.
             push = scales.rows[MEAN, place.acceleration] - scales.rows[PUSHED, place.acceleration]
             observers[j].inertia = max((answers[MEAN, j] - answers[PUSHED, j]) / push, joint.inertia)
         error = sample.targets[j] - (answers[MEAN, j] if len(answers) == PROBES else 0.0)
