@@ -185,13 +185,13 @@ def surfaces(arms, seeds, args):
                     force, frozen, flagged, mode = wipe(*case, 15 * args.minutes)
                     share = force / (1.25 * frozen + 3)
                     runs.append([share, flagged, mode == "tripped", *first_wipe(*case, 15)])
-                share, flagged, trips, new, alone = np.transpose(runs)
-                fresh = "{:.1f}; {:.1f}".format(*max(zip(new, alone, strict=True), key=lambda n: n[0] - n[1]))
+                share, flagged, trips, *pressed = np.transpose(runs)
+                fresh = "; ".join(f"{force.max():.1f}" for force in pressed)
                 figures = f"{share.max():.2f}", f"{flagged.min():.2f}", int(trips.sum()), fresh
                 yield title, newtons, hardness, *figures
 
     header = "Arm", "N", "Surface / servos' stiffness", "Trained / (1.25 frozen + 3 N)", "Flagged", "Trips"
-    table([*header, "New; servos alone, N"], rows())
+    table([*header, "New at most; at last; servos alone, N"], rows())
 
 
 def hour(arms, seeds, _):

@@ -103,11 +103,12 @@ def wipe(trial, spec, axis, hardness, newtons, cycles):
 
 
 def first_wipe(trial, spec, axis, hardness, newtons, cycles):
-    """A new model's largest force, and that of the servos alone, which may sag away from the surface."""
-    return tuple(
-        Table(trial, axis, hardness).slide(controller, newtons, count)[0].max()
+    """A new model's largest force and its last, and that of the servos alone, which may sag away."""
+    new, alone = (
+        Table(trial, axis, hardness).slide(controller, newtons, count)[0]
         for controller, count in ((Model(spec, threads=1), cycles), (FeedbackOnly(), 3))
     )
+    return new.max(), new[-3:].max(), alone.max()
 
 
 def carry(trial, spec, kg, cycles):

@@ -11,7 +11,7 @@ from arm_demo.trajectories import cyclic, moves, wandering
 from cmac_service import Model
 from support.plants.servos import disturbed, servo_trial
 from support.rigs.delayed_servo import RATE, SOFT, drive, path, rms, spec, taught
-from support.rigs.servo_contact import carry, lean, path_of, wipe
+from support.rigs.servo_contact import carry, first_wipe, lean, path_of, wipe
 
 
 @pytest.mark.parametrize("kind", ["blocked", "pushed"])
@@ -91,6 +91,16 @@ def test_a_trained_model_presses_on_a_table_no_harder_than_a_frozen_one(
     assert force < 1.25 * frozen + 3
     assert flagged > 0.5
     assert mode == "learning"
+
+
+@pytest.mark.parametrize(
+    ("seed", "geometry", "newtons", "hardness"),
+    [(0, False, 10, 10), (0, True, 30, 3), (1, False, 60, 3), (3, True, 30, 10)],
+)
+def test_a_new_model_lets_go_of_a_surface_whose_error_it_cannot_learn_away(seed, geometry, newtons, hardness):
+    trial = servo_trial("six", 125, 0.02, seed=seed, motion=cyclic, tuning=(40, 1))
+    _, last, alone = first_wipe(trial, trial.spec(geometry), 2 * (seed % 2), hardness, newtons, 10)
+    assert last < 1.5 * alone
 
 
 @pytest.mark.parametrize("motion", [cyclic, moves])

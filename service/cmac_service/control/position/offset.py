@@ -4,7 +4,7 @@
     authority = clip(MARGIN · (b − its standard error), 0, 1),   b = mean(y·Gp) / mean(Gp²)
     y = desired − position + G offset
     d integral / dt = authority · GAIN · calm² / lag · (desired − position) − LEAK · integral
-    |integral| ≤ REACH · σ
+    |integral| ≤ REACH · the errors' scatter
 
 G delays and smooths by the servo's lag, so y is the error that the servo would have made alone. b is the
 share of p that would have given the least error, and any share up to 2b does no harm. It is known whether or
@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 
 from cmac_service.control.limiter import FADE_S
 from cmac_service.control.position.samples import radians
-from cmac_service.control.position.weighing import CORRELATED_S, Servo
+from cmac_service.control.position.weighing import CORRELATED_S, Servo, scatter
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.kernels.jit import Vector, inlined
 from cmac_service.network.base import BaseNetwork
@@ -99,8 +99,8 @@ def _earned(trim: Trim, alone: float, predicted: float, dt: float) -> float:
     trim.agreement = smoothed(kept * trim.agreement, predicted * alone, dt, AUTHORITY_S)
     trim.power = smoothed(kept * trim.power, predicted**2, dt, AUTHORITY_S)
     trim.alone = smoothed(kept * trim.alone, alone**2, dt, AUTHORITY_S)
-    scatter = max(trim.alone * trim.power - trim.agreement**2, 0.0)
-    sure = trim.agreement - math.sqrt(scatter * CORRELATED_S / trim.heard_s)
+    spread = max(trim.alone * trim.power - trim.agreement**2, 0.0)
+    sure = trim.agreement - math.sqrt(spread * CORRELATED_S / trim.heard_s)
     return MARGIN * min(sure / trim.power, 1.0) if sure > 0 else 0.0
 
 
@@ -120,7 +120,7 @@ def integrate(trim: Trim, servo: Servo, error: float, late_s: float, dt: float) 
     trim.error_power = smoothed(trim.error_power, error**2, dt, CALM_S)
     calm = trim.slow_power / trim.error_power if trim.slow_power < trim.error_power else 1.0
     change = GAIN * calm**2 / lag_s * error - LEAK_PER_S * trim.integral
-    trim.integral = within(trim.integral + change * dt, REACH * math.sqrt(servo.variance))
+    trim.integral = within(trim.integral + change * dt, REACH * scatter(servo))
 
 
 @inlined

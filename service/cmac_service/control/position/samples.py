@@ -95,7 +95,7 @@ class ServoSampler:
     def restart(self) -> None:
         """Forget the ticks so far, but not the noise."""
         self._waited, self._is_first, self.window.ticks[0] = 0, True, 0
-        for field in "settling_s", "touched_s", "lasts", "gives", "contact_s", "outside", "contact":
+        for field in "side", "settling_s", "touched_s", "lasts", "gives", "contact_s", "outside", "contact":
             self.servos[field] = 0
         release(self.gating, False)
 

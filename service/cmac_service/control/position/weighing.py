@@ -17,7 +17,7 @@ from cmac_service.control.position.window import (
     filtered,
     newest,
 )
-from cmac_service.control.records import Table, table_of, within
+from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.simd import stack_floats
 from cmac_service.network.samples import (
@@ -39,9 +39,16 @@ FAR_ABOVE, RISE_PER_S = 9.0, 1.0  # and errors above so many σ raise it only sl
 CONTACT, LEAST_CONTACT = 6.0, 0.002  # An error past so many σ, and so many rad, is contact
 CONTACT_S = 0.1  # once it has lasted so long. The start of a move, which nothing foretells, is over sooner.
 LASTING_S = 0.5  # An integral that has not removed an error in this time only presses on it.
-ALLOWANCE = 3e-5, 3e-3  # rad: the bounds of the gate's allowance, which is 2σ: within the integral's reach.
+ALLOWANCE = (
+    3e-5,
+    3e-3,
+)  # rad: the bounds of the gate's allowance, twice the scatter: within the integral's reach.
 WANDER = 100.0  # The share of its prior that drifts into a weight each second, for 1 rad² of σ².
 DWELL_S = 4.0  # The gate's. A servo's sag and lag take seconds to tell apart.
+SIDE_S = 1.5  # Of motion: the memory of the side on which the errors fall.
+LEAST_SIDES = (
+    0.3  # A servo's own integral leaves one-sided errors too, against which ours should keep some reach.
+)
 WARY_S = 8.0  # After a contact, until the dwell is that long again.
 
 
@@ -55,6 +62,7 @@ class Servo:
     scale: float  # SI units in the user's unit.
     unit_variance: float  # Of a sample of weight 1.
     variance: float  # σ²
+    side: float  # The mean sign of e, from −1 to 1.
     marked_variance: float  # σ² at the gate's last mark, or zero.
     lasts: bool  # The gate has timed the error for LASTING_S,
     gives: bool  # and it has been an outlier since. The integral then lets go of it.
@@ -91,6 +99,12 @@ def accrued(seconds: float, holds: bool, dt: float) -> float:
     return max(seconds + (dt if holds else -dt / 2), 0.0)
 
 
+@inlined
+def scatter(servo: Servo) -> float:
+    """σ, as far as the errors fall to both sides. A surface's force, while it is learned, is no noise."""
+    return math.sqrt(servo.variance) * max(1 - 2 * abs(servo.side), LEAST_SIDES) ** 2
+
+
 @kernel
 def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, learns: bool) -> bool:
     servos, predicted, sample, gating = arrays.servos, arrays.predicted, arrays.sample, arrays.gating
@@ -104,9 +118,10 @@ def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, 
         arrays.errors[j] = error - within(error, 0.0 if servo.moving else play + LEAST_CONTACT * servo.radian)
         is_touched |= _is_leaned_on(servo, abs(arrays.errors[j]), math.sqrt(variances[j]))
         servo.touched_s, servo.outside = servo.touched_s + dt if is_touched else 0.0, -error
-        if not gating.joints[j].sum_s:
-            least, most = ALLOWANCE
-            gating.joints[j].allowance = min(max(2 * deviation, least * servo.radian), most * servo.radian)
+        servo.side = smoothed(servo.side, within(OUTLIER * error / deviation, 1.0), dt * servo.moving, SIDE_S)
+        least, most = ALLOWANCE[0] * servo.radian, ALLOWANCE[1] * servo.radian
+        most = gating.joints[j].allowance if gating.joints[j].sum_s else most
+        gating.joints[j].allowance = min(max(2 * scatter(servo), least), most)
         # With the offset on, a model's error leaves the joint on either side of its path in turn.
         behind = filtered(arrays.window, j, DESIRED, POSITION) - sample.row[j]
         has_offset = newest(arrays.window, j, COMMAND) != newest(arrays.window, j, DESIRED)
