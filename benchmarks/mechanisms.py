@@ -1,6 +1,7 @@
 """What gets worse without each mechanism of the torque law: python -m benchmarks.mechanisms"""
 
 from dataclasses import replace
+from functools import cache
 from statistics import geometric_mean
 
 import numpy as np
@@ -32,9 +33,13 @@ def cogging(change):
     return run_model(axis, model).errors[-2]
 
 
+@cache
 def random_loops(change):
-    loops = filter(None, (trials.any_loop(seed, 2, change) for seed in range(70_000, 72_000)))
-    return sum(worst > 1.1 or bool(reason) for worst, _, reason in loops)
+    return list(filter(None, (trials.any_loop(seed, 2, change) for seed in range(70_000, 72_000))))
+
+
+def bad_loops(change):
+    return sum(worst > 1.1 or bool(reason) for worst, _, reason in random_loops(change))
 
 
 def on(trial, geometry=True, mean=geometric_mean):
@@ -68,7 +73,7 @@ def fresh(rig):
 
 
 FLEXIBLE = "New moves on flexible joints, times better than PD", on(flexible)
-LOOPS = "Random loops that trip or are over 10% worse than PD, of about 1,100", random_loops
+LOOPS = "Random loops that trip or are over 10% worse than PD, of about 1,100", bad_loops
 FRESH = "A new model's force on a surface, over PD's", on(fresh, False, max)
 MECHANISMS = {
     "The window's length": (setting(lambda parts: parts.sampler.window, "longest", 4), *FLEXIBLE),
@@ -120,6 +125,11 @@ MECHANISMS = {
         on(roughness),
     ),
     "Its rest in a loop that swings": (setting(lambda parts: parts.loop, "restless", 0), *LOOPS),
+    "Restraint": (
+        setting(lambda parts: parts.restraints, "most", 0),
+        "Random loops that trip, of about 1,100",
+        lambda change: sum(bool(reason) for *_, reason in random_loops(change)),
+    ),
     "The feedback's bias": (
         setting(lambda parts: parts.joints, "biased", 0),
         "With a velocity 8 ms late, times better than PD",

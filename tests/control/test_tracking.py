@@ -78,6 +78,21 @@ def test_random_loops_are_no_worse_than_pd_and_do_not_trip():
     assert [loop for loop in loops if loop[0] > 1.02 or loop[2]] == []
 
 
+@pytest.mark.parametrize("seed", [200487, 201083, 201768, 400847, 400973])
+def test_a_first_guess_that_is_larger_than_a_light_task_needs_is_withheld_and_does_not_trip(seed):
+    def unrestrained(law):
+        law.parts.restraints["most"] = 0
+
+    assert trials.any_loop(seed, 2)[2] is None
+    assert trials.any_loop(seed, 2, unrestrained)[2].startswith("worse than feedback alone")
+
+
+@pytest.mark.parametrize("seed", [201944, 401134])
+def test_an_arm_that_starts_with_a_swing_and_settles_slowly_does_not_trip(seed):
+    _, last, reason = trials.any_loop(seed)
+    assert reason is None and last < 0.5
+
+
 def test_the_learned_mass_matrix_is_the_arms(pair):
     stepped, updated = trials.learned_inertia(pair.changed(noise=0))
     # One sine hardly tells inertia from free-form gravity.

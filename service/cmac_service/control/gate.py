@@ -33,7 +33,8 @@ MARK_S = 0.05  # Between marks, so once to twice this is undone.
 FREE_FORM_MARK_S, REJECTED = 1.0, 3.0
 IDLE_S = 0.5  # A pose that is held counts for about so long, however long it is held.
 WANDER_S = 3.5  # Of motion: the memory of the errors that decide between the two dwells.
-BIAS_S = 8.0  # The memory of the side to which they lean,
+FAR_OFF = 2.0  # In allowances: their RMS in a model that has yet to come near its arm.
+BIAS_S = 8.0  # The memory of the side to which errors lean,
 LEANING = 0.2  # and the bias that halves what a model gains by being far off.
 
 
@@ -187,7 +188,7 @@ def release(gating: Gating, is_changed: bool) -> None:
 
 def is_far_off(gating: Gating) -> bool:
     """Whether the model has yet to come near its arm."""
-    return bool((gating.joints["wander"] > 4 * gating.joints["allowance"] ** 2).any())
+    return bool((gating.joints["wander"] > (FAR_OFF * gating.joints["allowance"]) ** 2).any())
 
 
 def unexplained(gating: Gating, load_kg: float | None) -> dict[str, object] | None:

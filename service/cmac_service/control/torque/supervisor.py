@@ -48,7 +48,7 @@ FAULTS = (
         "oscillation: the feedback of {joint} kept swinging. "
         "Check that your controller is stable alone, and its delay",
         holds=True,
-        dwell=4.0,
+        dwell=7.0,  # An arm that falls onto gains with little damping takes so long to show that it settles.
     ),
     Fault(
         "dead or wrong sensor: the velocity of {joint} did not follow the desired motion, and the other "

@@ -12,6 +12,7 @@ from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.torque import sampler
 from cmac_service.control.torque.bias import MISFIT, Fits, estimate_bias, is_negated, note_rates, solve
 from cmac_service.control.torque.observer import Observers, observe
+from cmac_service.control.torque.restraint import Restraints, restrain
 from cmac_service.control.torque.settings import Joints
 from cmac_service.control.torque.signals import WILD, RatesTable, follow
 from cmac_service.control.torque.standin import Standins, stand_in
@@ -65,6 +66,7 @@ class Parts(NamedTuple):
     scales: Scales
     gating: Gating
     observers: Observers
+    restraints: Restraints
     demands: Vector  # How far the feedback alone would have to move the total in a tick.
 
 
@@ -149,6 +151,7 @@ def _observe(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lead
         misfit = max(misfit, solve(parts.fits[j], parts.joints[j])[2])
     share = 1.0 if request & law.LEARN and request & law.OUTPUT_ON else 0.0
     gate = parts.gating.arm[0]
+    weight = gate.weight if request & law.LEARN else 0.0
     share *= 0.0 if gate.yields and in_contact(gate) else loop.calm ** (2 * loop.restless)
     for j in range(count):
         joint, place, fit, observer = parts.joints[j], parts.places[j], parts.fits[j], parts.observers[j]
@@ -180,6 +183,8 @@ def _observe(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lead
             lead * loop.tick_s,
             dt,
         )
+        needed = applied + observer.inertia * parts.rates[j].velocity_error
+        restrain(parts.restraints[j], parts.gating.joints[j], now[law.PREDICTED, j], needed, weight, dt)
         parts.demands[j] = smoothed(parts.demands[j], (abs(moved) + abs(change)) / gap, dt, DEMAND_S)
 
         travel = wrapped(place, now[law.POSITION, j] - before[law.POSITION, j])
@@ -235,7 +240,8 @@ def _answer(parts: Parts, exchange: Exchange, predicted: Vector, gap: int, reque
         if request & (law.OUTPUT_ON | law.HOLD):
             cancels = parts.standins[j].doubt_s > 0 or request & law.ADAPT > 0
             correction = now[law.DISTURBANCE, j] - parts.fits[j].bias * cancels
-            is_limited |= approach(limiter, predicted[j] + correction, most, change)
+            trusted = predicted[j] * (1 - parts.restraints[j].withheld)
+            is_limited |= approach(limiter, trusted + correction, most, change)
         else:
             approach(limiter, fading(limiter, parts.loop[0].tick_s), most, change)
         now[law.OUTPUT, j] = limiter.output
