@@ -66,6 +66,21 @@ def test_no_push_is_cancelled_where_the_loop_has_a_sensor_of_its_own(reading):
     assert model.status()["holding"] and rider.farthest(FAILS) < 0.01
 
 
+@pytest.mark.parametrize("factor", [0, -1])
+def test_a_push_that_only_the_feedback_shows_is_not_cancelled_for_long(factor):
+    """As where a drive closes the loop, and the host works its torque out from a misread velocity."""
+    model = copy_of("seven")
+
+    def step(desired, feedback, velocity, position):
+        read = velocity * (but(SHOULDER, factor) if len(rider.ticks) > FAILS else 1)
+        shown = feedback + rider.arm.robot.kd * (velocity - read)
+        return model.step(desired, shown, read, position=position)
+
+    rider = Rider("seven", local(step), seed=2)
+    ride(rider, {})
+    assert model.status()["holding"] and rider.farthest(FAILS + 500) < 0.02  # Cancelling it gives over 0.05.
+
+
 @pytest.mark.parametrize("fault", ["jumps", "sticks"])
 def test_a_position_that_fails_does_not_stand_in(fault):
     model, outputs = copy_of("seven"), []

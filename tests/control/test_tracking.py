@@ -111,6 +111,12 @@ def test_cogging_is_learned_for_new_moves_too(seed):
     assert ours[-1] < rival[-1] / 10
 
 
+def test_cogging_that_makes_the_loop_swing_is_learned_within_four_cycles():
+    axis = random_axis(601)
+    errors = run_model(axis, Model(axis.spec())).errors
+    assert errors[3] < errors[0] / 30
+
+
 def test_a_general_spec_that_cannot_hold_the_cogging_settles():
     axis = random_axis(102)
     arm = load_spec(axis.spec()).model_dump(mode="json")

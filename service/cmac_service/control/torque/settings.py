@@ -37,6 +37,7 @@ class Joint:
     inertia: float  # What the robot's file says, at the middle of the ranges. The model may know of more.
     biased: float  # The share of the feedback's bias that the output cancels.
     is_arm: bool  # It has the arm's own network, whose variances are in the output's unit.
+    may_ring: bool  # Its fit can keep a swing up. A sum of terms, or one link, swings with cogging instead.
     recurring: float  # Zero for a single joint, all of whose weights one motion determines.
     least_noise: float  # Free-form terms hide faults from the usual error, the more so with more joints.
     noise: float  # Of a sample of weight 1, or 0 for a learner that keeps no variance.
@@ -69,7 +70,9 @@ def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> J
     joints["noise"] = network.noise if spec.has_arm_network else general
     bent = len(joints) if spec.has_arm_network else 1
     joints["recurring"], joints["biased"] = RECURRING * (bent > 1), 1
-    hiding = 1 if spec.arm and spec.arm.has_geometry else bent - 2
+    has_geometry = bool(spec.arm and spec.arm.has_geometry)
+    joints["may_ring"] = spec.has_arm_network and (bent > 1 or not has_geometry)
+    hiding = 1 if has_geometry else bent - 2
     joints["least_noise"] = LEAST_NOISE * joints["scale"] * np.clip(hiding, 1, MOST_HIDING)
     joints["brisk"] = spans[places["acceleration"]] / 8
     middle = [(column.min + column.max) / 2 for column in spec.inputs[: len(joints)]]

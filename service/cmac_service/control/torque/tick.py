@@ -161,7 +161,8 @@ def _observe(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lead
             now[law.VELOCITY, j] - before[law.VELOCITY, j],
         )
         standin, late_s = parts.standins[j], parts.sampler.window[0].delay_s + (1 + lead) * loop.tick_s
-        stand_in(standin, joint, parts.rates[j], now[law.VELOCITY, j], observer.inertia, late_s, dt)
+        velocity, error = now[law.VELOCITY, j], now[law.ERROR, j]
+        stand_in(standin, joint, parts.rates[j], velocity, error, observer.inertia, late_s, dt)
         estimate_bias(fit, joint, standin, misfit, request & law.HAS_POSITION > 0, desired, speeding, dt)
         behind = within(speeding - faster - (fit.lagging - old_lagging), WILD * joint.limit / joint.kd)
         applied = within(before[law.FEEDBACK, j] + _used(before, j), joint.limit)

@@ -127,7 +127,7 @@ def _harm(state: Weighing, joint: Joint, has_acceleration: bool, calm: float, ru
     """The share of `patient_s` for which the fit is held back."""
     if not has_acceleration:  # Learning then closes a loop through the feedback, however near the path.
         return 1.1 - calm
-    may_ring = joint.is_arm and run_s > FALL_S  # A sum of terms may swing with cogging that it cannot hold.
+    may_ring = joint.may_ring and run_s > FALL_S
     return (1 - calm) * state.apart**2 / (state.apart**2 + APART**4) + may_ring * RINGING * (1 - calm) ** 10
 
 
