@@ -44,22 +44,28 @@ def outage(source, geometry, bridge, seed, seconds):
 
 
 def trips(source, geometry, seed, seconds):
-    """A velocity sensor dies during moves of 2 s. The tip's drop and farthest error in mm, from then on.
+    """A velocity sensor dies during moves of 2 s: between two of them, or at the joint's top speed.
 
-    Then the same with exact inverse dynamics, and for a model that is not told the position.
+    The tip's drop in mm after the trip, and before it. Then the whole drop with exact inverse dynamics, and
+    for a model that is not told the position.
     """
     learned, truth = trained(source, geometry, seconds=seconds), SoftArm(source)
-    for joint in sorted({0, 1, len(learned.spec.outputs) - 1}):
+    count = len(learned.spec.outputs)
+    for joint, when in product(sorted({0, 1, count - 1}), ("at rest", "at top speed")):
         model, blind = (from_state(*learned.engine.state()) for _ in range(2))
-        rider, died = Rider(source, local(model.step), seed=seed), round(2.5 * RATE_HZ)
+        rider, tripped = Rider(source, local(model.step), seed=seed), 0
+        fastest = int(abs(rider.rows[: 8 * RATE_HZ, count + joint]).argmax())
+        died = RATE_HZ + (2 * RATE_HZ if when == "at rest" else fastest)
         for k in range(14 * RATE_HZ):
             if k == died:
                 rider.lose_sensor(joint)
+            tripped = tripped if model.reason else k
             rider.tick()
         exact = rider.replayed(lambda desired, *_, **__: truth.torque(desired))
-        rides = rider, exact, rider.replayed(lambda *tick, blind=blind, **_: blind.step(*tick))
-        errors = (f"{1e3 * ride.drop(died):.1f} / {1e3 * ride.farthest(died):.0f}" for ride in rides)
-        yield [Path(source).stem, "yes" if geometry else "no", joint + 1, *errors, model.status()["holding"]]
+        untold = rider.replayed(lambda *tick, blind=blind, **_: blind.step(*tick))
+        drops = rider.drop(tripped), rider.drop(died, tripped), exact.drop(died), untold.drop(died)
+        arm = Path(source).stem, "yes" if geometry else "no"
+        yield [*arm, joint + 1, when, *(f"{1e3 * drop:.1f}" for drop in drops), model.status()["holding"]]
 
 
 def stall(source, seconds):
@@ -151,8 +157,8 @@ def main():
         table(["Arm", "Dip after a stall of 0.2 s, mm", "of 0.3 s"], rows)
     if "trips" in args.parts:
         rows = [row for arm in arms for row in trips(*arm, args.seed, args.trained)]
-        figures = "Drop / distance, mm", "Exact dynamics", "Without position"
-        table(["Arm", "Geometry", "Dead joint", *figures, "Holds"], rows)
+        figures = "Drop after the trip, mm", "Before it", "Exact dynamics", "Without position"
+        table(["Arm", "Geometry", "Dead joint", "Dies", *figures, "Holds"], rows)
     if "guiding" in args.parts:
         heads = [
             "Hand over the file's, steady",

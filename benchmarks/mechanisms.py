@@ -9,11 +9,14 @@ import numpy as np
 from arm_demo.cogging import run_model
 from benchmarks.markdown import row, table
 from cmac_service import Model
+from cmac_service.model import from_state
 from support.plants.axes import random_axis
+from support.plants.soft_arm import trained
 from support.plants.torque_arms import arm_from
 from support.plants.torque_plant import HARSH, Loop
 from support.rigs import contact_trials
 from support.rigs import torque_trials as trials
+from support.rigs.outages import Rider, local
 
 SEED = 71
 
@@ -66,6 +69,18 @@ def flexible(rig):
 def roughness(rig):
     output = rig.changed(**HARSH, delay_s=0.004).trained(rig.task, 3)[3][-1].output
     return np.sqrt(np.mean(np.diff(output, 2, axis=0) ** 2))
+
+
+def dead_sensor(change):
+    model = from_state(*trained("seven").engine.state())
+    if change:
+        change(model.engine.controller._law)
+    rider = Rider("seven", local(model.step), seed=SEED)
+    for k in range(3000):
+        if k == 750:
+            rider.lose_sensor(1)
+        rider.tick()
+    return 1e3 * rider.drop(750)
 
 
 def fresh(rig):
@@ -134,6 +149,11 @@ MECHANISMS = {
         setting(lambda parts: parts.joints, "biased", 0),
         "With a velocity 8 ms late, times better than PD",
         on(lambda rig: third_cycle(rig.changed(velocity_lag_s=0.008))),
+    ),
+    "The stand-in for a failed sensor": (
+        setting(lambda parts: parts.joints, "biased", 0),
+        "The tip's drop once a soft shoulder reads no velocity, mm",
+        dead_sensor,
     ),
 }
 
