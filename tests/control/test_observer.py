@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 
 from arm_demo.robot import load_robot
 from cmac_service import Model
-from support.plants.torque_arms import arm_from
+from support.plants.torque_arms import arm_from, rods
 from support.plants.torque_plant import stepper
+from support.rigs import torque_trials as trials
 
 
 def grows(kp, kd, mass, time_s, own, roll_off_s, delay_s, dt=1e-4):
@@ -59,3 +60,13 @@ def test_the_plant_has_mujocos_dynamics():
     ours = arm.terms(data.qpos, data.qvel)
     assert_allclose(ours[0], mass, atol=1e-5)
     assert_allclose(ours[1], data.qfrc_bias, atol=1e-4)
+
+
+def test_an_acceleration_far_past_its_range_does_not_hide_the_learned_inertia():
+    rig = trials.Rig(rods(headroom=100))
+    model, plant, step, _ = rig.trained(rig.task, 3)
+    observers, least = model.engine.controller._law.parts.observers, []
+    learned, shaking = observers["inertia"][0], np.sin(np.arange(125) / 5)[:, None]
+    push = 150 * learned * shaking  # The spec's range ends at 11 rad/s².
+    plant.run(rig.task[:125], lambda *tick: least.append(observers["inertia"][0]) or step(*tick), push=push)
+    assert min(least) > learned / 2

@@ -42,7 +42,7 @@ FASTEST_S = (
 )
 CALM_S = 0.3  # The memory of both powers: a period of such ringing.
 LEAK_PER_S = 2.0  # What lasts longer is the network's to learn.
-REACH = 6.0  # In σ: as far as an error may go before it is contact.
+REACH = 6.0  # In scatters: at most as far as an error may go before it is contact.
 FIRST_LAG_S = 0.1  # A slow servo's, so that the gain starts low.
 LAG_MEMORY_S = 1.0  # Of motion.
 PROBE = 0.3  # rad/s and rad/s²: the step over which the prediction's slopes are taken.

@@ -39,16 +39,11 @@ FAR_ABOVE, RISE_PER_S = 9.0, 1.0  # and errors above so many σ raise it only sl
 CONTACT, LEAST_CONTACT = 6.0, 0.002  # An error past so many σ, and so many rad, is contact
 CONTACT_S = 0.1  # once it has lasted so long. The start of a move, which nothing foretells, is over sooner.
 LASTING_S = 0.5  # An integral that has not removed an error in this time only presses on it.
-ALLOWANCE = (
-    3e-5,
-    3e-3,
-)  # rad: the bounds of the gate's allowance, twice the scatter: within the integral's reach.
+ALLOWANCE = 3e-5, 3e-3  # rad: bounds on the gate's, which is twice the scatter: within the integral's reach.
 WANDER = 100.0  # The share of its prior that drifts into a weight each second, for 1 rad² of σ².
 DWELL_S = 4.0  # The gate's. A servo's sag and lag take seconds to tell apart.
 SIDE_S = 1.5  # Of motion: the memory of the side on which the errors fall.
-LEAST_SIDES = (
-    0.3  # A servo's own integral leaves one-sided errors too, against which ours should keep some reach.
-)
+LEAST_SIDES = 0.3  # A servo's own integral leaves one-sided errors too, and ours should keep some reach.
 WARY_S = 8.0  # After a contact, until the dwell is that long again.
 
 
