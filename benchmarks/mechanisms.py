@@ -141,7 +141,7 @@ MECHANISMS = {
     ),
     "Its rest in a loop that swings": (setting(lambda parts: parts.loop, "restless", 0), *LOOPS),
     "Restraint": (
-        setting(lambda parts: parts.restraints, "most", 0),
+        setting(lambda parts: parts.joints, "restrained", 0),
         "Random loops that trip, of about 1,100",
         lambda change: sum(bool(reason) for *_, reason in random_loops(change)),
     ),

@@ -17,9 +17,9 @@ def copy_of(*source):
     return from_state(*trained(*source).engine.state())
 
 
-def ride(rider, changes, ticks=2000):
+def ride(rider, changes):
     """`changes` has the factors on the measured velocities, from some ticks on."""
-    for k in range(ticks):
+    for k in range(2000):
         rider.seen = changes.get(k, rider.seen)
         rider.tick()
     return rider
@@ -78,16 +78,16 @@ def test_a_push_that_only_the_feedback_shows_is_not_cancelled_for_long(factor):
 
     rider = Rider("seven", local(step), seed=2)
     ride(rider, {})
-    assert model.status()["holding"] and rider.farthest(FAILS + 500) < 0.02  # Cancelling it gives over 0.05.
+    assert model.status()["holding"] and rider.farthest(FAILS + 500) < 0.02
 
 
 @pytest.mark.parametrize("fault", ["jumps", "sticks"])
 def test_a_position_that_fails_does_not_stand_in(fault):
     model, outputs = copy_of("seven"), []
     model.freeze()
-    ticks = ride(Rider("seven", local(model.step), seed=2), {}, FAILS + 100)
-    rows = ticks.rows[FAILS - 350 : FAILS - 150].reshape(-1, 3, 7)
-    kp, wrong = ticks.arm.robot.kp, rows[:, 0].copy()
+    rider = Rider("seven", None, seed=2)
+    rows = rider.rows[FAILS - 350 : FAILS - 150].reshape(-1, 3, 7)
+    kp, wrong = rider.arm.robot.kp, rows[:, 0].copy()
     wrong[100:] = wrong[100:] + 0.05 * np.sign(rows[100, 1]) if fault == "jumps" else wrong[100]
     for positions in rows[:, 0], wrong:
         model.restart()

@@ -81,7 +81,7 @@ def test_random_loops_are_no_worse_than_pd_and_do_not_trip():
 @pytest.mark.parametrize("seed", [200487, 201083, 201768, 400847, 400973])
 def test_a_first_guess_that_is_larger_than_a_light_task_needs_is_withheld_and_does_not_trip(seed):
     def unrestrained(law):
-        law.parts.restraints["most"] = 0
+        law.parts.joints["restrained"] = 0
 
     assert trials.any_loop(seed, 2)[2] is None
     assert trials.any_loop(seed, 2, unrestrained)[2].startswith("worse than feedback alone")

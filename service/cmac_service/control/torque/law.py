@@ -103,12 +103,17 @@ class TorqueLaw:
 
     def restart(self) -> None:
         parts = self.parts
-        for table in (parts.rates, parts.fits, parts.standins, parts.scales.grips, parts.demands):
+        for table in (
+            parts.rates,
+            parts.fits,
+            parts.standins,
+            parts.restraints,
+            parts.scales.grips,
+            parts.demands,
+        ):
             table[:] = 0
         for field in ("disturbance", "acceleration", "torque", "missing"):
             parts.observers[field] = 0
-        for field in ("agreement", "power", "withheld"):
-            parts.restraints[field] = 0
         self._loop["waited"] = self._loop["swing"] = self._loop["acceleration"] = self._window["ticks"] = 0
         parts.sampler.jitter[:] = parts.scales.state["apart"] = 0
         self._gate["weight"], self._gate["is_touched"], parts.gating.joints["slow"] = 1, False, 0
@@ -212,8 +217,7 @@ class TorqueLaw:
 
 def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Parts:
     count, joints, yields = len(spec.outputs), read_joints(spec, control, network), control.contact == "yield"
-    loop, state, restraints = new_table(Loop), new_table(Weighing), new_table(Restraint, count)
-    restraints["most"] = 1
+    loop, state = new_table(Loop), new_table(Weighing)
     loop["tick_s"], loop["restless"] = 1 / control.rate_hz, yields
     state["memory_s"], state["patient_s"] = (
         control.memory_s * (DRIFT if spec.has_arm_network else 1),
@@ -236,6 +240,6 @@ def _new_parts(spec: Spec, control: ControlSettings, network: BaseNetwork) -> Pa
         scales=Scales(state, new_table(Grip, count), rows, answers, np.zeros(count)),
         gating=new_gating(ALLOWANCE * joints["scale"], LARGE * joints["scale"], yields, dwell_s, free_form),
         observers=design(joints, control.contact, 1 / control.rate_hz),
-        restraints=restraints,
+        restraints=new_table(Restraint, count),
         demands=np.zeros(count),
     )

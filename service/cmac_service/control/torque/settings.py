@@ -36,6 +36,7 @@ class Joint:
     brisk: float  # An acceleration within its range.
     inertia: float  # What the robot's file says, at the middle of the ranges. The model may know of more.
     biased: float  # The share of the feedback's bias that the output cancels.
+    restrained: float  # The largest share of the prediction that is withheld.
     is_arm: bool  # It has the arm's own network, whose variances are in the output's unit.
     may_ring: bool  # Its fit can keep a swing up. A sum of terms, or one link, swings with cogging instead.
     recurring: float  # Zero for a single joint, all of whose weights one motion determines.
@@ -69,7 +70,7 @@ def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> J
     general = 2 * LEAST_NOISE * joints["scale"] * spec.learner.kind.endswith("rls")
     joints["noise"] = network.noise if spec.has_arm_network else general
     bent = len(joints) if spec.has_arm_network else 1
-    joints["recurring"], joints["biased"] = RECURRING * (bent > 1), 1
+    joints["recurring"], joints["biased"], joints["restrained"] = RECURRING * (bent > 1), 1, 1
     has_geometry = bool(spec.arm and spec.arm.has_geometry)
     joints["may_ring"] = spec.has_arm_network and (bent > 1 or not has_geometry)
     hiding = 1 if has_geometry else bent - 2

@@ -184,8 +184,8 @@ def _observe(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lead
             lead * loop.tick_s,
             dt,
         )
-        needed = applied + observer.inertia * parts.rates[j].velocity_error
-        restrain(parts.restraints[j], parts.gating.joints[j], now[law.PREDICTED, j], needed, weight, dt)
+        predicted, needed = now[law.PREDICTED, j], applied + observer.inertia * parts.rates[j].velocity_error
+        restrain(parts.restraints[j], joint, parts.gating.joints[j], predicted, needed, weight, dt)
         parts.demands[j] = smoothed(parts.demands[j], (abs(moved) + abs(change)) / gap, dt, DEMAND_S)
 
         travel = wrapped(place, now[law.POSITION, j] - before[law.POSITION, j])
