@@ -112,6 +112,17 @@ def test_gravity_that_does_harm_after_a_trip_is_taken_away(pair):
     assert (model.status()["holding"], trace.output[-1].any()) == (False, False)
 
 
+@pytest.mark.parametrize("share", [0.8, 1.2])
+def test_someone_who_carries_the_arm_does_not_take_its_gravity_away(pair, share):
+    model, plant, step, _ = pair.trained(pair.task, 3)
+    path = np.tile(pair.shuttle, (3, 1))
+    shares = share * np.linspace(0, 8, len(path)).clip(max=1)
+    plant.run(path, step, push=shares[:, None] * pair.arm.needed(path))
+    assert "lifts the arm" in model.reason and model.status()["trips"] == 1
+    let_go = plant.run(still(pair.arm.home, 250, 2), step)
+    assert model.status()["holding"] and let_go[-1:].mrad < 2
+
+
 @pytest.mark.parametrize("cycles", [0, 3])
 @pytest.mark.parametrize("extra", ["gravity", "the last output"])
 def test_a_feedback_that_holds_the_whole_command_is_named(pair, extra, cycles):
@@ -127,6 +138,38 @@ def test_a_feedback_that_holds_the_whole_command_is_named(pair, extra, cycles):
     plant.run(np.tile(pair.task, (2, 1)), whole)
     assert model.reason.startswith("feedforward counted twice")
     assert not last.any()
+
+
+@pytest.mark.parametrize("position", [True, False])
+@pytest.mark.parametrize(("seed", "extra"), [(4, "gravity"), (5, "gravity"), (1, "a nominal model")])
+def test_a_second_feedforward_is_named_by_its_changes_alone(pair, seed, extra, position):
+    """Gravity is a small part of these tasks' torque. Without `position`, its size does not show at all."""
+    rig = replace(pair.changed(seed=seed), position=position)
+    model, plant, step, _ = rig.trained(rig.task, 0)
+    own = 0.85 * rig.arm.needed(rig.task * np.repeat([1, extra != "gravity", extra != "gravity"], 2))
+    for _ in range(3):
+        plant.run(rig.task, lambda k, d, f, v, q: (own[k] + step(k, d, f + own[k], v, q).output, 0, 0))
+    assert model.reason.startswith("feedforward counted twice")
+
+
+def test_a_second_gravity_is_named_although_it_soon_passes_for_contact():
+    rig = trials.Rig(arm_from("seven"), geometry=True)
+    model, plant, step, _ = rig.trained(rig.task, 0)
+    own = rig.arm.needed(rig.task * np.repeat([1, 0, 0], 7))
+    for _ in range(3):
+        plant.run(rig.task, lambda k, d, f, v, q: (own[k] + step(k, d, f + own[k], v, q).output, 0, 0))
+    assert model.reason.startswith("feedforward counted twice")
+
+
+@pytest.mark.parametrize("rise_s", [1, 4])
+def test_a_hand_that_lifts_gains_far_softer_than_stated_is_no_second_gravity(pair, rise_s):
+    """It lifts the arm just as far as a second gravity would under the stated gains."""
+    rig = pair.changed(kp=0.1)
+    model, plant, step, _ = rig.trained(rig.task, 3)
+    path = still(rig.arm.home, 250, 12)
+    share = 0.13 * np.clip(np.arange(len(path)) / (250 * rise_s), 0, 1)
+    trace = plant.run(path, step, push=np.outer(share, rig.arm.terms(rig.arm.home)[1]))
+    assert model.reason is None and np.abs(trace.error[-1]).max() > 0.005
 
 
 @pytest.mark.parametrize("cycles", [0, 3])

@@ -186,9 +186,13 @@ def release(gating: Gating, is_changed: bool) -> None:
         joint.wander = (OUTLIER * joint.allowance) ** 2 if is_changed else joint.wander
 
 
+@kernel
 def is_far_off(gating: Gating) -> bool:
     """Whether the model has yet to come near its arm."""
-    return bool((gating.joints["wander"] > (FAR_OFF * gating.joints["allowance"]) ** 2).any())
+    found = False
+    for joint in gating.joints:
+        found |= joint.wander > (FAR_OFF * joint.allowance) ** 2
+    return found
 
 
 def unexplained(gating: Gating, load_kg: float | None) -> dict[str, object] | None:

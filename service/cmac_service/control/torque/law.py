@@ -22,7 +22,7 @@ from cmac_service.control.torque.sampler import LONGEST_DELAY_S, POINTS, new_sam
 from cmac_service.control.torque.settings import read_joints
 from cmac_service.control.torque.signals import Rates
 from cmac_service.control.torque.standin import Standin
-from cmac_service.control.torque.supervisor import FAULTS, OPPOSED, POSITION, VELOCITY, new_watch
+from cmac_service.control.torque.supervisor import FAULTS, POSITION, VELOCITY, new_watch
 from cmac_service.control.torque.tick import Loop, Parts, advance
 from cmac_service.control.torque.weighing import PATIENT_S, PROBES, STILL, Grip, Scales, Weighing, weigh
 from cmac_service.kernels.jit import Matrix
@@ -96,10 +96,7 @@ class TorqueLaw:
         fault, name = FAULTS[row], repr(self._spec.outputs[joint].name)
         self._blames_sensor = row in (VELOCITY, POSITION)  # The torque for the desired motion is then sound.
         self._watch.evidence[:] = self._watch.proofs[:] = 0
-        # What touches an arm that was tracking well can make its feedback oppose a sound output.
-        is_excused = row == OPPOSED and self._gate["pinned_s"] > 0 and not is_far_off(self.parts.gating)
-        holds = (fault.holds or is_excused) and self._spec.arm is not None and not self._request & law.HOLD
-        return Fault(fault.message.format(joint=name), bool(holds))
+        return Fault(fault.message.format(joint=name), fault.holds and self._spec.arm is not None)
 
     def restart(self) -> None:
         parts = self.parts

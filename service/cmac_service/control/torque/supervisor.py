@@ -1,14 +1,15 @@
 """The supervisor: signs that the output does harm, or that the signals it learns from are false.
 
-It sees the caller's signals and the output, and its thresholds come from the spec. It knows nothing of
-predictions, weights or residuals. With f the feedback and o the output, it keeps the means of f², f·o and o²,
-once as they are and once of their changes. A hand moves f alone, so it shows in only one of the two.
+It sees the caller's signals, the output and the model's gravity, and its thresholds come from the spec. With
+f the feedback and o the output, it keeps the means of f², f·o and o², once as they are and once of their
+changes. A hand moves f alone, so it shows in only one of the two.
 """
 
 from typing import Annotated, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cmac_service.control.gate import Gating, in_contact, is_far_off
 from cmac_service.control.law import Fault
 from cmac_service.control.records import Table, new_table, smoothed, table_of, within
 from cmac_service.control.torque.settings import Joint, Joints
@@ -18,20 +19,20 @@ from cmac_service.spec.control import SupervisorSettings
 
 _WRONG_SIGN = "Check that your controller applies feedback + feedforward, in the order of the spec's joints"
 _WRONG_SENSOR = "Check the sensor, its sign and unit, and the order of the joints"
+_WORSE = (
+    "worse than feedback alone: the feedback of {joint} spent more on cancelling the feedforward than the "
+    "motion needed. Check the load and the order of the joints"
+)
 _TWICE = (
     "feedforward counted twice: the feedback of {joint} held as much torque again as the feedforward, "
     "beside what its tracking error gives. Pass only your controller's correction as `feedback`, without "
     "gravity, a nominal model or a motor's reported torque"
 )
 # `suspicions` has each row's statistic and threshold. A dwell is in times `proof_s`.
-OPPOSED, REVERSED, RUNAWAY, ECHOED, DOUBLED, OSCILLATION, VELOCITY, POSITION, SIGN = range(9)
+OPPOSED, LIFTED, REVERSED, RUNAWAY, ECHOED, DOUBLED, OSCILLATION, VELOCITY, POSITION, SIGN = range(10)
 FAULTS = (
-    Fault(
-        "worse than feedback alone: the feedback of {joint} spent more on cancelling the feedforward than "
-        "the motion needed. Check the load and the order of the joints, and roll back or reset a model that "
-        "has learned wrong data",
-        dwell=2.0,
-    ),
+    Fault(f"{_WORSE}, and roll back or reset a model that has learned wrong data", dwell=2.0),
+    Fault(f"{_WORSE}, and whether something lifts the arm", holds=True, dwell=2.0),
     Fault(
         "wrong sign or overload: the feedback of {joint} kept pushing the same way as the feedforward. "
         + _WRONG_SIGN,
@@ -80,6 +81,7 @@ ALIKE = 0.35  # (f − o)² over f². It is 1/4 for a good model with the wrong 
 NOTABLE = (
     0.1  # The share of the whole arm's squared error under feedback alone, below which a joint's is no fault.
 )
+UNLIKE = 0.7  # The share of h² that a likeness may leave. A lagging velocity leaves about half.
 MOVING = 0.05  # The share of its top speed at which a joint must be seen to move.
 ADRIFT = 0.8  # A sensor's squared error over the squared desired speed. It is 1 for a dead one.
 UNSEEN = 0.02  # The share of that error's square that the feedback shows, at most.
@@ -105,7 +107,13 @@ class Evidence:
     change_oo: float
     was_right: bool  # The output has carried the joint in this run, which it cannot with the wrong sign.
     spring: float  # The mean square of kp·e + kd·ė,
-    extra: float  # and of what the feedback has beside that and the output.
+    along: float  # its mean product with the feedback,
+    extra: float  # and the mean square of what the feedback has beside that and the output.
+    hidden: float  # h: the change of the feedback that the gains do not give. It needs no position.
+    trend_g: float  # Of the model's gravity.
+    hidden_hh: float  # The mean square of h,
+    beside_g: float  # of h less the change of that gravity,
+    beside_o: float  # and of h less the change of the output.
     smooth: float  # The feedback without its noise,
     center: float  # the center of its swing,
     swing: float  # the swing's mean square,
@@ -118,7 +126,7 @@ class Evidence:
 
 LimitsTable: TypeAlias = Annotated[Table[Limits], table_of(Limits)]
 EvidenceTable: TypeAlias = Annotated[Table[Evidence], table_of(Evidence)]
-WholeArm: TypeAlias = tuple[bool, bool, bool, float, float]
+WholeArm: TypeAlias = tuple[bool, bool, bool, bool, float, float]
 
 
 class Watch(NamedTuple):
@@ -147,6 +155,7 @@ def gather(
     seen.was_right |= seen.level_ff < ALIKE**3 * seen.level_oo
     spring = within(spring, WILD * joint.limit)
     seen.spring = smoothed(seen.spring, spring**2, dt, MEAN_S)
+    seen.along = smoothed(seen.along, spring * f, dt, MEAN_S)
     seen.extra = smoothed(seen.extra, (f - spring - o) ** 2, dt, MEAN_S)
     seen.center = smoothed(seen.center, f, dt, SWING_S)
     seen.smooth = smoothed(seen.smooth, f, dt, NOISE_S)
@@ -167,9 +176,21 @@ def gather(
 
 
 @inner
-def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: WholeArm, is_contact: bool) -> int:
-    """A bit for each fault that a joint shows now. `arm` is from `whole_arm`."""
-    (is_worse, is_reversed, is_doubled, alone, shown), stiffness = arm, (joint.kp * joint.span) ** 2
+def compare(seen: Evidence, rates: Rates, gain: float, output: float, gravity: float, dt: float) -> None:
+    """Add `dt` seconds to the means of h. The gains that act are `gain` times the stated ones."""
+    h = seen.hidden = smoothed(seen.hidden, TREND_S * (rates.feedback - gain * rates.law), dt, TREND_S)
+    seen.trend_g = smoothed(seen.trend_g, gravity, dt, TREND_S)
+    seen.hidden_hh = smoothed(seen.hidden_hh, h * h, dt, TREND_S)
+    seen.beside_g = smoothed(seen.beside_g, (h - gravity + seen.trend_g) ** 2, dt, TREND_S)
+    seen.beside_o = smoothed(seen.beside_o, (h - output + seen.trend_o) ** 2, dt, TREND_S)
+
+
+@inner
+def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating) -> int:
+    """A bit for each fault that joint `j` shows now. `arm` is from `whole_arm`."""
+    is_contact = in_contact(gating.arm[0])
+    seen, limits, stiffness = watch.evidence[j], watch.limits[0], (joint.kp * joint.span) ** 2
+    is_worse, is_reversed, is_doubled, changes_alike, alone, shown = arm
     ff, fo, oo = seen.level_ff, seen.level_fo, seen.level_oo
     dff, dfo, doo = seen.change_ff, seen.change_fo, seen.change_oo
     matters = ff / stiffness > max(limits.least_error**2, NOTABLE * alone)
@@ -183,17 +204,21 @@ def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: WholeArm, is_c
     moves = seen.path > (MOVING * joint.top_speed) ** 2
     swings = seen.swing > max((limits.oscillation * joint.scale) ** 2, DYING * seen.earlier)
     disagree = seen.position > ADRIFT * seen.path
-    # Under gains that are softer than stated, a hand looks the same, but leaves the feedback small.
     doubled = is_doubled and WORSE * seen.extra < oo and seen.spring > limits.least_error**2 * stiffness
     echoes = min(oo, doo) * ALIKE**3 > seen.extra and (is_contact or doubled)
+    doubled |= changes_alike and seen.hidden_hh > limits.least_error**2 * stiffness
+    # Under gains that are softer than stated, a hand looks the same. But the feedback resists that at once.
+    doubled &= not (is_contact or seen.along > UNSEEN * seen.spring) or watch.proofs[j, DOUBLED] > 0
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
     is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
+    # What touches an arm that was tracking well can make its feedback oppose a sound output.
+    is_lifted = gating.arm[0].pinned_s > 0 and not is_far_off(gating)
     return (
-        (opposed and is_worse) << OPPOSED
+        (opposed and is_worse) << (LIFTED if is_lifted else OPPOSED)
         | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not seen.was_right)))) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
         | (is_sound and echoes) << ECHOED
-        | (is_sound and doubled and (4 * ff > oo or not is_contact)) << DOUBLED
+        | (is_sound and doubled) << DOUBLED
         | swings << OSCILLATION
         | (moves and is_adrift and (is_unseen or disagree)) << VELOCITY
         | (moves and disagree and not is_adrift) << POSITION
@@ -202,24 +227,29 @@ def suspicions(seen: Evidence, joint: Joint, limits: Limits, arm: WholeArm, is_c
 
 @inner
 def whole_arm(evidence: EvidenceTable, joints: Joints) -> WholeArm:
-    """Whether it does worse than feedback alone, whether wrong signs explain most of its feedback, and
-    whether it would do better without a second output. Then the squared error of feedback alone in spans, and
-    the most shown.
+    """Whether it does worse than feedback alone, whether wrong signs explain most of its feedback, whether it
+    would do better without a second output, and whether h is like its gravity or output while the feedback
+    hardly changes. Then the squared error of feedback alone in spans, and the most shown.
 
     A wrong sign makes f = 2·o. A load can do so in one joint, but then shows in the others too.
     """
-    error = alone = change = change_alone = shown = feedback = left = doubled = 0.0
+    error = alone = change = change_alone = shown = feedback = left = doubled = hidden = beside_g = (
+        beside_o
+    ) = 0.0
     for j in range(len(joints)):
         seen, stiffness = evidence[j], (joints[j].kp * joints[j].span) ** 2
         error, change = error + seen.level_ff / stiffness, change + seen.change_ff / stiffness
         alone += (seen.level_ff + 2 * seen.level_fo + seen.level_oo) / stiffness
         change_alone += (seen.change_ff + 2 * seen.change_fo + seen.change_oo) / stiffness
         doubled += (seen.level_oo - WORSE * seen.extra) / stiffness
+        hidden += seen.hidden_hh / stiffness
+        beside_g, beside_o = beside_g + seen.beside_g / stiffness, beside_o + seen.beside_o / stiffness
         shown = max(shown, seen.shown / joints[j].top_speed ** 2)
         feedback += seen.level_ff / joints[j].scale ** 2
         left += (seen.level_ff - 4 * max(seen.level_fo - seen.level_oo, 0.0)) / joints[j].scale ** 2
     is_worse = error > WORSE * alone and change > WORSE * change_alone
-    return is_worse, feedback > WORSE * left, doubled > 0, alone / len(joints), shown
+    changes_alike = min(beside_g, beside_o) < UNLIKE * hidden and change < ALIKE * hidden
+    return is_worse, feedback > WORSE * left, doubled > 0, changes_alike, alone / len(joints), shown
 
 
 @inner

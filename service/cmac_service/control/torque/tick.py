@@ -20,12 +20,13 @@ from cmac_service.control.torque.supervisor import (
     HARMS,
     SIGN,
     Watch,
+    compare,
     gather,
     is_proven,
     suspicions,
     whole_arm,
 )
-from cmac_service.control.torque.weighing import Scales, write_questions
+from cmac_service.control.torque.weighing import AT_REST, Scales, write_questions
 from cmac_service.control.tracking import note_error
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
 from cmac_service.kernels.simd import stack_matrix
@@ -219,11 +220,13 @@ def _supervise(parts: Parts, watch: Watch, exchange: Exchange, request: int, dt:
         gain, _, misfit = solve(parts.fits[j], joints[j])  # The stated gains hold, unless others fit well.
         lag = exchange.rows[DESIRED, parts.places[j].velocity] - exchange.signals[law.VELOCITY, j]
         spring = joints[j].kp * exchange.signals[law.ERROR, j] + joints[j].kd * lag
-        spring *= (gain if misfit < MISFIT else 1.0) * (request & law.HAS_POSITION > 0)
+        gain = gain if misfit < MISFIT else 1.0
+        spring *= gain * (request & law.HAS_POSITION > 0)
         gather(watch.evidence[j], joints[j], parts.rates[j], feedback - bias, output + bias, spring, dt)
-    arm, is_contact = whole_arm(watch.evidence, joints), in_contact(parts.gating.arm[0])
+        compare(watch.evidence[j], parts.rates[j], gain, output + bias, parts.scales.answers[AT_REST, j], dt)
+    arm = whole_arm(watch.evidence, joints)
     for j in range(len(joints)):
-        suspected = suspicions(watch.evidence[j], joints[j], watch.limits[0], arm, is_contact)
+        suspected = suspicions(watch, j, joints[j], arm, parts.gating)
         suspected |= is_negated(parts.fits[j], joints[j]) << SIGN
         is_tripped |= is_proven(watch, j, suspected & (HARMS if request & law.HOLD else ~0), dt)
     return is_tripped

@@ -34,8 +34,8 @@ from cmac_service.spec import MAX_MAGNITUDE
 
 # The rows that the model is asked about: the sample's, then that with one joint's acceleration changed, with
 # all joints sliding either way, with the desired accelerations, with those as far as noise hides them, and
-# with the desired positions. An arm's own network is then asked about each point of the sample's path.
-MEAN, PUSHED, FORWARDS, BACKWARDS, UNSHAKEN, QUIET, ON_PATH, PROBES = range(8)
+# with the desired positions, and at rest. An arm's own network is then asked about each point of its path.
+MEAN, PUSHED, FORWARDS, BACKWARDS, UNSHAKEN, QUIET, ON_PATH, AT_REST, PROBES = range(9)
 
 STILL = 0.005  # Of the top speed. Friction is probed at ten times this.
 CORRELATED = 4.0  # A model's errors last, so this many rows count as one.
@@ -90,17 +90,19 @@ def write_questions(
     for j in range(count):
         place, speed = places[j], 10 * STILL * joints[j].top_speed
         rows[FORWARDS, place.velocity], rows[BACKWARDS, place.velocity] = speed, -speed
+        rows[AT_REST, place.velocity] = 0.0
         scales.grips[j].was_led |= abs(desired[place.velocity]) > speed
         if place.position >= 0:
             rows[ON_PATH, place.position] = desired[place.position]
         if place.acceleration >= 0:
+            rows[AT_REST, place.acceleration] = 0.0
             rows[UNSHAKEN, place.acceleration] += sampler.lacking[j]
             noise = acceleration_noise(sampler, j, tick_s) * joints[j].is_arm
             rows[QUIET, place.acceleration] += within(sampler.lacking[j], noise)
             push = math.copysign(joints[j].brisk, sample.row[place.acceleration])  # Towards zero: in range.
             rows[PUSHED, place.acceleration] -= push * (j == turn)
     for i in range(window.inputs, len(sample.row) - 1):
-        rows[FORWARDS, i], rows[BACKWARDS, i] = 1.0, -1.0
+        rows[FORWARDS, i], rows[BACKWARDS, i], rows[AT_REST, i] = 1.0, -1.0, 0.0
     for k in range(len(rows) - PROBES):
         for i in range(2 * count):
             rows[PROBES + k, i] = sample.path[k, 1 + i]
