@@ -212,7 +212,7 @@ def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
     is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
     # What touches an arm that was tracking well can make its feedback oppose a sound output.
-    is_lifted = gating.arm[0].pinned_s > 0 and not is_far_off(gating)
+    is_lifted = is_contact and not is_far_off(gating)
     return (
         (opposed and is_worse) << (LIFTED if is_lifted else OPPOSED)
         | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not seen.was_right)))) << REVERSED
