@@ -123,6 +123,14 @@ def test_someone_who_carries_the_arm_does_not_take_its_gravity_away(pair, share)
     assert model.status()["holding"] and let_go[-1:].mrad < 2
 
 
+def test_a_sound_model_whose_output_is_tripled_from_the_start_loses_its_gravity():
+    rig = trials.Rig(arm_from("two"))
+    model, _, step, _ = rig.trained(rig.task, 3)
+    model.restart()
+    trace = rig.plant().run(rig.task, lambda *tick: (3 * step(*tick).output, 0, 0))
+    assert model.reason.startswith("worse than feedback alone") and not trace.output[-1].any()
+
+
 @pytest.mark.parametrize("cycles", [0, 3])
 @pytest.mark.parametrize("extra", ["gravity", "the last output"])
 def test_a_feedback_that_holds_the_whole_command_is_named(pair, extra, cycles):

@@ -95,7 +95,9 @@ class TorqueLaw:
         joint, row = divmod(int(self._watch.proofs.argmax()), len(FAULTS))
         fault, name = FAULTS[row], repr(self._spec.outputs[joint].name)
         self._blames_sensor = row in (VELOCITY, POSITION)  # The torque for the desired motion is then sound.
+        right_s = self._watch.evidence["right_s"].copy()
         self._watch.evidence[:] = self._watch.proofs[:] = 0
+        self._watch.evidence["right_s"] = right_s
         return Fault(fault.message.format(joint=name), fault.holds and self._spec.arm is not None)
 
     def restart(self) -> None:

@@ -105,7 +105,7 @@ class Evidence:
     change_ff: float
     change_fo: float
     change_oo: float
-    was_right: bool  # The output has carried the joint in this run, which it cannot with the wrong sign.
+    right_s: float  # For so long the output has carried the joint in this run, as no wrong sign or unit can.
     spring: float  # The mean square of kp·e + kd·ė,
     along: float  # its mean product with the feedback,
     extra: float  # and the mean square of what the feedback has beside that and the output.
@@ -152,7 +152,7 @@ def gather(
     seen.level_ff = smoothed(seen.level_ff, f * f, dt, MEAN_S)
     seen.level_fo = smoothed(seen.level_fo, f * o, dt, MEAN_S)
     seen.level_oo = smoothed(seen.level_oo, o * o, dt, MEAN_S)
-    seen.was_right |= seen.level_ff < ALIKE**3 * seen.level_oo
+    seen.right_s += dt * (seen.level_ff < ALIKE**3 * seen.level_oo)
     spring = within(spring, WILD * joint.limit)
     seen.spring = smoothed(seen.spring, spring**2, dt, MEAN_S)
     seen.along = smoothed(seen.along, spring * f, dt, MEAN_S)
@@ -212,10 +212,11 @@ def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
     is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
     # What touches an arm that was tracking well can make its feedback oppose a sound output.
-    is_lifted = is_contact and not is_far_off(gating)
+    was_right = seen.right_s > MEAN_S
+    is_lifted = is_contact and was_right and not is_far_off(gating)
     return (
         (opposed and is_worse) << (LIFTED if is_lifted else OPPOSED)
-        | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not seen.was_right)))) << REVERSED
+        | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not was_right)))) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
         | (is_sound and echoes) << ECHOED
         | (is_sound and doubled) << DOUBLED
