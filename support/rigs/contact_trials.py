@@ -95,6 +95,21 @@ def lean(rig, share=1.0):
     return late / early, -sunk[~held].min() / early, status
 
 
+def shake(rig, path, speed, size=0.04):
+    """A hand shakes a trained arm's tool up and down for 6 s, at `speed` in rad/s.
+
+    Returns how far that has moved the model on its task, over PD's error there, and the share flagged.
+    """
+    model, plant, step, _ = rig.trained(rig.task, 4)
+    path = np.tile(path, (2, 1))
+    times, heights = np.arange(len(path)) / rig.loop.rate_hz, rig.arm.heights(path[:, : len(rig.arm.home)])
+    grip, before = 800.0 * (abs(times - 3.5) < 3), model.predict(rig.task)
+    heights += size * np.clip(times - 0.5, 0, 1) * np.sin(speed * times)
+    trace = plant.run(path, step, spring=(grip, grip / 50, heights, 0))
+    moved = 1000 * np.sqrt(np.mean(((model.predict(rig.task) - before) / rig.arm.kp) ** 2))
+    return moved / rig.alone(rig.task), trace.contact[abs(times - 4) < 2.4].mean()
+
+
 def more_friction(rig, factor=1.5):
     """The error of moves four to six after friction has risen, over that of a run in which it has not."""
     rate_hz, errors = rig.loop.rate_hz, []

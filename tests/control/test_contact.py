@@ -19,6 +19,14 @@ def test_a_hand_is_neither_fought_nor_learned(pair, moving):
     assert (force < 1.25, overshoot < 10, after < 1.5, reason) == (True, True, True, None)
 
 
+@pytest.mark.parametrize("geometry", [False, True])
+@pytest.mark.parametrize(("moving", "speed"), [(False, 7), (False, 11), (True, 11)])
+def test_a_hand_that_shakes_the_arm_is_no_change_of_friction(geometry, moving, speed):
+    rig = trials.Rig(arm_from("two"), geometry=geometry).softened()
+    moved, flagged = contact_trials.shake(rig, rig.shuttle if moving else still(rig.arm.home, 250, 4), speed)
+    assert moved < 0.03 and flagged > 0.3
+
+
 def test_the_force_on_a_table_does_not_grow(pair):
     growth, reason = trials.table(pair, 4)
     assert growth < 1.1

@@ -3,6 +3,7 @@
     a mass       e = the weight and the inertia of a point mass. A push has no inertia, so a weight alone
                  must do worse, even one that changes steadily.
     friction     e = dry·sign(v) + viscous·v, seen in both directions. A push does not turn with the joint.
+                 A hand that shakes it does, but moves it off its path, or drives it as no friction can.
 
 Whatever else lasts is reported, until the user says that the robot has changed.
 """
@@ -38,6 +39,8 @@ class Observation(NamedTuple):
 
     errors: Vector
     speeds: Vector  # Zero where the joint stands.
+    is_led: NDArray[np.bool_]
+    row: Vector
     load: Matrix  # For a unit of each parameter of the payload's link.
 
 
@@ -60,8 +63,11 @@ class Explanations:
         self._story.clear()
         self._sum[:], self._samples, self._resisted_s, self.load_kg = 0, 0, 0.0, None
 
-    def see(self, sample: Sample, errors: Vector) -> bool:
-        """Return whether a cause has been found, and the sample now loosens its weights."""
+    def see(self, sample: Sample, errors: Vector, is_led: NDArray[np.bool_]) -> bool:
+        """Return whether a cause has been found, and the sample now loosens its weights.
+
+        A joint `is_led` if it moves the way that its path does.
+        """
         width = len(sample.row)
         self._sum[:width] += sample.row
         self._sum[width:] += errors
@@ -78,12 +84,14 @@ class Explanations:
         if self._quiet >= (2 * ENOUGH if self._story else 1):
             self.forget()
             return False
-        self._story.append(Observation(errors, speeds, self._load_columns(mean[:width])))
+        self._story.append(
+            Observation(errors, speeds, is_led.copy(), mean[:width], self._load_columns(mean[:width]))
+        )
         if self._samples % (GROUP * ENOUGH) or len(self._story) < 4 * ENOUGH:
             return False
         # The first observations may hold the error's onset.
-        errors, speeds, load = (np.array(column[ENOUGH:]) for column in zip(*self._story, strict=True))
-        if not (self._is_mass(sample, errors, speeds, load) or self._is_friction(sample, errors, speeds)):
+        story = Observation(*(np.array(column[ENOUGH:]) for column in zip(*self._story, strict=True)))
+        if not (self._is_mass(sample, story) or self._is_friction(sample, story)):
             return False
         self.forget()
         return True
@@ -106,10 +114,20 @@ class Explanations:
         columns = self._network.load_regressor(row[None]) if self._reach else None
         return np.empty((len(self._scales), 0)) if columns is None else columns[0] / self._scales[:, None]
 
-    def _is_mass(self, sample: Sample, errors: Matrix, speeds: Matrix, load: NDArray[np.float64]) -> bool:
+    def _friction_at(self, rows: Matrix) -> Matrix:
+        """The size of the model's friction at full rows: of all that turns with the motion."""
+        both, predicted = np.vstack([rows, rows]), np.empty((2, len(rows), len(self._scales)))
+        both[len(rows) :, self._velocities] *= -1
+        both[len(rows) :, len(self._network.spec.inputs) : -1] *= -1
+        self._network.read(both, predicted.reshape(len(both), -1))
+        friction: Matrix = np.abs(predicted[0] - predicted[1]) / (2 * self._scales)
+        return friction
+
+    def _is_mass(self, sample: Sample, story: Observation) -> bool:
         if not self._reach:
             return False
-        missed, columns = errors.ravel(), load.reshape(errors.size, -1)
+        errors, speeds = story.errors, story.speeds * story.is_led
+        missed, columns = errors.ravel(), story.load.reshape(errors.size, -1)
         # No load weighs less than nothing: that is a surface that carries the tool.
         lightest = -2 * max(self._network.load_kg + float(sample.row[-1]), 0.0)
         kg, left = _fit_point_mass(columns, missed, self._reach, lightest)
@@ -132,7 +150,8 @@ class Explanations:
         self.changes += 1
         return True
 
-    def _is_friction(self, sample: Sample, errors: Matrix, speeds: Matrix) -> bool:
+    def _is_friction(self, sample: Sample, story: Observation) -> bool:
+        errors, speeds = story.errors, story.speeds * story.is_led
         ways = np.array([speeds > 0, speeds < 0])
         forwards, backwards = (ways * errors).sum(axis=1) / np.maximum(ways.sum(axis=1), 1)
         has_turned = (ways.sum(axis=1).min(axis=0) >= ENOUGH) & (forwards * backwards < 0)
@@ -144,7 +163,9 @@ class Explanations:
         )
         # Each joint, also one that stands, is believed as far as an error that has turned bears it out.
         most = 3 * np.minimum(np.abs(forwards), np.abs(backwards))[has_turned].max()
-        friction = np.clip(np.where(speeds == 0, errors, friction), -most, most)
+        # Little more friction can go than the model knows of.
+        friction = np.sign(speeds) * np.maximum(friction * np.sign(speeds), -2 * self._friction_at(story.row))
+        friction = np.clip(np.where(story.speeds == 0, errors, friction), -most, most)
         if np.sum((errors - friction) ** 2) >= UNEXPLAINED * np.sum(errors**2):
             return False
         if self._network.spec.has_arm_network:

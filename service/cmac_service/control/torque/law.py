@@ -60,6 +60,7 @@ class TorqueLaw:
         self._weighed = parts.scales, joints, parts.places, parts.observers, parts.sampler, parts.gating
         slowest = 2 * STILL * joints["top_speed"]
         self.explanations = Explanations(network, joints["scale"], parts.places["velocity"], slowest)
+        self._is_led = parts.scales.grips["is_led"]
         self._margins = Margins(network, joints, parts.places, parts.observers)
         # Records are views, and far quicker to reach than a table's columns.
         self._window: Any = parts.sampler.window[0]
@@ -193,7 +194,7 @@ class TorqueLaw:
             sample.options[FORGETTING], self._is_changed, is_adopted = ALL, False, True
         elif self._yields:
             # The cause takes over from what has stood in for it. A new model has nothing to go back to.
-            is_adopted = self.explanations.see(sample, parts.scales.errors)
+            is_adopted = self.explanations.see(sample, parts.scales.errors, self._is_led)
             if is_adopted and not is_far_off(parts.gating):
                 sample.options[VERDICT] = UNDO
         else:

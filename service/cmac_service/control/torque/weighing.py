@@ -54,6 +54,7 @@ class Grip:
 
     dry: float
     stuck_s: float
+    is_led: bool  # It moves the way that its path does.
     was_led: bool  # Its path has moved in this run.
 
 
@@ -91,6 +92,7 @@ def write_questions(
         place, speed = places[j], 10 * STILL * joints[j].top_speed
         rows[FORWARDS, place.velocity], rows[BACKWARDS, place.velocity] = speed, -speed
         rows[AT_REST, place.velocity] = 0.0
+        scales.grips[j].is_led = desired[place.velocity] * sample.row[place.velocity] > 0
         scales.grips[j].was_led |= abs(desired[place.velocity]) > speed
         if place.position >= 0:
             rows[ON_PATH, place.position] = desired[place.position]
