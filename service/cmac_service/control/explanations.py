@@ -3,8 +3,8 @@
     a mass       e = the weight and the inertia of a point mass. A push has no inertia, so a weight alone
                  must do worse, even one that changes steadily.
     friction     e = dry·sign(v) + viscous·v, seen in both directions. A push does not turn with the joint.
-                 A hand that shakes it does, but moves it off its path, or drives it as no friction can.
 
+A hand that shakes the arm can mimic either, so only motion that the path leads is evidence.
 Whatever else lasts is reported, until the user says that the robot has changed.
 """
 
@@ -38,9 +38,8 @@ class Observation(NamedTuple):
     """An entry for each joint. Errors and torques are shares of the joints' scales."""
 
     errors: Vector
-    speeds: Vector  # Zero where the joint stands.
-    is_led: NDArray[np.bool_]
-    row: Vector
+    speeds: Vector  # Zero where the joint stands, or is not led.
+    stands: NDArray[np.bool_]
     load: Matrix  # For a unit of each parameter of the payload's link.
 
 
@@ -63,7 +62,7 @@ class Explanations:
         self._story.clear()
         self._sum[:], self._samples, self._resisted_s, self.load_kg = 0, 0, 0.0, None
 
-    def see(self, sample: Sample, errors: Vector, is_led: NDArray[np.bool_]) -> bool:
+    def see(self, sample: Sample, errors: Vector, is_led: NDArray[np.bool_] | bool = True) -> bool:
         """Return whether a cause has been found, and the sample now loosens its weights.
 
         A joint `is_led` if it moves the way that its path does.
@@ -85,13 +84,17 @@ class Explanations:
             self.forget()
             return False
         self._story.append(
-            Observation(errors, speeds, is_led.copy(), mean[:width], self._load_columns(mean[:width]))
+            Observation(errors, speeds * is_led, speeds == 0, self._load_columns(mean[:width]))
         )
         if self._samples % (GROUP * ENOUGH) or len(self._story) < 4 * ENOUGH:
             return False
         # The first observations may hold the error's onset.
-        story = Observation(*(np.array(column[ENOUGH:]) for column in zip(*self._story, strict=True)))
-        if not (self._is_mass(sample, story) or self._is_friction(sample, story)):
+        errors, speeds, stands, load = (
+            np.array(column[ENOUGH:]) for column in zip(*self._story, strict=True)
+        )
+        if not (
+            self._is_mass(sample, errors, speeds, load) or self._is_friction(sample, errors, speeds, stands)
+        ):
             return False
         self.forget()
         return True
@@ -114,20 +117,10 @@ class Explanations:
         columns = self._network.load_regressor(row[None]) if self._reach else None
         return np.empty((len(self._scales), 0)) if columns is None else columns[0] / self._scales[:, None]
 
-    def _friction_at(self, rows: Matrix) -> Matrix:
-        """The size of the model's friction at full rows: of all that turns with the motion."""
-        both, predicted = np.vstack([rows, rows]), np.empty((2, len(rows), len(self._scales)))
-        both[len(rows) :, self._velocities] *= -1
-        both[len(rows) :, len(self._network.spec.inputs) : -1] *= -1
-        self._network.read(both, predicted.reshape(len(both), -1))
-        friction: Matrix = np.abs(predicted[0] - predicted[1]) / (2 * self._scales)
-        return friction
-
-    def _is_mass(self, sample: Sample, story: Observation) -> bool:
+    def _is_mass(self, sample: Sample, errors: Matrix, speeds: Matrix, load: NDArray[np.float64]) -> bool:
         if not self._reach:
             return False
-        errors, speeds = story.errors, story.speeds * story.is_led
-        missed, columns = errors.ravel(), story.load.reshape(errors.size, -1)
+        missed, columns = errors.ravel(), load.reshape(errors.size, -1)
         # No load weighs less than nothing: that is a surface that carries the tool.
         lightest = -2 * max(self._network.load_kg + float(sample.row[-1]), 0.0)
         kg, left = _fit_point_mass(columns, missed, self._reach, lightest)
@@ -150,8 +143,7 @@ class Explanations:
         self.changes += 1
         return True
 
-    def _is_friction(self, sample: Sample, story: Observation) -> bool:
-        errors, speeds = story.errors, story.speeds * story.is_led
+    def _is_friction(self, sample: Sample, errors: Matrix, speeds: Matrix, stands: NDArray[np.bool_]) -> bool:
         ways = np.array([speeds > 0, speeds < 0])
         forwards, backwards = (ways * errors).sum(axis=1) / np.maximum(ways.sum(axis=1), 1)
         has_turned = (ways.sum(axis=1).min(axis=0) >= ENOUGH) & (forwards * backwards < 0)
@@ -163,9 +155,7 @@ class Explanations:
         )
         # Each joint, also one that stands, is believed as far as an error that has turned bears it out.
         most = 3 * np.minimum(np.abs(forwards), np.abs(backwards))[has_turned].max()
-        # Little more friction can go than the model knows of.
-        friction = np.sign(speeds) * np.maximum(friction * np.sign(speeds), -2 * self._friction_at(story.row))
-        friction = np.clip(np.where(story.speeds == 0, errors, friction), -most, most)
+        friction = np.clip(np.where(stands, errors, friction), -most, most)
         if np.sum((errors - friction) ** 2) >= UNEXPLAINED * np.sum(errors**2):
             return False
         if self._network.spec.has_arm_network:

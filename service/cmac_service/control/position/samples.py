@@ -129,9 +129,7 @@ class ServoSampler:
         if sample.options[FORGETTING] >= 1:
             self.load_changes, self.is_changed = self.load_changes + (not self.is_changed), False
             self._start_afresh()
-        elif self._explanations and self._explanations.see(
-            sample, self._arrays.errors, self.servos["moving"]
-        ):
+        elif self._explanations and self._explanations.see(sample, self._arrays.errors):
             self._start_afresh()
             self.servos["variance"] = np.maximum(self.servos["variance"], self._arrays.errors**2)
         return True
