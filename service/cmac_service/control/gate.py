@@ -31,6 +31,7 @@ MARK_S = 0.05  # Between marks, so once to twice this is undone.
 # Free-form terms can mimic a surface, as links cannot, and they keep a little of each touch that is not
 # undone. So more is undone for them, and the time of a sample without weight counts this much extra.
 FREE_FORM_MARK_S, REJECTED = 1.0, 3.0
+FAR_OFF_MARK_S = 0.15  # Theirs are seldom quiet at first, and without a mark a touch would undo gravity too.
 IDLE_S = 0.5  # A pose that is held counts for about so long, however long it is held.
 WANDER_S = 3.5  # Of motion: the memory of the errors that decide between the two dwells.
 FAR_OFF = 2.0  # In allowances: their RMS in a model that has yet to come near its arm.
@@ -158,7 +159,7 @@ def add_up(gating: Gating, errors: Vector, confirmed: Vector, dt: float) -> None
         is_pinned |= joint.is_pinned
     gate.quiet_s = 0.0 if gate.verdict != PROVISIONAL else gate.quiet_s + dt * (not is_summing)
     slides = gate.is_free_form and gate.idle_s < 2 * MARK_S
-    mark_s = FREE_FORM_MARK_S if slides else MARK_S
+    mark_s = MARK_S if not slides else FAR_OFF_MARK_S if is_far_off(gating) else FREE_FORM_MARK_S
     gate.verdict = UNDO if is_pinned else MARK if gate.quiet_s > mark_s else PROVISIONAL
     gate.pinned_s = (gate.pinned_s + dt) * is_pinned
 
