@@ -2,12 +2,13 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import count, islice
+from itertools import count, islice, product
 
 import numpy as np
 
 from benchmarks.markdown import row, table
 from cmac_service import Model, arm_spec
+from support.plants.torque_arms import still
 from support.plants.torque_plant import HARSH
 from support.rigs import contact_trials
 from support.rigs import torque_trials as trials
@@ -84,6 +85,26 @@ def contact(rigs, _):
     report("Table: largest force in 8 cycles / the first", rigs, growth, most=1.1)
     report("Table: trips", rigs, list(map(bool, reasons)), most=0)
     report("From 10% of the limit to the flag, ms", rigs, list(map(trials.flag_delay, rigs)), most=50)
+
+
+def people(rigs, _):
+    """Hands that shake or carry a trained arm, or come to a new one."""
+    table(HEADER)
+    for label, some in by_geometry(rigs):
+        runs = [
+            (rig, contact_trials.shake(rig, path, speed)[0])
+            for rig in [*some, *(rig.softened() for rig in some)]
+            for path in (still(rig.arm.home, rig.loop.rate_hz, 4), rig.shuttle, rig.task)
+            for speed in (4, 7, 11)
+        ]
+        report(f"Shaken, {label}: the model's change over PD's error", *zip(*runs, strict=True), most=0.1)
+        carried = [contact_trials.carry(rig, 1.0)[0] for rig in some]
+        lost = [not (status["output_on"] or status["holding"]) for status in carried]
+        report(f"Carried, {label}: gravity is lost", some, lost, most=0)
+        for start_s in (1, 3, 5, 8):
+            kept, _, after = zip(*(contact_trials.early_push(rig, start_s) for rig in some), strict=True)
+            report(f"Pushed after {start_s} s, {label}: the output's share", some, kept, least=0.5)
+            report(f"Pushed after {start_s} s, {label}: error afterwards / PD's", some, after, most=0.5)
 
 
 def surfaces(rigs, options):
@@ -225,6 +246,13 @@ def wiring(rigs, _):
         some = [rig for rig in slow_and_first(rigs) if rig.position or "position" not in fault]
         tripped = Counter(mode for mode in trials.WIRED for rig in some if trials.miswired(rig, fault, mode))
         row(fault, *(f"{tripped[mode]} of {len(some)}" for mode in trials.WIRED))
+    table(["The feedback also holds", "With `position`", "Named"])
+    for is_whole, position in product((False, True), (True, False)):
+        some = [replace(rig, position=position) for rig in rigs if is_whole or not rig.arm.compensated]
+        some += [rig.changed(**HARSH) for rig in some]
+        reasons = [trials.doubled(rig, cycles, is_whole) or "" for rig in some for cycles in (0, 3)]
+        named = sum(reason.startswith("feedforward counted twice") for reason in reasons)
+        row("a nominal model" if is_whole else "gravity", position, f"{named} of {len(reasons)}")
 
 
 def pushes(_, options):
@@ -276,6 +304,7 @@ CASES = {
         new_targets,
         new_task,
         contact,
+        people,
         surfaces,
         truth,
         hours,

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from support.plants.torque_arms import harmonics, moves, targets
+from support.plants.torque_arms import harmonics, moves, still, targets
 
 SURFACE = 2e4, 20  # Its stiffness in N/m, and its damping.
 
@@ -108,6 +108,34 @@ def shake(rig, path, speed, size=0.04):
     trace = plant.run(path, step, spring=(grip, grip / 50, heights, 0))
     moved = 1000 * np.sqrt(np.mean(((model.predict(rig.task) - before) / rig.arm.kp) ** 2))
     return moved / rig.alone(rig.task), trace.contact[abs(times - 4) < 2.4].mean()
+
+
+def carry(rig, share):
+    """Someone takes a `share` of the torque that a trained, moving arm needs, for 12 s.
+
+    Returns the status at the end, and the error in mrad once they have let go and the arm rests.
+    """
+    model, plant, step, _ = rig.trained(rig.task, 3)
+    path = np.tile(rig.shuttle, (3, 1))
+    shares = share * np.linspace(0, 8, len(path)).clip(max=1)
+    plant.run(path, step, push=shares[:, None] * rig.arm.needed(path))
+    return model.status(), plant.run(still(rig.arm.home, rig.loop.rate_hz, 2), step)[-1:].mrad
+
+
+def early_push(rig, start_s):
+    """Someone presses on a new model's tool with the payload's weight, for 5 s from `start_s`.
+
+    Returns the output's RMS in the last 2 s of that over what the path needs, the share of them that was
+    flagged, and the error over PD's from 1 to 4 s after they let go.
+    """
+    rig = rig.softened()
+    (_, plant, step, _), path = rig.trained(rig.task, 0), np.tile(rig.task, (5, 1))
+    times, home = np.arange(len(path)) / rig.loop.rate_hz - start_s, rig.arm.home
+    weight = rig.arm.terms(home, load=rig.arm.payload_kg)[1] - rig.arm.terms(home)[1]
+    trace = plant.run(path, step, push=np.outer(np.interp(times, [0, 0.2, 5, 5.1], [0, 1, 1, 0]), weight))
+    late, after = abs(times - 4) < 1, abs(times - 7.5) < 1.5
+    kept = np.linalg.norm(trace.output[late]) / np.linalg.norm(rig.arm.needed(path[late]))
+    return kept, trace.contact[late].mean(), trace[after].mrad / rig.alone(rig.task)
 
 
 def more_friction(rig, factor=1.5):

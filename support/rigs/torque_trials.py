@@ -297,6 +297,21 @@ def any_loop(seed, cycles=3, change=None):
     return max(ratios), ratios[-1], model.reason
 
 
+def doubled(rig, cycles=0, is_whole=False):
+    """After `cycles`, the feedback also holds gravity, or all of a nominal model that is 15% light.
+
+    Returns the reason of a trip within four more cycles, or None.
+    """
+    model, plant, step, _ = rig.trained(rig.task, cycles)
+    rows = rig.task * np.repeat([1, is_whole, is_whole], len(rig.arm.home))
+    own = rig.arm.needed(rows) * (0.85 if is_whole else 1)
+    for _ in range(4):
+        plant.run(rig.task, lambda k, d, f, v, q: (own[k] + step(k, d, f + own[k], v, q).output, 0, 0))
+        if model.reason:
+            break
+    return model.reason
+
+
 def miswired(rig, fault, mode):
     """The reason of a trip within two cycles, or None. `mode` is one of `WIRED`."""
     model, plant, step, _ = rig.trained(rig.task, 0 if mode == "new" else 2)

@@ -56,13 +56,8 @@ def test_a_cause_that_is_found_after_five_seconds_does_not_undo_gravity_without_
 
 @pytest.mark.parametrize("seed", [1, 5])
 def test_a_push_in_the_first_seconds_does_not_undo_gravity_without_geometry(seed):
-    rig = trials.Rig(arm_from("seven"), Loop(seed=seed)).softened()
-    (_, plant, step, _), path = rig.trained(rig.task, 0), np.tile(rig.task, (3, 1))
-    weight = rig.arm.terms(rig.arm.home, load=rig.arm.payload_kg)[1] - rig.arm.terms(rig.arm.home)[1]
-    shares = np.interp(np.arange(len(path)) / 250, [3, 3.2, 8, 8.1], [0, 1, 1, 0])
-    trace = plant.run(path, step, push=np.outer(shares, weight))
-    shoulder = trace[1500:2000].output[:, 1].mean() / rig.arm.needed(path[1500:2000])[:, 1].mean()
-    assert trace[1500:2000].contact.all() and shoulder > 0.7
+    kept, flagged, _ = contact_trials.early_push(trials.Rig(arm_from("seven"), Loop(seed=seed)), 3)
+    assert kept > 0.7 and flagged == 1
 
 
 def test_a_cause_that_a_new_model_finds_undoes_nothing(monkeypatch):

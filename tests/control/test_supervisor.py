@@ -11,6 +11,7 @@ from cmac_service.model import from_state
 from support.plants.soft_arm import trained
 from support.plants.torque_arms import arm_from, still
 from support.plants.torque_plant import Plant, stepper
+from support.rigs import contact_trials
 from support.rigs import torque_trials as trials
 from support.rigs.outages import Rider, local
 
@@ -114,13 +115,9 @@ def test_gravity_that_does_harm_after_a_trip_is_taken_away(pair):
 
 @pytest.mark.parametrize("share", [0.8, 1.2])
 def test_someone_who_carries_the_arm_does_not_take_its_gravity_away(pair, share):
-    model, plant, step, _ = pair.trained(pair.task, 3)
-    path = np.tile(pair.shuttle, (3, 1))
-    shares = share * np.linspace(0, 8, len(path)).clip(max=1)
-    plant.run(path, step, push=shares[:, None] * pair.arm.needed(path))
-    assert "lifts the arm" in model.reason and model.status()["trips"] == 1
-    let_go = plant.run(still(pair.arm.home, 250, 2), step)
-    assert model.status()["holding"] and let_go[-1:].mrad < 2
+    status, mrad = contact_trials.carry(pair, share)
+    assert "lifts the arm" in status["reason"]
+    assert (status["trips"], status["holding"], mrad < 2) == (1, True, True)
 
 
 def test_a_sound_model_whose_output_is_tripled_from_the_start_loses_its_gravity():
@@ -149,24 +146,16 @@ def test_a_feedback_that_holds_the_whole_command_is_named(pair, extra, cycles):
 
 
 @pytest.mark.parametrize("position", [True, False])
-@pytest.mark.parametrize(("seed", "extra"), [(4, "gravity"), (5, "gravity"), (1, "a nominal model")])
-def test_a_second_feedforward_is_named_by_its_changes_alone(pair, seed, extra, position):
+@pytest.mark.parametrize(("seed", "is_whole"), [(4, False), (5, False), (1, True)])
+def test_a_second_feedforward_is_named_by_its_changes_alone(pair, seed, is_whole, position):
     """Gravity is a small part of these tasks' torque. Without `position`, its size does not show at all."""
     rig = replace(pair.changed(seed=seed), position=position)
-    model, plant, step, _ = rig.trained(rig.task, 0)
-    own = 0.85 * rig.arm.needed(rig.task * np.repeat([1, extra != "gravity", extra != "gravity"], 2))
-    for _ in range(3):
-        plant.run(rig.task, lambda k, d, f, v, q: (own[k] + step(k, d, f + own[k], v, q).output, 0, 0))
-    assert model.reason.startswith("feedforward counted twice")
+    assert trials.doubled(rig, is_whole=is_whole).startswith("feedforward counted twice")
 
 
 def test_a_second_gravity_is_named_although_it_soon_passes_for_contact():
     rig = trials.Rig(arm_from("seven"), geometry=True)
-    model, plant, step, _ = rig.trained(rig.task, 0)
-    own = rig.arm.needed(rig.task * np.repeat([1, 0, 0], 7))
-    for _ in range(3):
-        plant.run(rig.task, lambda k, d, f, v, q: (own[k] + step(k, d, f + own[k], v, q).output, 0, 0))
-    assert model.reason.startswith("feedforward counted twice")
+    assert trials.doubled(rig).startswith("feedforward counted twice")
 
 
 @pytest.mark.parametrize("rise_s", [1, 4])
