@@ -153,6 +153,14 @@ def test_a_second_feedforward_is_named_by_its_changes_alone(pair, seed, is_whole
     assert trials.doubled(rig, is_whole=is_whole).startswith("feedforward counted twice")
 
 
+@pytest.mark.parametrize("pace", [0.9, 0.95, 1.05, 1.1])
+def test_a_loop_that_runs_off_its_rate_without_position_has_no_second_gravity(pair, pace):
+    rig = replace(pair, position=False).softened()
+    model = Model(rig.arm.spec(250 * pace, rig.geometry), threads=1)
+    rig.plant().run(np.tile(rig.shuttle, (4, 1)), stepper(model, False))
+    assert model.reason is None
+
+
 def test_a_second_gravity_is_named_although_it_soon_passes_for_contact():
     rig = trials.Rig(arm_from("seven"), geometry=True)
     assert trials.doubled(rig).startswith("feedforward counted twice")

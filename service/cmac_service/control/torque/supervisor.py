@@ -114,6 +114,9 @@ class Evidence:
     hidden_hh: float  # The mean square of h,
     beside_g: float  # of h less the change of that gravity,
     beside_o: float  # and of h less the change of the output.
+    travel: float  # s: kp times the change of a position that only the velocity shows,
+    travel_ss: float  # and the means of s² and h·s. A loop that runs off its rate makes h a share of s.
+    travel_hs: float
     smooth: float  # The feedback without its noise,
     center: float  # the center of its swing,
     swing: float  # the swing's mean square,
@@ -176,9 +179,12 @@ def gather(
 
 
 @inner
-def compare(seen: Evidence, rates: Rates, gain: float, output: float, gravity: float, dt: float) -> None:
-    """Add `dt` seconds to the means of h. The gains that act are `gain` times the stated ones."""
-    h = seen.hidden = smoothed(seen.hidden, TREND_S * (rates.feedback - gain * rates.law), dt, TREND_S)
+def compare(seen: Evidence, hidden: float, travel: float, output: float, gravity: float, dt: float) -> None:
+    """Add `dt` seconds to the means of h. `hidden` and `travel` are rates."""
+    h = seen.hidden = smoothed(seen.hidden, TREND_S * hidden, dt, TREND_S)
+    s = seen.travel = smoothed(seen.travel, TREND_S * travel, dt, TREND_S)
+    seen.travel_ss = smoothed(seen.travel_ss, s * s, dt, TREND_S)
+    seen.travel_hs = smoothed(seen.travel_hs, h * s, dt, TREND_S)
     seen.trend_g = smoothed(seen.trend_g, gravity, dt, TREND_S)
     seen.hidden_hh = smoothed(seen.hidden_hh, h * h, dt, TREND_S)
     seen.beside_g = smoothed(seen.beside_g, (h - gravity + seen.trend_g) ** 2, dt, TREND_S)
@@ -206,7 +212,7 @@ def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating
     disagree = seen.position > ADRIFT * seen.path
     doubled = is_doubled and WORSE * seen.extra < oo and seen.spring > limits.least_error**2 * stiffness
     echoes = min(oo, doo) * ALIKE**3 > seen.extra and (is_contact or doubled)
-    doubled |= changes_alike and seen.hidden_hh > limits.least_error**2 * stiffness
+    doubled |= changes_alike and moves and seen.hidden_hh > limits.least_error**2 * stiffness
     # Under gains that are softer than stated, a hand looks the same. But the feedback resists that at once.
     doubled &= not (is_contact or seen.along > UNSEEN * seen.spring) or watch.proofs[j, DOUBLED] > 0
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
@@ -234,9 +240,8 @@ def whole_arm(evidence: EvidenceTable, joints: Joints) -> WholeArm:
 
     A wrong sign makes f = 2·o. A load can do so in one joint, but then shows in the others too.
     """
-    error = alone = change = change_alone = shown = feedback = left = doubled = hidden = beside_g = (
-        beside_o
-    ) = 0.0
+    error = alone = change = change_alone = shown = feedback = left = doubled = 0.0
+    hidden = beside_g = beside_o = ss = hs = 0.0
     for j in range(len(joints)):
         seen, stiffness = evidence[j], (joints[j].kp * joints[j].span) ** 2
         error, change = error + seen.level_ff / stiffness, change + seen.change_ff / stiffness
@@ -245,11 +250,13 @@ def whole_arm(evidence: EvidenceTable, joints: Joints) -> WholeArm:
         doubled += (seen.level_oo - WORSE * seen.extra) / stiffness
         hidden += seen.hidden_hh / stiffness
         beside_g, beside_o = beside_g + seen.beside_g / stiffness, beside_o + seen.beside_o / stiffness
+        ss, hs = ss + seen.travel_ss / stiffness, hs + seen.travel_hs / stiffness
         shown = max(shown, seen.shown / joints[j].top_speed ** 2)
         feedback += seen.level_ff / joints[j].scale ** 2
         left += (seen.level_ff - 4 * max(seen.level_fo - seen.level_oo, 0.0)) / joints[j].scale ** 2
     is_worse = error > WORSE * alone and change > WORSE * change_alone
-    changes_alike = min(beside_g, beside_o) < UNLIKE * hidden and change < ALIKE * hidden
+    beside_s = hidden - hs**2 / ss if ss else hidden
+    changes_alike = min(beside_g, beside_o) < UNLIKE * beside_s and change < ALIKE * hidden
     return is_worse, feedback > WORSE * left, doubled > 0, changes_alike, alone / len(joints), shown
 
 

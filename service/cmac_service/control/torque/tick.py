@@ -223,7 +223,9 @@ def _supervise(parts: Parts, watch: Watch, exchange: Exchange, request: int, dt:
         gain = gain if misfit < MISFIT else 1.0
         spring *= gain * (request & law.HAS_POSITION > 0)
         gather(watch.evidence[j], joints[j], parts.rates[j], feedback - bias, output + bias, spring, dt)
-        compare(watch.evidence[j], parts.rates[j], gain, output + bias, parts.scales.answers[AT_REST, j], dt)
+        hidden = parts.rates[j].feedback - gain * parts.rates[j].law
+        travel = 0.0 if request & law.HAS_POSITION else joints[j].kp * parts.rates[j].velocity
+        compare(watch.evidence[j], hidden, travel, output + bias, parts.scales.answers[AT_REST, j], dt)
     arm = whole_arm(watch.evidence, joints)
     for j in range(len(joints)):
         suspected = suspicions(watch, j, joints[j], arm, parts.gating)
