@@ -10,7 +10,7 @@ from cmac_service import Model
 from cmac_service.model import from_state
 from support.plants.soft_arm import trained
 from support.plants.torque_arms import arm_from, still
-from support.plants.torque_plant import Plant, stepper
+from support.plants.torque_plant import Loop, Plant, stepper
 from support.rigs import contact_trials
 from support.rigs import torque_trials as trials
 from support.rigs.outages import Rider, local
@@ -81,6 +81,19 @@ def test_a_dead_sensor_leaves_gravity_on_and_the_weights_as_they_were(mode, posi
     assert from_state(*model.engine.state()).status()["holding"]
     model.shadow()
     assert not plant.run(path, step).output[-1].any()
+
+
+@pytest.mark.parametrize("seed", [173, 203])
+def test_a_dead_velocity_that_the_feedback_uses_is_no_wrong_sign_without_position(seed):
+    rig = trials.Rig(arm_from("two"), Loop(seed=seed), position=False).softened()
+    (model, plant, step, _), seen = rig.trained(rig.task, 2), np.array([1, 0])
+
+    def dead(k, desired, feedback, velocity, position):
+        push = rig.arm.kd * velocity * (1 - seen)
+        return step(k, desired, feedback + push, velocity * seen, position).output + push, 0, 0
+
+    plant.run(np.tile(rig.task, (4, 1)), dead)
+    assert model.reason.startswith("dead or wrong sensor: the velocity") and model.status()["holding"]
 
 
 def test_what_a_reversed_sensor_has_taught_is_not_in_the_gravity_after_its_trip():

@@ -192,7 +192,7 @@ def compare(seen: Evidence, hidden: float, travel: float, output: float, gravity
 
 
 @inner
-def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating) -> int:
+def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating, is_negated: bool) -> int:
     """A bit for each fault that joint `j` shows now. `arm` is from `whole_arm`."""
     is_contact = in_contact(gating.arm[0])
     seen, limits, stiffness = watch.evidence[j], watch.limits[0], (joint.kp * joint.span) ** 2
@@ -227,7 +227,8 @@ def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating
         | (is_sound and echoes) << ECHOED
         | (is_sound and doubled) << DOUBLED
         | swings << OSCILLATION
-        | (moves and is_adrift and (is_unseen or disagree)) << VELOCITY
+        | (moves and is_adrift and (is_unseen or disagree or is_negated)) << VELOCITY
+        | (is_negated and not (moves and is_adrift)) << SIGN
         | (moves and disagree and not is_adrift) << POSITION
     )
 

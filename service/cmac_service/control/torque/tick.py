@@ -18,7 +18,6 @@ from cmac_service.control.torque.signals import WILD, RatesTable, follow
 from cmac_service.control.torque.standin import Standins, stand_in
 from cmac_service.control.torque.supervisor import (
     HARMS,
-    SIGN,
     Watch,
     compare,
     gather,
@@ -228,8 +227,7 @@ def _supervise(parts: Parts, watch: Watch, exchange: Exchange, request: int, dt:
         compare(watch.evidence[j], hidden, travel, output + bias, parts.scales.answers[AT_REST, j], dt)
     arm = whole_arm(watch.evidence, joints)
     for j in range(len(joints)):
-        suspected = suspicions(watch, j, joints[j], arm, parts.gating)
-        suspected |= is_negated(parts.fits[j], joints[j]) << SIGN
+        suspected = suspicions(watch, j, joints[j], arm, parts.gating, is_negated(parts.fits[j], joints[j]))
         is_tripped |= is_proven(watch, j, suspected & (HARMS if request & law.HOLD else ~0), dt)
     return is_tripped
 
