@@ -133,6 +133,12 @@ def test_someone_who_carries_the_arm_does_not_take_its_gravity_away(pair, share)
     assert (status["trips"], status["holding"], mrad < 2) == (1, True, True)
 
 
+@pytest.mark.parametrize(("name", "geometry"), [("six", True), ("two", False)])
+def test_gravity_stays_on_when_a_carried_arm_rests_and_shows_no_contact(name, geometry):
+    status, _ = contact_trials.carry(trials.Rig(arm_from(name), Loop(seed=591), geometry), 1.0)
+    assert (status["trips"], status["holding"]) == (1, True)
+
+
 def test_a_sound_model_whose_output_is_tripled_from_the_start_loses_its_gravity():
     rig = trials.Rig(arm_from("two"))
     model, _, step, _ = rig.trained(rig.task, 3)

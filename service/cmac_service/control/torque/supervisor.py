@@ -219,7 +219,7 @@ def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating
     is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
     # What touches an arm that was tracking well can make its feedback oppose a sound output.
     was_right = seen.right_s > MEAN_S
-    is_lifted = is_contact and was_right and not is_far_off(gating)
+    is_lifted = was_right and not is_far_off(gating)
     return (
         (opposed and is_worse) << (LIFTED if is_lifted else OPPOSED)
         | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not was_right)))) << REVERSED
