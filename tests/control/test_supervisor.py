@@ -139,6 +139,17 @@ def test_gravity_stays_on_when_a_carried_arm_rests_and_shows_no_contact(name, ge
     assert (status["trips"], status["holding"]) == (1, True)
 
 
+@pytest.mark.parametrize("wrong", ["rows", "payload"])
+def test_a_model_that_is_told_something_wrong_in_mid_run_is_not_excused_by_its_past(wrong):
+    rig = trials.Rig(arm_from("seven"), geometry=True)
+    model, plant, _, _ = rig.trained(rig.task, 3)
+    for _ in range(18 * (wrong == "rows")):
+        model.update(rig.task, 4 * rig.arm.needed(rig.task))
+    told = np.full(len(rig.task), 6 * rig.arm.payload_kg * (wrong == "payload"))
+    trace = plant.run(rig.task, stepper(model, payload=told))
+    assert model.reason.startswith("worse than feedback alone") and not trace.output[-1].any()
+
+
 def test_a_sound_model_whose_output_is_tripled_from_the_start_loses_its_gravity():
     rig = trials.Rig(arm_from("two"))
     model, _, step, _ = rig.trained(rig.task, 3)

@@ -135,7 +135,7 @@ class ArmNetwork(BaseNetwork):
         return self._update_in_chunks(inputs, targets, check_dt(dt), kilograms)
 
     def _update_in_chunks(self, inputs: Matrix, targets: Matrix, seconds: float, kilograms: Vector) -> int:
-        self._kept = ()
+        self._edit()
         if len(inputs) <= 1:
             return self._update(inputs, targets, seconds, kilograms)
         clamped = 0
@@ -242,7 +242,8 @@ class ArmNetwork(BaseNetwork):
 
     def _install(self, estimate: Estimate, previous: Vector, standstill: Vector) -> None:
         estimate.weights.version[0] = self.estimate.weights.version[0] // 2 * 2 + 2
-        self.estimate, self._previous, self._standstill, self._kept = estimate, previous, standstill, ()
+        self.estimate, self._previous, self._standstill = estimate, previous, standstill
+        self._edit()
 
     def _update(self, inputs: Matrix, targets: Matrix, dt: float, kilograms: Vector) -> int:
         plan, rows, options = self.plan, np.empty((len(inputs), self.row_width)), self._options

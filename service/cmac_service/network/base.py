@@ -71,6 +71,7 @@ class BaseNetwork(ABC):
         self.variance = np.zeros(len(spec.outputs))  # xᵀPx at the last sample of `learn`, before it.
         self._is_abandoned = False
         self._kept: tuple[Vector, ...] = ()  # The weights at the last two marks, the older first.
+        self.edits = 0  # How often the weights have been changed from outside a loop.
 
     @property
     def memory_size(self) -> int:
@@ -239,6 +240,10 @@ class BaseNetwork(ABC):
     @abstractmethod
     def _restore(self, weights: Vector) -> None:
         """Go back to earlier weights, while other threads go on reading."""
+
+    def _edit(self) -> None:
+        """Note such a change, which no undo may take back."""
+        self._kept, self.edits = (), self.edits + 1
 
     def _kept_state(self) -> dict[str, NDArray[Any]]:
         return {name: weights.copy() for name, weights in zip(_KEPT, self._kept, strict=False)}

@@ -79,7 +79,8 @@ class Network(BaseNetwork):
 
     def adopt(self, twin: Self) -> None:
         twin.cells.table.version[0] = self.cells.table.version[0] + 2
-        self.cells, self.learner, self._panels, self._kept = twin.cells, twin.learner, twin._panels, ()
+        self.cells, self.learner, self._panels = twin.cells, twin.learner, twin._panels
+        self._edit()
 
     def predict(
         self, x: ArrayLike, alone: bool = False, *, dt: float | None = None, payload: ArrayLike | None = None
@@ -130,7 +131,8 @@ class Network(BaseNetwork):
         if dt is not None or payload is not None:
             check_dt(dt)
             self.check_payload(payload)
-        self.learner.may_use_pool, self._kept = True, ()
+        self.learner.may_use_pool = True
+        self._edit()
         first = len(inputs) - RECENT_ROWS  # The last rows show the error of a model that knows the others.
         if first < RECENT_ROWS or not scored:
             return self._learn(inputs, targets, self._exact)
