@@ -8,6 +8,7 @@ import pytest
 from cmac_client.wire import Flag, Step
 from cmac_service import Model
 from cmac_service.model import from_state
+from cmac_service.spec import load_spec
 from support.plants.soft_arm import trained
 from support.plants.torque_arms import arm_from, still
 from support.plants.torque_plant import Loop, Plant, stepper
@@ -148,6 +149,13 @@ def test_a_model_that_is_told_something_wrong_in_mid_run_is_not_excused_by_its_p
     told = np.full(len(rig.task), 6 * rig.arm.payload_kg * (wrong == "payload"))
     trace = plant.run(rig.task, stepper(model, payload=told))
     assert model.reason.startswith("worse than feedback alone") and not trace.output[-1].any()
+
+
+def test_a_sum_of_terms_has_no_payload_whose_changes_could_void_its_past(joint):
+    arm = load_spec(joint.arm.spec(250)).model_dump(mode="json")
+    model = Model({key: arm[key] for key in ("inputs", "outputs", "control")})
+    joint.plant().run(np.tile(joint.task, (3, 1)), stepper(model))
+    assert model.engine.controller._law._watch.evidence["right_s"].min() > 1
 
 
 def test_a_sound_model_whose_output_is_tripled_from_the_start_loses_its_gravity():
