@@ -69,7 +69,7 @@ class TorqueLaw:
         self._lead = self._request = self._barred = self._contact = 0
         self._is_changed = self._is_undone = self._blames_sensor = False
         self._payload = exchange.rows[DESIRED, len(spec.inputs) :][-1:]  # Empty in a sum of terms.
-        self._told = network.edits, 0.0
+        self._told = network.edits, self._payload.tolist()
         self._doubt()
 
     def prepare(self, gap: int, lead: int, request: int) -> None:
@@ -174,7 +174,7 @@ class TorqueLaw:
             self._network.variance if knows else self._unknown,
             self._exchange.signals[law.OUTSIDE],
         )
-        told = self._network.edits, self._payload.sum()
+        told = self._network.edits, self._payload.tolist()
         if told != self._told:  # Other weights, or another payload, have yet to show that they carry the arm.
             self._told, self._watch.evidence["right_s"] = told, 0
         self._read()

@@ -218,10 +218,10 @@ def suspicions(watch: Watch, j: int, joint: Joint, arm: WholeArm, gating: Gating
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
     is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
     # What touches an arm that was tracking well can make its feedback oppose a sound output.
-    was_right = seen.right_s > MEAN_S
-    is_lifted = was_right and not is_far_off(gating)
+    opposed, was_right = opposed and is_worse, seen.right_s > MEAN_S
+    is_lifted = opposed and was_right and not is_far_off(gating)
     return (
-        (opposed and is_worse) << (LIFTED if is_lifted else OPPOSED)
+        opposed << (LIFTED if is_lifted else OPPOSED)
         | (alike and (is_large or (ff > WORSE * oo and (is_reversed or not was_right)))) << REVERSED
         | (alike and ff + 2 * fo + oo > joint.limit**2) << RUNAWAY
         | (is_sound and echoes) << ECHOED
