@@ -13,14 +13,15 @@ from tests.logs.test_servo import gain, servo
 
 JOINTS = ["shoulder_pan", "elbow_flex", "gripper"]
 NAMES = [f"{joint}.pos" for joint in JOINTS]
+DEGREES = 180 / np.pi
 
 
-def write_dataset(version="v3.0", names=NAMES, fps=25, change=lambda frame: frame, **info):
+def write_dataset(version="v3.0", names=NAMES, fps=25, change=lambda frame: frame, units=DEGREES, **info):
     time, episodes = np.arange(300) / fps, []
     for number in range(4):
         commands = np.degrees(arm_motion(time + 50 * number, 3)[0])
         columns = {"action": commands, "observation.state": servo(commands, 1 / fps).round(1)}
-        frame = pl.DataFrame({key: values.astype(np.float32) for key, values in columns.items()})
+        frame = pl.DataFrame({key: np.float32(values * units / DEGREES) for key, values in columns.items()})
         frame = frame.with_columns(
             timestamp=time.astype(np.float32), frame_index=np.arange(300), episode_index=number
         )
@@ -65,6 +66,36 @@ def test_actions_go_to_joints_by_name_and_speeds_are_left_out(run):
     write_dataset(change=lambda frame: frame.with_columns(swapped), features=features)
     assert run(["fit", "set", "--save", "arm.model"])["holdout_nmse"] < 0.01
     assert [joint.name for joint in Model.load("arm.model").spec.arm.joints] == ["a", "b"]
+
+
+def test_short_episodes_keep_their_rate_even_if_the_motion_goes_on_between_them(run):
+    def split(frame):
+        number, place = pl.col("episode_index"), pl.col("frame_index")
+        return frame.with_columns(episode_index=5 * number + place // 60, frame_index=place % 60)
+
+    write_dataset(change=split)
+    run(["fit", "set", "--save", "arm.model"])
+    assert Model.load("arm.model").spec.arm.rate_hz == 25
+    assert gain(1 / 25, DEGREES) > 10
+
+
+def test_a_gripper_in_percent_goes_with_an_arm_in_radians(run):
+    write_dataset(units=np.array([1, 1, 50]))
+    run(["fit", "set", "--save", "arm.model"])
+    assert Model.load("arm.model").spec.arm.units == ["rad", "rad", "percent"]
+
+
+def test_ticks_are_not_taken_for_degrees(run):
+    write_dataset(units=2048)
+    assert "ticks" in run(["fit", "set"])
+
+
+def test_radians_are_not_taken_for_normalized_values(run):
+    write_dataset(units=1)
+    joints = [{"name": n, "position": [-100, 100], "velocity": 240, "acceleration": 2400} for n in JOINTS]
+    arm = {"command": "position", "rate_hz": 25, "angle_unit": "normalized", "joints": joints}
+    Path("arm.json").write_text(json.dumps({"arm": arm}))
+    assert "as radians do" in run(["fit", "set", "--spec", "arm.json"])
 
 
 def test_normalized_values_stay_so(run, tmp_path):

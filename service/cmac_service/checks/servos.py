@@ -10,6 +10,7 @@ _GAINS = 0.3, 8.0  # The least and the most that a working servo's command trave
 _FARTHEST = 2.0  # Times the RMS motion: the largest usual error.
 _LEADS = -0.5  # The error's correlation with the speed, below which a position is ahead of its command.
 _LONGEST_SHIFT = 10  # Rows by which a converter may have moved the positions, to make commands of them.
+_FOURTH = 5.6  # The median size of the fourth differences of unit noise.
 _CLIPPED = np.r_[0.1:0.96:0.05, 0.99]  # The shares of the rows that a clip is tried on. Fewer do no harm.
 _CLEARER = 4.0  # A clip explains the speed so many times better. A soft servo's friction reaches three.
 _EXACT = 1e-3  # Of the speed's variance: a smaller error tells nothing.
@@ -37,12 +38,16 @@ def lag_s(speeds: Floats, errors: Floats) -> float:
     return float(np.vdot(errors - errors.mean(axis=0), speeds) / np.vdot(speeds, speeds))
 
 
-def read_back(commanded: Floats, measured: Floats) -> int | None:
-    """How many rows later a joint's position is exactly each command, as no real servo's is. Or None."""
-    close = 1e-6 * abs(measured).max()
+def read_back(commanded: Floats, measured: Floats, count: float) -> int | None:
+    """How many rows later a joint's position is each command, to well within its noise and its `count`.
+
+    No real servo's is, and that gives None.
+    """
+    noise = np.median(abs(np.diff(measured, 4))) / _FOURTH
+    close = max(1e-6 * abs(measured).max(), count / 4, noise / 4)
     for shift in range(min(_LONGEST_SHIFT + 1, len(measured))):
         later = measured[shift:]
-        moves, same = np.diff(later) != 0, abs(commanded[1 : len(later)] - later[1:]) <= close
+        moves, same = abs(np.diff(later)) > close, abs(commanded[1 : len(later)] - later[1:]) <= close
         if same[moves].sum() > max(0.9 * moves.sum(), _LONGEST_SHIFT):
             return shift
     return None

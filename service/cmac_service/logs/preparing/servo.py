@@ -17,7 +17,7 @@ from cmac_service.logs.repairing.continuity import unwrapped
 from cmac_service.logs.request import Request
 from cmac_service.logs.samples import MIN_ROWS, Samples
 from cmac_service.logs.source import Floats, Indices, Observer
-from cmac_service.logs.table import glance
+from cmac_service.logs.table import Table, glance, is_constant, resolution
 from cmac_service.logs.units import LENGTHS, SIZES
 from cmac_service.model import Model
 from cmac_service.spec.arm import Arm
@@ -26,6 +26,7 @@ _COMMANDS = {"target", "action", "command", "commanded", "cmd", "setpoint", "goa
 _TRACKS = 0.7  # A servo's RMS error stays below this share of its command's motion.
 # Gravity's sag is a wave of the angle, whose RMS is this times its slope. But a log tells of the sag only up
 _WAVE, _WIDER = 0.7, 3.0  # to so many times its own travel.
+_MOST_DEGREES = 750.0  # Over two turns.
 _SERVOJ_S = 0.015  # Half of the shortest `lookahead_time`, by which a UR trails its `servoj` commands.
 
 
@@ -70,13 +71,16 @@ def to_servo_samples(log: Log, request: Request, target: Target, observer: Obser
             "position commands need the measured positions as --inputs, and as many commanded as --outputs"
         )
     for command, position in () if request.force else zip(log.outputs, motion.positions, strict=True):
-        if (shift := servos.read_back(table.columns[command], table.columns[position])) is not None:
+        readings = table.columns[position]
+        if (shift := servos.read_back(table.columns[command], readings, resolution(readings))) is not None:
             row = {0: "in the same row", 1: "in the next row"}.get(shift, f"{shift} rows later")
             raise BadFile(
-                f"each {command!r} is exactly {position!r} {row}, so the log holds no real commands, only "
+                f"each {command!r} is just {position!r} {row}, so the log holds no real commands, only "
                 "the next state. Record what is sent to the servos; --force goes on regardless"
             )
     motion, units = check_motion(log, Motion(*motion[:2], []), request, target, observer, is_servo=True)
+    if not (target.spec or request.position_unit or log.units.get(motion.positions[0])):
+        _own_up_to_guess(table, motion.positions, units[0], observer)
     has_clock(log, replace(request, derive=None), True, observer)
     time, step = table.time, note_gaps(table, observer)
     assert time is not None
@@ -111,6 +115,18 @@ def to_servo_samples(log: Log, request: Request, target: Target, observer: Obser
     return samples
 
 
+def _own_up_to_guess(table: Table, positions: list[str], unit: str, observer: Observer) -> None:
+    """A position model's limits and priors depend on the unit, and no velocity bears it out."""
+    peaks = {name: abs(table.columns[name]).max() for name in positions}
+    if np.median(list(peaks.values())) > _MOST_DEGREES:
+        name = max(peaks, key=peaks.__getitem__)
+        raise BadFile(
+            f"{name!r} reaches {peaks[name]:.4g}, as an encoder's ticks do. Give --scale to turn the "
+            "positions and commands into angles, or else --position-unit"
+        )
+    observer.note(f"no unit is stated, so the positions are read as {unit}; --position-unit overrides")
+
+
 def _unlimited(units: list[str]) -> Arm:
     """All that smoothing needs to know of an arm that has no spec yet."""
     limits = {"position": (-1, 1), "velocity": 1, "acceleration": 1}
@@ -127,7 +143,9 @@ def _tracking_faults(samples: ServoSamples, observer: Observer) -> Iterator[str]
         if max(x[:, j].std(), (x[:, j] + errors[:, j]).std()) < servos.LEAST_MOTION:
             continue
         rows = np.flatnonzero(is_free if is_free.sum() >= MIN_ROWS else np.ones_like(is_free))
-        if clip := servos.clip_of(x[glance(rows), j::count], errors[glance(rows), j]):
+        if is_constant(x[:, j]):
+            yield f"{measured!r} never changes while {commanded!r} moves. Check that servo and its reading"
+        elif clip := servos.clip_of(x[glance(rows), j::count], errors[glance(rows), j]):
             yield (
                 f"{measured!r} runs at one top speed whenever {commanded!r} is more than about "
                 f"{clip / SIZES[samples.units[j]]:.2g} {samples.units[j]} away: the commands were clipped "

@@ -83,7 +83,7 @@ def check_motion(
         table, motion.positions + motion.velocities + log.outputs, motion.positions, observer
     )
     check_length(table)
-    stamps.even_out(table, motion.positions, observer)
+    stamps.even_out(table, motion.positions, log.in_seconds, observer)
     wanted = spec.arm.units if spec and spec.arm else None
     motion, logged, units = kinematics.check_kinematics(log, motion, wanted, request, observer)
     if is_servo:
@@ -93,7 +93,7 @@ def check_motion(
     if spec and not request.force:
         limits.check_limits(log, motion, efforts, spec, target.guessed, target.is_learned, observer)
     if log.in_seconds:
-        continuity.cut_at_jumps(table, motion.positions, observer)
+        continuity.cut_at_jumps(table, motion.positions, log.outputs if is_servo else [], observer)
     return motion, units
 
 

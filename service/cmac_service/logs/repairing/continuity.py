@@ -1,6 +1,7 @@
 """An arm cannot jump or stop dead. What seems to is a glitch, or a sample that was held."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -129,16 +130,20 @@ def drop_glitches(table: Table, names: list[str], positions: list[str], observer
         table.keep(~wild)
 
 
-def cut_at_jumps(table: Table, positions: list[str], observer: Observer) -> None:
-    """Where a position jumps and stays, rows are missing or another run begins: put a gap in the time."""
+def cut_at_jumps(table: Table, positions: list[str], commands: list[str], observer: Observer) -> None:
+    """Where a position jumps and stays, rows are missing or another run begins: put a gap in the time.
+
+    A quick servo may well jump towards one of its `commands`, as a gripper does.
+    """
     assert table.time is not None
     jumps = np.zeros(len(table), np.bool_)
-    for name in positions:
+    for name, command in zip_longest(positions, commands):
         values = unwrapped(table.columns[name])
         kinks, _ = _kinks(table, values, is_position=True)
         if kinks.any():  # A jump bends the signal one way and back. A hard stop bends it one way only.
             bends = np.pad(np.diff(values, 2), 1) * kinks
-            jumps[1:] |= (bends[1:] * bends[:-1] < 0) & _steps(values)[1]
+            steps, asked = np.diff(values), (table.columns[command] - values)[:-1] if command else 0.0
+            jumps[1:] |= (bends[1:] * bends[:-1] < 0) & _steps(values)[1] & (2 * asked * steps < steps**2)
     if jumps.any():
         observer.note(f"{table.where(jumps)}: the positions jump, so nothing is filtered across there")
         table.time = table.time + np.cumsum(jumps) * 2 * GAP * usual_step(table.time)

@@ -98,9 +98,11 @@ def _check_angles(log: Log, positions: list[str], arm: Arm, observer: Observer) 
             if low <= moved.min() and moved.max() <= high and abs(np.diff(moved)).max() < turn / 2:
                 observer.note(f"{name!r} is logged within another turn, and is moved into the joint's range")
                 columns[name] = moved
-    unstated = [name for name, (_, unit) in turning.items() if unit == "deg" and not log.units.get(name)]
-    if unstated and max(abs(columns[name]).max() for name in unstated) <= 2 * np.pi:
-        raise BadFile(
-            f"the model takes degrees, but {listing(unstated, 2)} stay within ±2π, as radians do; give "
-            "--position-unit"
-        )
+    for unit, words in ("deg", "degrees"), ("normalized", "−100 to 100"):
+        pairs = zip(positions, arm.units, strict=True)
+        unstated = [name for name, own in pairs if own == unit and not log.units.get(name)]
+        if unstated and max(abs(columns[name]).max() for name in unstated) <= 2 * np.pi:
+            raise BadFile(
+                f"the model takes {words}, but {listing(unstated, 2)} stay within ±2π, as radians do; give "
+                "--position-unit"
+            )

@@ -27,7 +27,8 @@ def possible_readings(
 ) -> list[list[Reading]]:
     """For each joint, the likeliest first. `wanted` are the spec's units, `option` is --position-unit."""
     columns = [log.table.columns[name] for name in motion.positions]
-    large = sum(abs(q).max() > _MOST_RADIANS and abs(q[-1] - q[0]) <= 0.9 * np.ptp(q) for q in columns)
+    peaks = np.array([abs(q).max() * (abs(q[-1] - q[0]) <= 0.9 * np.ptp(q)) for q in columns])
+    is_degrees = 2 * (peaks > _MOST_RADIANS).sum() >= len(columns)
     readings = []
     for joint, name in enumerate(motion.positions):
         stated, speed = (
@@ -37,8 +38,11 @@ def possible_readings(
             usual = wanted[joint]
         elif stated in LENGTHS:
             usual = stated
-        else:
-            usual = "deg" if 2 * large >= len(columns) else "rad"
+        elif is_degrees:
+            usual = "deg"
+        else:  # LeRobot's grippers are in percent, whatever the arm is in.
+            is_percent = not stated and "gripper" in name and _MOST_RADIANS < peaks[joint] <= 100
+            usual = "percent" if is_percent else "rad"
         if option and (option in LENGTHS) == (usual in LENGTHS):
             stated = option
         if usual in FULL_SCALES or (stated in FULL_SCALES and wanted):

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cmac_service.logs.preparing.clock import GAP, mean_step
+from cmac_service.logs.preparing.clock import GAP, mean_step, usual_step
 from cmac_service.logs.repairing.continuity import unwrapped
 from cmac_service.logs.source import Floats, Observer
 from cmac_service.logs.table import Table, extent
@@ -13,12 +13,14 @@ _JITTER = 0.02  # Of a step: less harms no derivative.
 _LOST = 1.5  # Steps. A delay that no later row makes up for is this large only where rows are missing.
 _BUNCHES = 20  # The even clock follows the stamps' mean over so many bunches.
 _SMOOTHER = 0.8  # The even clock must make the motion at least this much smoother.
+_LONGEST_BUNCH_S = 1.5  # No link holds rows back for so long.
+_RUN = 8  # Rows to either side of a long step that show whether the motion goes on through it.
 
 
-def even_out(table: Table, positions: list[str], observer: Observer) -> None:
+def even_out(table: Table, positions: list[str], in_seconds: bool, observer: Observer) -> None:
     """Replace bunched, jittered or coarse stamps with even ones, if the positions are then smoother."""
-    time = table.time
-    if time is None or (step := mean_step(time)) <= 0:
+    time, columns = table.time, [unwrapped(table.columns[name]) for name in positions]
+    if time is None or (step := mean_step(_without_pauses(time, columns, in_seconds))) <= 0:
         return
     steps = np.diff(time)
     if ((abs(steps - np.median(steps)) < _JITTER * step) | (steps > GAP * step)).all() and (
@@ -26,7 +28,6 @@ def even_out(table: Table, positions: list[str], observer: Observer) -> None:
     ):
         return
     even = _evened(time, step)
-    columns = [unwrapped(table.columns[name]) for name in positions]
     if np.median(steps) < step / 2 or _roughness(even, columns) < _SMOOTHER * _roughness(time, columns):
         observer.note(
             f"the stamps are bunched or jittered, by up to {abs(even - time).max() / step:.2g} steps, while "
@@ -34,6 +35,19 @@ def even_out(table: Table, positions: list[str], observer: Observer) -> None:
             "another clock"
         )
         table.time = even
+
+
+def _without_pauses(time: Floats, columns: list[Floats], in_seconds: bool) -> Floats:
+    """A long step ends a bunch if the motion goes on through it. Otherwise it ends an episode."""
+    steps, usual = np.diff(time, prepend=time[0]), usual_step(time)
+    is_long = steps > GAP * usual
+    if not (usual and 0 < is_long.sum() < len(time) / (2 * _RUN)):
+        return time
+    rows = np.flatnonzero(is_long[_RUN:-_RUN]) + _RUN
+    before, at, after = (np.array([q[rows + shift] for q in columns]) for shift in (-_RUN, 0, _RUN))
+    if abs(before - 2 * at + after).sum() < abs(after - before).sum() / 2:
+        is_long &= in_seconds & (steps > _LONGEST_BUNCH_S)
+    return np.cumsum(np.where(is_long, usual, steps))
 
 
 def _evened(time: Floats, step: float) -> Floats:
