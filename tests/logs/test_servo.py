@@ -149,3 +149,52 @@ def test_a_soft_servo_that_sticks_is_learned_from_a_short_log(run, stiffness):
     command = ["fit", "log.csv", "--command", "position", "--inputs", "position", "--outputs", "goal"]
     assert run([*command, "--save", "arm.model"], swing(0))["failures"] == []
     assert run(["evaluate", "arm.model", "log.csv"], swing(500))["nmse"] < 0.03
+
+
+def test_a_soft_servos_friction_that_grows_with_its_load_is_learned(run):
+    def geared(first):
+        time = first + np.arange(3000) / 100
+        q, v, _ = np.hstack(arm_motion(time, 1)).T
+        friction = 0.2 * np.abs(np.sin(q)) * np.tanh(v / 0.02)
+        return {"t": time, "position": q, "goal": q + 0.7 * np.sin(q) + 0.06 * v + friction}
+
+    command = ["fit", "log.csv", "--command", "position", "--inputs", "position", "--outputs", "goal"]
+    run([*command, "--save", "arm.model"], geared(0))
+    assert run(["evaluate", "arm.model", "log.csv"], geared(500))["nmse"] < 0.005
+
+
+@pytest.mark.parametrize("jitter", [0, 0.002])
+@pytest.mark.parametrize("rests", [True, False])
+def test_pauses_between_short_runs_are_not_spread_over_the_rows(run, rests, jitter):
+    time, logs = np.arange(150) / 30, []
+    for number in range(20):
+        commands = arm_motion(time + 50 * number, 1)[0] * np.sin(np.pi * time[:, None] / 5) ** (4 * rests)
+        late = np.random.default_rng(number).uniform(0, jitter, len(time))
+        logs.append(np.column_stack([15 * number + time + late, servo(commands, 1 / 30), commands]))
+    log = dict(zip(("t", "position", "goal"), np.vstack(logs).T, strict=True))
+    command = ["fit", "log.csv", "--command", "position", "--inputs", "position", "--outputs", "goal"]
+    run([*command, "--save", "arm.model"], log)
+    assert Model.load("arm.model").spec.arm.rate_hz == pytest.approx(30, rel=0.01)
+
+
+@pytest.mark.parametrize("step", [2 * np.pi / 4096, 0])
+def test_later_positions_that_were_rounded_are_still_refused(run, step):
+    log = rtde()
+    for n in range(3):
+        read = log[f"actual_q_{n}"] + np.random.default_rng(n).normal(0, 3e-4, 3000)
+        log[f"actual_q_{n}"] = read = np.round(read / step) * step if step else read
+        log[f"target_q_{n}"] = np.append(read[8:], read[-8:]).round(4)
+    assert "8 rows later" in run(["fit", "log.csv", "--command", "position"], log)
+
+
+def test_a_dead_reading_is_named(run):
+    log = rtde() | {"actual_q_1": np.full(3000, 0.3)}
+    assert "'actual_q_1' never changes" in run(["fit", "log.csv", "--command", "position"], log)
+
+
+def test_a_gripper_that_snaps_shut_keeps_its_strokes(run):
+    log = rtde(step=1 / 30)
+    log["target_q_2"] = 0.6 * (np.arange(3000) % 400 > 200)
+    log["actual_q_2"] = servo(log["target_q_2"][:, None], 1 / 10)[:, 0]
+    assert run(["fit", "log.csv", "--command", "position", "--save", "arm.model"], log)["failures"] == []
+    assert Model.load("arm.model").spec.arm.joints[2].velocity > 3

@@ -28,13 +28,14 @@ MISALIGNMENT = 0.007  # rad, between the command's zero and the reading's.
 FRICTION = 0.005  # rad
 CURVATURE = 0.01  # rad at a brisk speed: a servo near its limit lags more.
 COMPLIANCE = 0.1  # rad at the joint's torque limit.
+GEAR = 0.3  # The share of a soft servo's load that its gear's friction takes.
 FILE_ERROR = 0.03  # The share of the sag that the file's masses leave unexplained.
 SAG = 0.02  # rad, for a product of waves. It shrinks by a factor
 WAVE, GAP = 0.7, 0.4  # for each wave, and each joint skipped between two,
 OUTER = 0.3  # for each joint by which it begins beyond the second,
 UPRIGHT = 0.25  # and if it has a long arm's first joint, whose axis is mostly vertical.
 POSITION_CELLS, SPEED_CELLS = 1e-4, 2e-3  # rad
-SAG_PRODUCTS, INERTIA_PRODUCTS, LED_PRODUCTS = 64, 30, 8  # Of waves, for each joint.
+SAG_PRODUCTS, INERTIA_PRODUCTS, LED_PRODUCTS, GEAR_PRODUCTS = 64, 30, 8, 4  # Of waves, for each joint.
 
 
 def position_preset(sizes: Sizes, softness: float = 1.0) -> list[JointPreset]:
@@ -51,13 +52,19 @@ def _joint(sizes: Sizes, joint: int, softness: float) -> JointPreset:
     own[s.SPEED, s.SPEED, DIRECTION] = CURVATURE / sizes.speeds[joint] ** 2
     own[s.SPEED, s.SPEED, s.SPEED] = CURVATURE / sizes.speeds[joint] ** 3
     compliance = softness * COMPLIANCE / sizes.torques[joint]
+    extra = 1 - 1 / softness  # The share of the sag that is beyond the usual.
     if sizes.body:
         own |= {(kind,): compliance for kind in (s.FILE_GRAVITY, s.FILE_MOTION, s.LOAD)}
-        own[s.FILE_GRAVITY, DIRECTION] = FILE_ERROR * compliance  # A gear's friction grows with its load.
+        own[s.FILE_GRAVITY, DIRECTION] = max(FILE_ERROR, GEAR * extra) * compliance
     entries = [([signal(joint, kind) for kind in kinds], prior) for kinds, prior in own.items()]
     share = FILE_ERROR if sizes.body else 1.0
     poses = [(factors, softness * sag) for factors, sag in _sag_products(joint, len(sizes.torques))]
     entries += [(factors, share * sag) for factors, sag in poses]
+    if extra > 0:  # A gear's friction grows with the size of its load, which may change its sign mid-range.
+        direction, sine = signal(joint, DIRECTION), signal(joint, s.SIN)
+        loads = [(factors, GEAR * sag) for factors, sag in poses[:GEAR_PRODUCTS]]
+        loads.append(([sine, sine], softness * SAG))
+        entries += [([*factors, direction], extra * share * sag) for factors, sag in loads]
     # The command must hold the sag of the pose that the arm is in by the time it acts.
     entries += [
         ([*factors, signal(other, s.SPEED)], LAG_S / 3 * sag)
