@@ -112,6 +112,39 @@ def test_a_plan_ends_at_rest_on_its_last_row_and_a_target_or_a_restart_ends_it()
         assert_allclose([smoother.step() for _ in range(10)], [[0.19, 0, 0]] * 10)
 
 
+@pytest.mark.parametrize("rate_hz", [30, 100])
+def test_live_targets_take_over_from_a_plan_at_its_speed(rate_hz):
+    ramp, smoother = np.arange(120)[:, None] / 100, Smoother(arm(rate_hz), [0.0])
+    smoother.plan(ramp)
+    for _ in range(2 * rate_hz):
+        smoother.step()
+    speeds = [smoother.step(ramp[60 + tick * 30 // rate_hz])[1] for tick in range(rate_hz // 2)]
+    assert_allclose(speeds, 0.3, rtol=0.35)
+
+
+@pytest.mark.parametrize("unit", ["rad", "deg"])
+@pytest.mark.parametrize("is_swapped", [True, False])
+def test_the_starting_pose_in_the_other_unit_is_refused_as_a_target(unit, is_swapped):
+    size, spec = 57.3 if unit == "deg" else 1, arm()
+    joint = {"position": [-6.3 * size, 6.3 * size], "velocity": size, "acceleration": size}
+    spec["arm"] |= {"angle_unit": unit, "joints": [joint | {"name": name} for name in "abc"]}
+    pose = size * np.array([5.0, -4.0, 1.0]) / (1 if unit == "rad" else 10)
+    start, target = (pose, np.radians(pose) * 1.05)[:: -1 if is_swapped else 1]
+    smoother = Smoother(spec, start)
+    for call, targets in (smoother.step, target), (smoother.plan, [target] * 5):
+        with pytest.raises(BadInput, match="degrees"):
+            call(targets)
+    assert_array_equal(smoother.step()[:3], start)
+    smoother.step(np.flip(target))
+
+
+def test_a_start_in_degrees_is_refused_if_the_limits_were_left_in_radians():
+    spec = arm()
+    spec["arm"]["angle_unit"] = "deg"
+    with pytest.raises(BadInput, match="far outside"):
+        Smoother(spec, [20.0])
+
+
 @pytest.mark.parametrize("rate_hz", [30, 500])
 @pytest.mark.parametrize("target", [0.7, 1.9, -4])
 def test_a_far_target_is_approached_within_the_limits_and_not_led(rate_hz, target):

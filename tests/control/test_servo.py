@@ -199,6 +199,15 @@ def test_a_wrong_sign_order_or_unit_trips(read, frozen):
     assert not offsets[-1].any()
 
 
+@pytest.mark.parametrize("size", [0.4, 1])
+@pytest.mark.parametrize("scale", [np.pi / 180, 0.01])
+def test_a_reading_in_a_larger_unit_never_moves_the_arm_and_trips(scale, size):
+    model = Model(spec(57.3, {"angle_unit": "deg"}))
+    _, offsets = drive(model, 57.3 * size * path(40, motion=wandering), read=lambda q: scale * q)
+    assert not offsets.any()
+    assert "the command's unit" in model.reason
+
+
 def test_a_model_of_a_slower_servo_trips():
     model = Model(spec())
     drive(model, path(12), late=8)
@@ -236,6 +245,20 @@ def test_a_log_teaches_what_the_loop_would():
     rows = servo_rows(model.spec.arm, commanded, measured, 1 / RATE)
     assert rms((model.predict(rows.x, dt=1 / RATE) - rows.y)[rows.moving]) < rms(rows.y) / 100
     assert rms(drive(model, path(4, seed=1))[0]) < 0.001
+
+
+def test_a_log_teaches_the_same_in_any_order_and_not_a_push():
+    """The sag differs a little between the two stretches, so their mean is the best that a model can say."""
+    noise = 1e-3 * np.random.default_rng(0).standard_normal((30 * RATE, 2))
+    commanded = path(30, motion=wandering)[:, :2]
+    stretches = [(commanded, commanded + noise - sag) for sag in (0.02, 0.0204)]
+    stretches[0][1][15 * RATE : 17 * RATE] -= 0.05
+    rows = servo_rows(Model(spec()).spec.arm, *stretches[1], 1 / RATE)
+    for order in (1, -1):
+        learn_commands((model := Model(spec())).network, stretches[::order], 1 / RATE)
+        learned = model.predict(rows.x, dt=1 / RATE)[rows.moving]
+        assert learned.mean() == pytest.approx(0.0202, abs=6e-5)
+        assert learned.max() < 0.022
 
 
 def test_what_belongs_to_torque_commands_is_refused():

@@ -15,8 +15,9 @@ from cmac_client.units import radian_in, size_of
 Array = NDArray[np.float64]
 
 # rad past a joint's range, from where on a position is in another unit. An arm may rest a little outside its
-# range, and a leader may have a much wider one.
+# range, though by less than its width, and a leader may have a much wider one.
 FAR_START, FAR_TARGET = 0.5, math.tau
+ALIKE = 0.2  # How far a first target may be off the start in the other of radians and degrees, as a share.
 
 
 class Joints:
@@ -43,20 +44,38 @@ class Joints:
         periodic = np.array([bool(joint.get("periodic")) for joint in joints])
         self.low, self.high = np.where(periodic, -np.inf, low), np.where(periodic, np.inf, high)
         self._turns = [(j, high[j] - low[j]) for j in np.flatnonzero(periodic)]
+        self._far = FAR_TARGET * self.radian
+        self._start: Array | None = None  # Until a target has followed it.
 
     def start(self, position: ArrayLike) -> Array:
         """A measured position, as it is."""
-        return np.array(self._checked(numbers(position, "position"), "position", 1, FAR_START))
+        far = np.minimum(FAR_START * self.radian, self.high - self.low)
+        self._start = np.array(self._checked(numbers(position, "position"), "position", 1, far))
+        return np.array(self._start)
 
     def targets(self, given: ArrayLike, what: str, last: Array, ndim: int = 2) -> Array:
         """Rows of targets within the ranges. From `last` on, a periodic joint takes the shorter way round."""
-        rows: Array = np.atleast_2d(self._checked(numbers(given, what), what, ndim, FAR_TARGET))
+        rows: Array = np.atleast_2d(self._checked(numbers(given, what), what, ndim, self._far))
+        if self._start is not None:
+            self._check_first(rows[0], self._start)
         rows = np.minimum(np.maximum(rows, self.low), self.high)
         for joint, turn in self._turns:
             rows[:, joint] = np.unwrap(np.append(last[joint], rows[:, joint]), period=turn)[1:]
         return rows
 
-    def _checked(self, values: Array, what: str, ndim: int, far: float) -> Array:
+    def _check_first(self, target: Array, start: Array) -> None:
+        """Small angles pass for either unit, but not one pose in both. One joint is no proof of that."""
+        is_angle = np.isin(self.units, ("rad", "deg"))
+        small, large = sorted((target * is_angle, start * is_angle), key=lambda pose: abs(pose).sum())
+        is_far = np.count_nonzero(abs(large - small) > ALIKE**2 * self.radian) > 1
+        if is_far and np.linalg.norm(np.degrees(small) - large) < ALIKE * np.linalg.norm(large):
+            raise BadInput(
+                f"the first target {target.round(3)} is the start {start.round(3)} in another unit: one is "
+                f"in degrees, and one in radians. The spec is in {self.units[is_angle.argmax()]}"
+            )
+        self._start = None
+
+    def _checked(self, values: Array, what: str, ndim: int, far: Array) -> Array:
         if values.ndim != ndim or values.shape[-1] != len(self.names) or not values.size:
             form = "one number" if ndim == 1 else "rows of one number"
             raise WrongShape(
@@ -65,7 +84,7 @@ class Joints:
         if not (finite := np.isfinite(values)).all():
             j = finite.argmin() % len(self.names)
             raise NotFinite(f"{what} of {self.names[j]!r} is {values.flat[finite.argmin()]}")
-        if (is_far := np.maximum(self.low - values, values - self.high) > far * self.radian).any():
+        if (is_far := np.maximum(self.low - values, values - self.high) > far).any():
             j = is_far.argmax() % len(self.names)
             raise BadInput(
                 f"{what} of {self.names[j]!r} is {values.flat[is_far.argmax()]:g}, far outside its range of "

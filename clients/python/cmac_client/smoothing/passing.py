@@ -44,10 +44,7 @@ class Passage:
         self._pace.restart(position)
 
     def aim(self, target: Array) -> None:
-        if self._plan:
-            self._plan, self._gaps[:] = None, 0
-            self._foresight.restart(target)
-        self.target = target
+        self._plan, self._gaps[:], self.target = None, 0, target
 
     def follow(self, rows: Array) -> None:
         old, back = self._plan, np.arange(-(self._taps.shape[1] // 2), 0)
@@ -69,6 +66,7 @@ class Passage:
         if self._plan:
             state, self._tick = self._plan.state(self._tick * self._rows_a_tick), self._tick + 1
             self.target, self._speed = state[0], state[1]
+            self._foresight.advance(self.target)  # Live targets may take over at any tick.
             before: Array | float = 0.0
             for stage in self._gaps:
                 before = stage[:] = before + self._kept * (stage - before)

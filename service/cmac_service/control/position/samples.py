@@ -20,6 +20,7 @@ from cmac_service.control.position.weighing import (
     FIRST_NOISE,
     Sampling,
     Servo,
+    follows,
     weigh_sample,
 )
 from cmac_service.control.position.window import (
@@ -97,6 +98,7 @@ class ServoSampler:
         self._waited, self._is_first, self.window.ticks[0] = 0, True, 0
         for field in "side", "settling_s", "touched_s", "lasts", "gives", "contact_s", "outside", "contact":
             self.servos[field] = 0
+        self.servos["asked_square"] = self.servos["speed_square"] = self.servos["along"] = 0
         release(self.gating, False)
 
     def add(self, desired: Vector, offset: Vector, measured: Vector, payload: float, gap: int) -> float:
@@ -179,7 +181,10 @@ def _write_rows(arrays: Sampling, payload: float, dt: float, is_first: bool) -> 
 @inner
 def _watch_motion(servo: Servo, window: Window, j: int, speed: float, dt: float) -> None:
     asked, slowest = filtered(window, j, DESIRED, SPEED), SLOWEST * servo.radian
-    servo.moving = is_moving(speed, asked, slowest)
+    servo.asked_square += asked**2 * dt
+    servo.speed_square += speed**2 * dt
+    servo.along += speed * asked * dt
+    servo.moving = is_moving(speed, asked, slowest) and follows(servo)
     if servo.moving:
         servo.settling_s = SETTLE_S
     else:

@@ -5,10 +5,11 @@ measured while it is on. That is untrue of a joint that a surface or a hand carr
 of its path, so only an error that shows on both sides counts against the offset.
 """
 
+import math
 from typing import Annotated, TypeAlias
 
 from cmac_service.control.law import Fault
-from cmac_service.control.position.weighing import Servos, accrued
+from cmac_service.control.position.weighing import Servos, accrued, follows
 from cmac_service.control.position.window import COMMAND, DESIRED, MEASURED, Window, newest
 from cmac_service.control.records import Table, smoothed, table_of
 from cmac_service.kernels.jit import inner, kernel
@@ -18,10 +19,11 @@ ASTRAY_S = 3.0  # Of motion far from the command. A shove is over sooner.
 WORSE, LEAST_WORSE = 2.0, 0.01
 WORSE_S = 0.5  # for so many seconds of motion.
 MEANS_S = 2.0  # Of motion: the memory of the means, which must hold a way there and back.
+SHOWN = 0.3  # rad²/s: the integral of the desired speed's square that shows the scale of a reading.
 # One joint that stands may be blocked. A reading is stale if not one bit of it changes for so many seconds,
 STALE_S, STALE_JOINTS, STALE_WAY = 1.0, 2, 0.05  # while so many joints are asked to move by so many rad.
 
-NO_FAULT, STRAYS, HARMS, STALE = range(4)
+NO_FAULT, STRAYS, HARMS, STALE, SHRUNK = range(5)
 FAULTS = {
     STRAYS: Fault(
         "{joint} moves, but far from where it is told to be. Check that `position` has the command's sign, "
@@ -34,6 +36,10 @@ FAULTS = {
     STALE: Fault(
         "{joint} is asked to move, and no joint's reading changes at all. Check that `position` is read anew "
         "at every tick, and that the servos are on"
+    ),
+    SHRUNK: Fault(
+        "the reading of {joint} goes along with its path, but less than a twentieth as far. Check that "
+        "`position` has the command's unit, and that nothing holds the joint"
     ),
 }
 
@@ -89,6 +95,9 @@ def supervise(watches: Watches, servos: Servos, window: Window, dt: float) -> bo
         watch.fault = (
             STRAYS if watch.astray_s >= ASTRAY_S else HARMS if watch.worse_s >= WORSE_S else NO_FAULT
         )
+        is_alike = servo.along > math.sqrt(servo.asked_square * servo.speed_square / 2)
+        if is_alike and not follows(servo) and servo.asked_square > SHOWN * servo.radian**2:
+            watch.fault = SHRUNK
         if is_stale and watch.is_left:
             watch.fault = STALE
         found |= watch.fault != NO_FAULT

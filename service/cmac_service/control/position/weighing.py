@@ -44,6 +44,9 @@ WANDER = 100.0  # The share of its prior that drifts into a weight each second, 
 DWELL_S = 4.0  # The gate's. A servo's sag and lag take seconds to tell apart.
 SIDE_S = 1.5  # Of motion: the memory of the side on which the errors fall.
 LEAST_SIDES = 0.3  # A servo's own integral leaves one-sided errors too, and ours should keep some reach.
+LEAST_GAIN = (
+    0.05  # A working servo travels over twice this share of its commands. Radians for degrees: 0.017.
+)
 WARY_S = 8.0  # After a contact, until the dwell is that long again.
 
 
@@ -66,6 +69,10 @@ class Servo:
     contact_s: float  # Of motion, lately.
     outside: float  # How far the world has moved the joint: −e.
     contact: bool
+    # Integrals over this run: of the squares of the desired and the measured speed, and of their product.
+    asked_square: float
+    speed_square: float
+    along: float
     driven: bool  # It and the desired position both move,
     moving: bool  # and the same way.
     stuck: bool  # The desired position moves, and the joint does not go along.
@@ -92,6 +99,12 @@ class Sampling(NamedTuple):
 def accrued(seconds: float, holds: bool, dt: float) -> float:
     """How long something has held lately. It drains at half the speed, so that brief lapses count little."""
     return max(seconds + (dt if holds else -dt / 2), 0.0)
+
+
+@inlined
+def follows(servo: Servo) -> bool:
+    """Whether the joint has moved with its path in this run. A reading in a larger unit has not."""
+    return servo.speed_square > LEAST_GAIN**2 * servo.asked_square
 
 
 @inlined
