@@ -155,7 +155,7 @@ def test_a_sum_of_terms_has_no_payload_whose_changes_could_void_its_past(joint):
     arm = load_spec(joint.arm.spec(250)).model_dump(mode="json")
     model = Model({key: arm[key] for key in ("inputs", "outputs", "control")})
     joint.plant().run(np.tile(joint.task, (3, 1)), stepper(model))
-    assert model.engine.controller._law._watch.evidence["right_s"].min() > 1
+    assert model.engine.controller._law._watch.carried_s.min() > 1
 
 
 def test_a_sound_model_whose_output_is_tripled_from_the_start_loses_its_gravity():

@@ -15,6 +15,7 @@ from cmac_service.control.intake import find_places, look_ahead
 from cmac_service.control.law import DESIRED, Exchange, Fault
 from cmac_service.control.records import new_table
 from cmac_service.control.torque.bias import Fit
+from cmac_service.control.torque.faults import FAULTS, POSITION, VELOCITY
 from cmac_service.control.torque.margins import Margins
 from cmac_service.control.torque.observer import TUNINGS, design
 from cmac_service.control.torque.restraint import Restraint
@@ -22,7 +23,7 @@ from cmac_service.control.torque.sampler import LONGEST_DELAY_S, POINTS, new_sam
 from cmac_service.control.torque.settings import read_joints
 from cmac_service.control.torque.signals import Rates
 from cmac_service.control.torque.standin import Standin
-from cmac_service.control.torque.supervisor import FAULTS, POSITION, VELOCITY, new_watch
+from cmac_service.control.torque.supervisor import clear, new_watch
 from cmac_service.control.torque.tick import Loop, Parts, advance
 from cmac_service.control.torque.weighing import PATIENT_S, PROBES, STILL, Grip, Scales, Weighing, weigh
 from cmac_service.kernels.jit import Matrix
@@ -98,9 +99,7 @@ class TorqueLaw:
         joint, row = divmod(int(self._watch.proofs.argmax()), len(FAULTS))
         fault, name = FAULTS[row], repr(self._spec.outputs[joint].name)
         self._blames_sensor = row in (VELOCITY, POSITION)  # The torque for the desired motion is then sound.
-        right_s = self._watch.evidence["right_s"].copy()
-        self._watch.evidence[:] = self._watch.proofs[:] = 0
-        self._watch.evidence["right_s"] = right_s
+        clear(self._watch)
         return Fault(fault.message.format(joint=name), fault.holds and self._spec.arm is not None)
 
     def restart(self) -> None:
@@ -127,7 +126,8 @@ class TorqueLaw:
         self.rearm()
 
     def rearm(self) -> None:
-        self._watch.evidence[:] = self._watch.proofs[:] = 0
+        clear(self._watch)
+        self._watch.carried_s[:] = 0
         # Undoing has left a model that was still far off sure of what it does not know.
         self._is_changed, self._is_undone = self._is_changed or self._is_undone, False
 
@@ -176,7 +176,7 @@ class TorqueLaw:
         )
         told = self._network.edits, self._payload.tolist()
         if told != self._told:  # Other weights, or another payload, have yet to show that they carry the arm.
-            self._told, self._watch.evidence["right_s"] = told, 0
+            self._told, self._watch.carried_s[:] = told, 0
         self._read()
         weigh(
             *self._weighed,

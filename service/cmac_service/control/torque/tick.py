@@ -11,20 +11,15 @@ from cmac_service.control.limiter import approach, fading
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.control.torque import sampler
 from cmac_service.control.torque.bias import MISFIT, Fits, estimate_bias, is_negated, note_rates, solve
+from cmac_service.control.torque.doubling import likeness, note_change, note_size
+from cmac_service.control.torque.evidence import gather, whole_arm
+from cmac_service.control.torque.faults import HARMS
 from cmac_service.control.torque.observer import Observers, observe
 from cmac_service.control.torque.restraint import Restraints, restrain
 from cmac_service.control.torque.settings import Joints
 from cmac_service.control.torque.signals import WILD, RatesTable, follow
 from cmac_service.control.torque.standin import Standins, stand_in
-from cmac_service.control.torque.supervisor import (
-    HARMS,
-    Watch,
-    compare,
-    gather,
-    is_proven,
-    suspicions,
-    whole_arm,
-)
+from cmac_service.control.torque.supervisor import Watch, is_proven, note_carried, suspicions
 from cmac_service.control.torque.weighing import AT_REST, Scales, write_questions
 from cmac_service.control.tracking import note_error
 from cmac_service.kernels.jit import Matrix, Vector, inlined, inner, kernel
@@ -211,23 +206,27 @@ def _observe(parts: Parts, exchange: Exchange, relearned: Vector, gap: int, lead
 
 @inner
 def _supervise(parts: Parts, watch: Watch, exchange: Exchange, request: int, dt: float) -> bool:
-    joints, is_tripped = parts.joints, False
+    joints, is_tripped, has_position = parts.joints, False, request & law.HAS_POSITION > 0
     for j in range(len(joints)):
+        joint, rates, seen, twice = joints[j], parts.rates[j], watch.evidence[j], watch.doublings[j]
         feedback, output = exchange.signals[law.FEEDBACK, j], _used(exchange.before, j)
         # As far as the output cancels the feedback's bias, neither counts.
         bias = min(max(parts.fits[j].bias, min(-output, 0.0)), max(-output, 0.0))
-        gain, _, misfit = solve(parts.fits[j], joints[j])  # The stated gains hold, unless others fit well.
+        most = WILD * joint.limit
+        feedback, output = within(feedback - bias, most), within(output + bias, most)
+        gather(seen, joint, rates, feedback, output, dt)
+        note_carried(watch, j, dt)
+        gain, _, misfit = solve(parts.fits[j], joint)
+        gain = gain if misfit < MISFIT else 1.0  # The stated gains hold, unless others fit well.
         lag = exchange.rows[DESIRED, parts.places[j].velocity] - exchange.signals[law.VELOCITY, j]
-        spring = joints[j].kp * exchange.signals[law.ERROR, j] + joints[j].kd * lag
-        gain = gain if misfit < MISFIT else 1.0
-        spring *= gain * (request & law.HAS_POSITION > 0)
-        gather(watch.evidence[j], joints[j], parts.rates[j], feedback - bias, output + bias, spring, dt)
-        hidden = parts.rates[j].feedback - gain * parts.rates[j].law
-        travel = 0.0 if request & law.HAS_POSITION else joints[j].kp * parts.rates[j].velocity
-        compare(watch.evidence[j], hidden, travel, output + bias, parts.scales.answers[AT_REST, j], dt)
-    arm = whole_arm(watch.evidence, joints)
+        spring = gain * has_position * (joint.kp * exchange.signals[law.ERROR, j] + joint.kd * lag)
+        note_size(twice, feedback, output, within(spring, most), dt)
+        hidden, travel = rates.feedback - gain * rates.law, 0.0 if has_position else joint.kp * rates.velocity
+        note_change(twice, seen, hidden, travel, output, parts.scales.answers[AT_REST, j], dt)
+    arm, like = whole_arm(watch.evidence, joints), likeness(watch.doublings, watch.evidence, joints)
     for j in range(len(joints)):
-        suspected = suspicions(watch, j, joints[j], arm, parts.gating, is_negated(parts.fits[j], joints[j]))
+        negated = is_negated(parts.fits[j], joints[j])
+        suspected = suspicions(watch, j, joints[j], arm, like, parts.gating, negated)
         is_tripped |= is_proven(watch, j, suspected & (HARMS if request & law.HOLD else ~0), dt)
     return is_tripped
 
