@@ -117,3 +117,36 @@ def test_rows_lost_among_late_stamps_shift_no_others(tmp_path):
     log = {"t": columns["t"] + late, "q0": columns["q0"], "tau0": columns["tau0"]}
     samples, _ = read(tmp_path / "log.csv", {name: values[kept] for name, values in log.items()})
     assert np.ptp(samples.table.time - columns["t"][kept]) < 0.01
+
+
+def test_pauses_within_one_motion_keep_the_rate(tmp_path):
+    columns = arm_columns(3000, 1)
+    log = {"t": columns["t"] + 5 * (np.arange(3000) // 200), "q0": columns["q0"], "tau0": columns["tau0"]}
+    assert read(tmp_path / "log.csv", log)[0].step == 0.02
+
+
+def test_runs_on_one_counter_do_not_cast_doubt_on_their_velocities(tmp_path):
+    runs = [arm_columns(400, 2, rate=200, first=7000 * n) for n in range(30)]
+    log = {name: np.concatenate([run[name] for run in runs]) for name in runs[0] if "qdd" not in name}
+    samples, _ = read(tmp_path / "log.csv", log | {"t": np.arange(12000) / 200})
+    true = np.concatenate([run["qdd0"] for run in runs])[np.isin(log["tau0"], samples.y[:, 0])]
+    assert len(true) > 11900
+    assert np.std(samples.x[:, 4] - true) < true.std() / 50
+
+
+@pytest.mark.parametrize("files", [1, 2])
+@pytest.mark.parametrize("fast_rows", [2000, 5000])
+def test_a_far_faster_run_is_learned_beside_a_slow_one(tmp_path, fast_rows, files):
+    runs = arm_columns(3000, 1), arm_columns(fast_rows, 1, rate=500, first=40_000)
+    runs = [{name: run[name] for name in ("t", "q0", "tau0")} for run in runs]
+    runs = runs if files == 2 else [{name: np.append(runs[0][name], runs[1][name]) for name in runs[0]}]
+    paths = [write_csv(tmp_path / f"{n}.csv", run) for n, run in enumerate(runs)]
+    samples = read_samples(Request(paths, ["q*"], ["tau*"]), None, Observer())
+    assert len(samples.x) >= 3000 + fast_rows / 10
+    assert abs(samples.x[:, 2]).max() < 1.2 * abs(arm_columns(5000, 1)["qdd0"]).max()
+
+
+def test_a_joint_that_logs_only_zeros_under_a_changing_load_is_refused(run, tmp_path):
+    write_urdf(tmp_path / "arm.urdf", 2)
+    log = {name: values * (name[-1] != "1") for name, values in arm_columns(1500, 2).items()}
+    assert "dead in 'tau1'" in run(["fit", "log.csv", "--robot", "arm.urdf"], log)

@@ -177,13 +177,13 @@ def test_pauses_between_short_runs_are_not_spread_over_the_rows(run, rests, jitt
     assert Model.load("arm.model").spec.arm.rate_hz == pytest.approx(30, rel=0.01)
 
 
-@pytest.mark.parametrize("step", [2 * np.pi / 4096, 0])
-def test_later_positions_that_were_rounded_are_still_refused(run, step):
+@pytest.mark.parametrize(("step", "digits"), [(2 * np.pi / 4096, 4), (2 * np.pi / 4096, 3), (0, 4)])
+def test_later_positions_that_were_rounded_are_still_refused(run, step, digits):
     log = rtde()
     for n in range(3):
         read = log[f"actual_q_{n}"] + np.random.default_rng(n).normal(0, 3e-4, 3000)
         log[f"actual_q_{n}"] = read = np.round(read / step) * step if step else read
-        log[f"target_q_{n}"] = np.append(read[8:], read[-8:]).round(4)
+        log[f"target_q_{n}"] = np.append(read[8:], read[-8:]).round(digits)
     assert "8 rows later" in run(["fit", "log.csv", "--command", "position"], log)
 
 

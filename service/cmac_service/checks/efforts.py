@@ -13,6 +13,7 @@ from cmac_service.checks.regression import Floats, fit_terms, least_squares, sol
 from cmac_service.checks.rigid import drags, rigid_torques, waves
 
 _HEAVY = 0.3  # Of the largest swing of gravity's torque. On lighter joints a tool outweighs the file.
+_LOADED = 0.1  # Of that swing. An effort that never changes under so much is dead, though its joint stands.
 # A file's masses are right within these factors: on the whole, and on one joint.
 _MASSES, _ONE_MASS = 3.3, 7.0
 _AS_GOOD = 2.0  # One reading of the efforts is as good as another within this factor of its squared error.
@@ -54,6 +55,7 @@ def compare_efforts(x: Floats, y: Floats, body: Body, moving: list[int]) -> Comp
             gains[j] = term.weight
         elif is_heavy and _ONE_MASS * effort.std() < min(motion[:, j].std(), swing[j]):
             dead.append(j)
+    dead += [j for j in range(y.shape[1]) if not np.ptp(y[:, j]) and swing[j] > _LOADED * swing.max() > 1e-6]
     if (misfit := _tool_misfit(v, y, gravity, motion, loads)) < _AS_GOOD:
         gains = {j: gain for j, gain in gains.items() if abs(gain) > 1 / _MASSES}
     elif not gains and misfit > _AS_GOOD**2:  # In too little motion, only gravity's level shows.

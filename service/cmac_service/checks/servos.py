@@ -38,13 +38,13 @@ def lag_s(speeds: Floats, errors: Floats) -> float:
     return float(np.vdot(errors - errors.mean(axis=0), speeds) / np.vdot(speeds, speeds))
 
 
-def read_back(commanded: Floats, measured: Floats, count: float) -> int | None:
-    """How many rows later a joint's position is each command, to well within its noise and its `count`.
+def read_back(commanded: Floats, measured: Floats, rounding: float, count: float) -> int | None:
+    """How many rows later a joint's position is each command, as no real servo's is. Or None.
 
-    No real servo's is, and that gives None.
+    They may differ by a fraction of the sensor's noise or `count`, or by a fine `rounding` of the commands.
     """
     noise = np.median(abs(np.diff(measured, 4))) / _FOURTH
-    close = max(1e-6 * abs(measured).max(), count / 4, noise / 4)
+    close = max(1e-6 * abs(measured).max(), noise / 4, min(max(0.51 * rounding, count / 4), 0.99 * count))
     for shift in range(min(_LONGEST_SHIFT + 1, len(measured))):
         later = measured[shift:]
         moves, same = abs(np.diff(later)) > close, abs(commanded[1 : len(later)] - later[1:]) <= close

@@ -126,6 +126,8 @@ def resample(since: Floats, values: Floats, step: float) -> tuple[Floats, Floats
     grid = np.linspace(0, since[-1], round(since[-1] / step) + 1)
     if len(grid) == len(since) and abs(grid - since).max() < 1e-6 * step:
         return grid, values
+    stride = max(1, int(len(since) / len(grid) / 2))  # A stretch may be far faster than the rest of its log.
+    since, values = since[::stride], values[::stride]
     apart = np.diff(since, prepend=-step) > step / 4  # A spline through close stamps swings wildly.
     return grid, CubicSpline(since[apart], values[apart])(grid)
 

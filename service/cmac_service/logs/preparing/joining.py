@@ -11,9 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from cmac_client.errors import BadFile
-from cmac_service.logs.preparing.clock import GAP, runs_in_order, sample_at, usual_step
-from cmac_service.logs.source import Observer, listing
+from cmac_service.logs.preparing.clock import GAP, mean_step, runs_in_order, sample_at, usual_step
+from cmac_service.logs.source import Floats, Observer, listing
 from cmac_service.logs.table import Table
+
+_FASTER = 2.5  # Rates within this factor are learned as they are.
 
 
 def join(tables: Sequence[Table], pace: str, observer: Observer) -> Table:
@@ -50,12 +52,33 @@ def _runs(files: list[Table], observer: Observer) -> list[Table]:
         elif not isinstance(orders[0], slice):
             observer.note(f"{file.label}: the rows were not in time order and are now sorted")
         runs += [file if isinstance(order, slice) else file.take(order) for order in orders]
+    runs = _at_one_rate(runs, observer)
     spans = sorted((run.time[0], run.time[-1], n) for n, run in enumerate(runs) if run.time is not None)
     if len(spans) == len(runs) and all(one[1] <= other[0] for one, other in pairwise(spans)):
         return [_chain([runs[number] for _, _, number in spans])]
     if len(files) > 1:
         observer.note(f"{listing([file.label for file in files])} follow one another in the order given")
     return runs
+
+
+def _at_one_rate(runs: list[Table], observer: Observer) -> list[Table]:
+    """Thin runs that are far faster than most of the log's time, whose rows would otherwise pass for gaps."""
+    steps = np.array([0.0 if run.time is None else _even_step(run.time) for run in runs])
+    if len(runs) == 1 or not steps.all():
+        return runs
+    usual = np.quantile(steps, 0.5, weights=steps * list(map(len, runs)), method="inverted_cdf")
+    strides = np.where(usual > _FASTER * steps, np.round(usual / steps), 1).astype(int).tolist()
+    for run, stride in zip(runs, strides, strict=True):
+        if stride > 1:
+            observer.note(f"{run.label}: one row in {stride} is kept, for the rate of the other runs")
+            run.keep(slice(None, None, stride))
+    return runs
+
+
+def _even_step(time: Floats) -> float:
+    """Zero if the stamps are bunched."""
+    step = usual_step(time)
+    return step if step and mean_step(time) < _FASTER * step else 0.0
 
 
 def _chain(runs: list[Table]) -> Table:

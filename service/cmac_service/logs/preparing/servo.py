@@ -71,8 +71,8 @@ def to_servo_samples(log: Log, request: Request, target: Target, observer: Obser
             "position commands need the measured positions as --inputs, and as many commanded as --outputs"
         )
     for command, position in () if request.force else zip(log.outputs, motion.positions, strict=True):
-        readings = table.columns[position]
-        if (shift := servos.read_back(table.columns[command], readings, resolution(readings))) is not None:
+        pair = table.columns[command], table.columns[position]
+        if (shift := servos.read_back(*pair, *map(resolution, pair))) is not None:
             row = {0: "in the same row", 1: "in the next row"}.get(shift, f"{shift} rows later")
             raise BadFile(
                 f"each {command!r} is just {position!r} {row}, so the log holds no real commands, only "

@@ -84,6 +84,9 @@ def check_motion(
     )
     check_length(table)
     stamps.even_out(table, motion.positions, log.in_seconds, observer)
+    commands, is_timed = log.outputs if is_servo else [], table.time is not None
+    if is_timed:  # A jump would spoil the comparison with the velocities.
+        continuity.cut_at_jumps(table, motion.positions, commands, observer)
     wanted = spec.arm.units if spec and spec.arm else None
     motion, logged, units = kinematics.check_kinematics(log, motion, wanted, request, observer)
     if is_servo:
@@ -92,8 +95,8 @@ def check_motion(
         log.units |= dict(zip(motion.positions, units, strict=True))
     if spec and not request.force:
         limits.check_limits(log, motion, efforts, spec, target.guessed, target.is_learned, observer)
-    if log.in_seconds:
-        continuity.cut_at_jumps(table, motion.positions, log.outputs if is_servo else [], observer)
+    if log.in_seconds and not is_timed:
+        continuity.cut_at_jumps(table, motion.positions, commands, observer)
     return motion, units
 
 

@@ -157,6 +157,8 @@ def _kinks(table: Table, values: Floats, is_position: bool) -> tuple[Mask, float
     least = max(_KINK * np.quantile(glance(bends), 0.9), share) or np.inf
     kinks = np.pad(bends > least, 1)
     if kinks.any() and table.time is not None and (step := usual_step(table.time)):
-        is_late = np.diff(table.time) > 1.5 * step  # Missing rows explain a jump.
-        kinks[1:-1] &= ~(is_late[1:] | is_late[:-1])
+        rows = np.maximum(np.round(np.diff(table.time) / step), 1)  # Those that are missing explain a bend.
+        kinks[1:-1] &= (abs(np.diff(np.diff(values) / rows)) > least) & (
+            np.maximum(rows[1:], rows[:-1]) <= GAP
+        )
     return kinks, least

@@ -24,7 +24,7 @@ _FEW = 0.05  # Of the rows.
 _EXPLAINED = 0.25  # The nMSE on the other rows.
 
 _FORCE = "; --force goes on regardless"
-_DEAD = "the effort is dead in {}: it stays put while the joint moves. Leave it out"
+_DEAD = "the effort is dead in {}: it stays put while the joint moves, or its load changes. Leave it out"
 _REVERSED = (
     "the sign of {} is wrong: an effort must push with its joint's acceleration, and against gravity and "
     "friction. Give --scale COLUMN=-1"

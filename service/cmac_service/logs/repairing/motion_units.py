@@ -41,7 +41,7 @@ def possible_readings(
         elif is_degrees:
             usual = "deg"
         else:  # LeRobot's grippers are in percent, whatever the arm is in.
-            is_percent = not stated and "gripper" in name and _MOST_RADIANS < peaks[joint] <= 100
+            is_percent = not stated and "gripper" in name.lower() and _MOST_RADIANS < peaks[joint] <= 100
             usual = "percent" if is_percent else "rad"
         if option and (option in LENGTHS) == (usual in LENGTHS):
             stated = option

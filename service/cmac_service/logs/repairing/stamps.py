@@ -13,7 +13,7 @@ _JITTER = 0.02  # Of a step: less harms no derivative.
 _LOST = 1.5  # Steps. A delay that no later row makes up for is this large only where rows are missing.
 _BUNCHES = 20  # The even clock follows the stamps' mean over so many bunches.
 _SMOOTHER = 0.8  # The even clock must make the motion at least this much smoother.
-_LONGEST_BUNCH_S = 1.5  # No link holds rows back for so long.
+_LONGEST_BUNCH_S, _LONGEST_BUNCH = 1.5, 64  # No link holds rows back so long, and few hold back so many.
 _RUN = 8  # Rows to either side of a long step that show whether the motion goes on through it.
 
 
@@ -46,7 +46,7 @@ def _without_pauses(time: Floats, columns: list[Floats], in_seconds: bool) -> Fl
     rows = np.flatnonzero(is_long[_RUN:-_RUN]) + _RUN
     before, at, after = (np.array([q[rows + shift] for q in columns]) for shift in (-_RUN, 0, _RUN))
     if abs(before - 2 * at + after).sum() < abs(after - before).sum() / 2:
-        is_long &= in_seconds & (steps > _LONGEST_BUNCH_S)
+        is_long &= (in_seconds or len(time) > _LONGEST_BUNCH * is_long.sum()) & (steps > _LONGEST_BUNCH_S)
     return np.cumsum(np.where(is_long, usual, steps))
 
 
