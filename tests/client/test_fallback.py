@@ -115,9 +115,9 @@ class Loop:
     def __init__(self, model):
         self.model, self.outputs = model, []
 
-    def until(self, *states, desired=(0.5, 0.0, 0.0)):
+    def until(self, *states, desired=(0.5, 0.0, 0.0), **extras):
         def tick():
-            self.outputs.append(self.model.step(desired, [0.0], [0.0])[0])
+            self.outputs.append(self.model.step(desired, [0.0], [0.0], **extras)[0])
 
         for _ in range(100):
             tick()
@@ -182,16 +182,17 @@ def test_a_copy_that_takes_no_payload_still_carries_the_arm(realtime):
         assert loop.until("gravity") == gravity
 
 
-def test_a_loop_whose_steps_are_all_refused_keeps_gravity_until_shadow_mode(realtime, client, create):
+@pytest.mark.parametrize("bad", [{"desired": [0.5, math.nan, 0]}, {"applied": [1.0, 2.0]}])
+def test_a_loop_whose_steps_are_all_refused_keeps_gravity_until_shadow_mode(realtime, client, create, bad):
     name, at = create(arm_spec(1)), [0.5, 0.0, 0.0]
     client.update(name, [at] * 100, [6.0] * 100)
     client.freeze(name)
     with realtime(client.url, name, fade_s=0.02) as model:
         loop = Loop(model)
         eventually(lambda: model.step(at, [0.0], [0.0])[0] > 5 and model.status().state in ANSWERED)
-        assert loop.until("gravity", desired=[0.5, math.nan, 0]) == pytest.approx(client.predict(name, at)[0])
+        assert loop.until("gravity", **bad) == pytest.approx(client.predict(name, at)[0])
         client.shadow(name)
-        eventually(lambda: loop.until("gravity", "off", desired=[0.5, math.nan, 0]) == 0)
+        eventually(lambda: loop.until("gravity", "off", **bad) == 0)
 
 
 def test_the_copy_is_refreshed_and_an_empty_answer_keeps_it(realtime):
@@ -243,3 +244,6 @@ def test_a_copy_is_served_only_once_no_fault_has_followed_it(monkeypatch):
     teach(3)
     fallback.renew()
     assert [served(0, Flag.CONTACT), served(0)] == [2, 3]
+    for torque, fault in (4, Flag.CONTACT), (5, Flag.TRIPPED):  # As after a rollback.
+        fallback.follow(lever(torque))
+        assert served(0, fault) == torque

@@ -298,7 +298,9 @@ def test_a_model_that_does_not_fit_is_refused_before_any_claim(realtime, descrip
     assert not server.callers
 
 
-@pytest.mark.parametrize("change", [{"outputs": ["another"]}, {"command": "position"}])
+@pytest.mark.parametrize(
+    "change", [{"outputs": ["another"]}, {"command": "position"}, {"units": ["deg", "Nm"]}]
+)
 def test_a_model_replaced_by_another_is_not_used(realtime, change):
     with Scripted(MISBEHAVIOURS["hanging up"]) as server, realtime(server.url, "m") as model:
         server.description.update(change)

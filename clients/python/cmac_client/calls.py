@@ -54,8 +54,8 @@ def _listed(names: list[str]) -> str:
 
 
 def check_model(model: Description, expected: Description) -> None:
-    """Refuse a model whose columns, their order, its command or its rate is not what the caller expects."""
-    for key in "outputs", "inputs", "command":
+    """Refuse a model whose columns, order, units, command or rate is not what the caller expects."""
+    for key in "outputs", "inputs", "command", "units":
         actual, wanted = getattr(model, key), getattr(expected, key)
         if actual != wanted:
             raise Mismatch(f"{model.name!r} has the {key} {actual}, but the caller expects {wanted}")
@@ -153,8 +153,8 @@ class Calls:
         if payload is not None:
             options |= wire.PAYLOAD
             body += _SCALAR.pack(scalar(payload, "payload"))
-        if not 0 <= lead <= wire.MAX_LEAD:
-            raise BadInput(f"lead is a number of ticks from 0 to {wire.MAX_LEAD}; got {lead}")
+        if not ((type(lead) is int or isinstance(lead, Integral)) and 0 <= lead <= wire.MAX_LEAD):
+            raise BadInput(f"lead is a whole number of ticks from 0 to {wire.MAX_LEAD}; got {lead}")
         return HEADER.pack(wire.STEP, options, lead, 1, tick) + body
 
     def base(self, desired: Any, feedback: Any) -> list[float] | None:

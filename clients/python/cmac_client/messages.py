@@ -35,6 +35,7 @@ class Description:
     dynamics: bool = False  # Whether there is a copy to fall back on.
     max_payload: float | None = math.inf  # kg. None where the model takes no payload.
     motion_limit: list[float] | None = None  # With `dynamics`: the spec's velocities, then its accelerations.
+    units: list[str] | None = None  # Of an arm's joints, and then of its efforts.
 
     def encode(self) -> str:
         """The frame's text."""

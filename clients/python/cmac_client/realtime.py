@@ -173,16 +173,14 @@ class Realtime:
             )
         except Exception as error:  # Whatever was passed, the loop goes on.
             self._refuse(error)
-            return output
-        if not self._in_flight:
-            self._owed_since = now
-        self._in_flight += 1
+            request = None
         try:
-            connection.send(request)
+            if request:
+                self._send(connection, request, now)
+            # The copy's reply also tells of shadow mode, so it is asked for even if every tick is refused.
             if now >= self._refresh_at and connection.model.dynamics and not self._awaits_copy:
                 self._refresh_at, self._awaits_copy = now + fallback.REFRESH_S, True
-                self._in_flight += 1
-                connection.send(fallback.REQUEST)
+                self._send(connection, fallback.REQUEST, now)
         except OSError as error:
             self._drop(error)
         return output
@@ -219,6 +217,12 @@ class Realtime:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _send(self, connection: Connection, request: bytes, now: float) -> None:
+        if not self._in_flight:
+            self._owed_since = now
+        self._in_flight += 1
+        connection.send(request)
 
     def _own_torque(self) -> list[float] | None:
         return self._fallback.torque(may_move=not self._flags & _TRIPPED)

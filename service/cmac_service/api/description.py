@@ -35,5 +35,6 @@ def describe(hosted: Hosted, max_frame_bytes: int) -> Description:
         outside_torque=control is not None,
         dynamics=falls_back,
         motion_limit=[column.max for column in spec.inputs[len(spec.outputs) :]] if falls_back else None,
+        units=[*spec.arm.units, spec.arm.effort_unit] if spec.arm else None,
         max_payload=hosted.model.network.max_payload,
     )

@@ -39,7 +39,6 @@ class Fallback:
     """The newest copy after which the loop ran on without a trip or a contact. For the event loop."""
 
     def __init__(self, model: Model) -> None:
-        self._proven: Array | None = None
         self._waiting: deque[tuple[float, Array]] = deque()
         self._is_suspect = False
         self.follow(model)
@@ -47,11 +46,12 @@ class Fallback:
     def follow(self, model: Model) -> None:
         """Serve this model from now on: it has replaced the one before."""
         self._model = model
+        self._proven: Array | None = None
         self._packer = Packer(model.network) if has_dynamics(model.network) else None
         self.renew()
 
     def renew(self) -> None:
-        """The user vouches for the weights as they are, by giving rows, rolling back or starting a loop."""
+        """The user vouches for the weights as they are, by giving rows or starting a loop."""
         self._waiting.clear()
         self._is_due = True
 
@@ -62,10 +62,10 @@ class Fallback:
             self._waiting.clear()
 
     def numbers(self) -> Array | None:
-        """Those of a `Dynamics`. None if there are none to trust."""
+        """Those of a `Dynamics`. None if the model has none."""
         packer, waiting, now = self._packer, self._waiting, monotonic()
-        if packer and self._proven is None and self._model.engine.controller.modes.state.holds:
-            self._proven = self._copy(packer)  # The trip has undone what the fault taught.
+        if packer and self._proven is None:  # If these weights have tripped, that has undone the fault.
+            self._proven = self._copy(packer)
         if packer is None or self._is_suspect or self._model.mode == "tripped":
             return self._proven
         if not waiting or now - waiting[-1][0] >= SPACING_S:

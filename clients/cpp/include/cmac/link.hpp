@@ -30,6 +30,7 @@ class Link {
   const wire::Header fetch_ = wire::fetch(false);
   bool has_dynamics_ = false, owes_fetch_ = false;
   Clock::time_point refresh_at_;
+  std::uint64_t refused_at_fetch_ = 0;
   std::vector<char> outgoing_;
   std::unique_ptr<Connection> connection_;
 
@@ -155,8 +156,11 @@ class Link {
       connection_->send(outgoing_.data() + sizeof size, size);
       owes_fetch_ = has_dynamics_ && Clock::now() >= refresh_at_;
     }
+    // The copy's reply also tells of shadow mode, so it is asked for even if every tick is refused.
+    owes_fetch_ |= has_dynamics_ && refused != refused_at_fetch_ && Clock::now() >= refresh_at_;
     if (owes_fetch_ && connection_->can_send()) {  // Just after a tick, the server has time for it.
       owes_fetch_ = false;
+      refused_at_fetch_ = refused;
       refresh_at_ = Clock::now() + seconds(kRefreshS);
       ++in_flight_;
       connection_->send(&fetch_, sizeof fetch_);

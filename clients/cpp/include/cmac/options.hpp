@@ -77,6 +77,7 @@ struct Description : Limits {
   bool dynamics;        // Whether there is a copy to fall back on.
   double max_payload;   // kg. Negative where the model takes no payload.
   std::vector<double> motion_limit;  // With `dynamics`: the spec's velocities, then its accelerations.
+  nlohmann::json units;              // Of an arm's joints, and then of its efforts.
 
   Description(const std::string& text, const Options& options) {
     try {
@@ -101,6 +102,7 @@ struct Description : Limits {
     expect_same("outputs", outputs, before.outputs);
     expect_same("inputs", inputs, before.inputs);
     expect_same("command", command, before.command);
+    expect_same("units", units, before.units);
     expect_same("rate in Hz", rate_hz, before.rate_hz);
   }
 
@@ -119,6 +121,7 @@ struct Description : Limits {
     model.at("outputs").get_to(outputs);
     model.at("rate_hz").get_to(rate_hz);
     command = model.value("command", "torque");
+    units = model.value("units", nlohmann::json());
     outside_torque = model.value("outside_torque", false);
     dynamics = model.value("dynamics", false);
     const auto heaviest = model.value("max_payload", nlohmann::json(kNone));
