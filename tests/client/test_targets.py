@@ -128,8 +128,8 @@ def test_the_starting_pose_in_the_other_unit_is_refused_as_a_target(unit, is_swa
     size, spec = 57.3 if unit == "deg" else 1, arm()
     joint = {"position": [-6.3 * size, 6.3 * size], "velocity": size, "acceleration": size}
     spec["arm"] |= {"angle_unit": unit, "joints": [joint | {"name": name} for name in "abc"]}
-    pose = size * np.array([5.0, -4.0, 1.0]) / (1 if unit == "rad" else 10)
-    start, target = (pose, np.radians(pose) * 1.05)[:: -1 if is_swapped else 1]
+    pose = size * np.array([5.0, -4.0, 2.0]) / (1 if unit == "rad" else 10)
+    start, target = (pose, np.radians(pose) * [1.3, 1.1, 1])[:: -1 if is_swapped else 1]
     smoother = Smoother(spec, start)
     for call, targets in (smoother.step, target), (smoother.plan, [target] * 5):
         with pytest.raises(BadInput, match="degrees"):

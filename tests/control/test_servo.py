@@ -208,6 +208,12 @@ def test_a_reading_in_a_larger_unit_never_moves_the_arm_and_trips(scale, size):
     assert "the command's unit" in model.reason
 
 
+def test_one_joint_that_starts_on_a_stop_which_gives_a_little_is_no_trip():
+    model, desired = taught(), path(20, motion=wandering) * [1, 0, 1, 0, 1, 0]
+    drive(model, desired, read=lambda q: 0.03 * q)
+    assert model.mode == "learning"
+
+
 def test_a_model_of_a_slower_servo_trips():
     model = Model(spec())
     drive(model, path(12), late=8)

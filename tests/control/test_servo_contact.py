@@ -57,6 +57,7 @@ def test_a_load_that_stays_is_learned_when_resisting_or_told_to(contact):
         assert rms(errors[4 * RATE :]) == pytest.approx(0.04, rel=0.1)
         assert_allclose(model.status()["unexplained"]["torque"], -0.04, rtol=0.2)
         model.relearn()
+        model.configure(rate_hz=RATE)  # That must not make it forget.
         errors, _ = drive(model, path(10, seed=1), sag=0.04)
     assert rms(errors[4 * RATE :]) < 0.004
     assert model.status()["load_changes"] == 0 or contact == "resist"
@@ -126,6 +127,15 @@ def test_a_lean_keeps_its_give_and_leaves_no_overshoot(give, geometry):
 def test_a_new_model_does_not_take_a_large_sag_for_a_surface(sag, motion):
     errors, _ = drive(Model(spec()), path(20, motion=motion), late=1, sag=sag)
     assert rms(errors[-4 * RATE :]) < sag / 20
+
+
+@pytest.mark.parametrize("sag", [0.02, 0.1])
+@pytest.mark.parametrize("rest_s", [0, 8])
+def test_the_sag_of_a_joint_that_has_not_moved_is_no_contact_and_the_others_learn(sag, rest_s):
+    model, desired = Model(spec()), path(20, motion=wandering) * [1, 0, 1, 0, 1, 0]
+    errors, _ = drive(model, np.vstack([desired[:1].repeat(rest_s * RATE, axis=0), desired]), sag=sag)
+    assert rms(errors[-4 * RATE :, 0]) < 0.002
+    assert not model.status()["contact"]
 
 
 def test_resuming_from_shadow_mode_in_mid_motion_is_no_contact():

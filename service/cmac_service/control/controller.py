@@ -162,7 +162,7 @@ class Controller:
         """Let the next samples overrule what was learned."""
         if not self.modes.state.learns:
             raise Frozen(f"the model is {self.modes.state.mode}; resume it, or use shadow mode, to relearn")
-        self._able_law().relearn()
+        self._able_law().is_changed = True
 
     def take_over(self, running: "Controller") -> None:
         """Go on from the output, the modes and the counts of another controller, with this adapted state."""
@@ -175,6 +175,7 @@ class Controller:
         forget_recent(self._exchange.meters)
         if self._law and running._law:
             self._law.asked[:] = running._law.asked
+            self._law.is_changed = running._law.is_changed
         self.modes, self._progress, self._version = running.modes, replace(running._progress), -1
 
     def status(self) -> dict[str, Any]:

@@ -58,6 +58,7 @@ class Law(Protocol):
     refuses: tuple[str, ...]  # and those that none may.
     asked: Matrix  # The rows that the network is asked about: BEFORE, DESIRED and AHEAD.
     sample: Vector  # For the network to learn, after a result with `SAMPLE`.
+    is_changed: bool  # The robot is, so the next sample that is learned overrules all before it.
 
     def prepare(self, gap: int, lead: int, request: int) -> None:
         """Finish `asked`, before the network reads them. `gap` ticks have passed, or 0 in a new run."""
@@ -73,9 +74,6 @@ class Law(Protocol):
 
     def rearm(self) -> None:
         """Forget the evidence of faults, as the output is turned on."""
-
-    def relearn(self) -> None:
-        """Doubt all that was learned, from the next sample on."""
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Copies of the adapted state, which outlives a run."""

@@ -17,7 +17,10 @@ Array = NDArray[np.float64]
 # rad past a joint's range, from where on a position is in another unit. An arm may rest a little outside its
 # range, though by less than its width, and a leader may have a much wider one.
 FAR_START, FAR_TARGET = 0.5, math.tau
-ALIKE = 0.2  # How far a first target may be off the start in the other of radians and degrees, as a share.
+# The cosine between a start and a first target that are one pose in two units. A start next to zero may well
+# come about by chance, so it takes more likeness than such a target does.
+ALIKE_START, ALIKE_TARGET = 0.97, 0.8
+RATIOS = 35, 100  # Of degrees, or of −100 to 100, to radians.
 
 
 class Joints:
@@ -64,14 +67,18 @@ class Joints:
         return rows
 
     def _check_first(self, target: Array, start: Array) -> None:
-        """Small angles pass for either unit, but not one pose in both. One joint is no proof of that."""
-        is_angle = np.isin(self.units, ("rad", "deg"))
-        small, large = sorted((target * is_angle, start * is_angle), key=lambda pose: abs(pose).sum())
-        is_far = np.count_nonzero(abs(large - small) > ALIKE**2 * self.radian) > 1
-        if is_far and np.linalg.norm(np.degrees(small) - large) < ALIKE * np.linalg.norm(large):
+        """Small angles pass for either unit, but not one pose in both. That takes three joints to show."""
+        poses = np.array([start, target]) * np.isin(self.units, ("rad", "deg", "normalized"))
+        sizes = np.linalg.norm(poses, axis=1)
+        alike = ALIKE_START if sizes[0] < sizes[1] else ALIKE_TARGET
+        if (
+            np.count_nonzero(abs(poses[1] - poses[0]) > self.radian / RATIOS[0]) >= 3
+            and RATIOS[0] * sizes.min() < sizes.max() < RATIOS[1] * sizes.min()
+            and poses[0] @ poses[1] > alike * sizes.prod()
+        ):
             raise BadInput(
-                f"the first target {target.round(3)} is the start {start.round(3)} in another unit: one is "
-                f"in degrees, and one in radians. The spec is in {self.units[is_angle.argmax()]}"
+                f"the first target {target.round(3)} is about the start {start.round(3)} in another unit, "
+                f"as degrees are to radians. Give both in the spec's unit, {self.units[0]!r}"
             )
         self._start = None
 

@@ -105,8 +105,13 @@ class ServoLaw:
     def rearm(self) -> None:
         self._watches[:], self._watches["reading"] = 0, np.nan
 
-    def relearn(self) -> None:
-        self._sampler.is_changed = True
+    @property
+    def is_changed(self) -> bool:
+        return self._sampler.is_changed
+
+    @is_changed.setter
+    def is_changed(self, is_changed: bool) -> None:
+        self._sampler.is_changed = is_changed
 
     def state(self) -> dict[str, NDArray[Any]]:
         means = np.array([self._trims["usual"], np.full(len(self._trims), _STORED_MARGIN)])

@@ -38,8 +38,8 @@ FAULTS = {
         "at every tick, and that the servos are on"
     ),
     SHRUNK: Fault(
-        "the reading of {joint} goes along with its path, but less than a twentieth as far. Check that "
-        "`position` has the command's unit, and that nothing holds the joint"
+        "the readings of {joint} and others go along with their paths, but less than a twentieth as far. "
+        "Check that `position` has the command's unit, and that nothing holds the arm"
     ),
 }
 
@@ -76,10 +76,21 @@ def _is_stale(watches: Watches, servos: Servos, window: Window, dt: float) -> bo
     return left >= STALE_JOINTS
 
 
+@inner
+def _is_shrunk(servos: Servos) -> bool:
+    """One joint that hardly moves may be on a stop that gives a little, and so may any while others move."""
+    shrunk, any_follows = 0, False
+    for servo in servos:
+        if servo.asked_square > SHOWN * servo.radian**2:
+            shrunk += servo.along > math.sqrt(servo.asked_square * servo.speed_square / 2)
+            any_follows |= follows(servo)
+    return shrunk >= STALE_JOINTS and not any_follows
+
+
 @kernel
 def supervise(watches: Watches, servos: Servos, window: Window, dt: float) -> bool:
     """Set each joint's `fault`, after `dt` more seconds. Return whether there is one."""
-    found, is_stale = False, _is_stale(watches, servos, window, dt)
+    found, is_stale, is_shrunk = False, _is_stale(watches, servos, window, dt), _is_shrunk(servos)
     for j in range(len(watches)):
         watch, servo, position = watches[j], servos[j], newest(window, j, MEASURED)
         if servo.driven:
@@ -95,8 +106,7 @@ def supervise(watches: Watches, servos: Servos, window: Window, dt: float) -> bo
         watch.fault = (
             STRAYS if watch.astray_s >= ASTRAY_S else HARMS if watch.worse_s >= WORSE_S else NO_FAULT
         )
-        is_alike = servo.along > math.sqrt(servo.asked_square * servo.speed_square / 2)
-        if is_alike and not follows(servo) and servo.asked_square > SHOWN * servo.radian**2:
+        if is_shrunk and not follows(servo):
             watch.fault = SHRUNK
         if is_stale and watch.is_left:
             watch.fault = STALE

@@ -125,6 +125,8 @@ def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, 
         is_touched = abs(error) > max(CONTACT * deviation, LEAST_CONTACT * servo.radian) + play
         arrays.errors[j] = error - within(error, 0.0 if servo.moving else play + LEAST_CONTACT * servo.radian)
         is_touched |= _is_leaned_on(servo, abs(arrays.errors[j]), math.sqrt(variances[j]))
+        is_new = servo.variance == servo.first_variance and not servo.moving  # Its sag is yet unknown.
+        is_touched &= servo.stuck or not is_new
         servo.touched_s, servo.outside = servo.touched_s + dt if is_touched else 0.0, -error
         servo.side = smoothed(servo.side, within(OUTLIER * error / deviation, 1.0), dt * servo.moving, SIDE_S)
         least, most = ALLOWANCE[0] * servo.radian, ALLOWANCE[1] * servo.radian
@@ -134,6 +136,9 @@ def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, 
         behind = filtered(arrays.window, j, DESIRED, POSITION) - sample.row[j]
         has_offset = newest(arrays.window, j, COMMAND) != newest(arrays.window, j, DESIRED)
         lasting[j] = 0.0 if has_offset and behind * error < 0 else arrays.errors[j]
+        # A joint that rests learns nothing, so it is no sign of a surface that its error lasts.
+        rests = is_new or not (servo.moving or servo.stuck or servo.settling_s > 0)
+        lasting[j] *= gating.joints[j].is_pinned or not rests
         if servo.gives and lasting[j]:  # A rigid stop hardly shows once the integral has let go.
             lasting[j] = math.copysign(math.hypot(lasting[j], gating.joints[j].allowance), lasting[j])
         servo.lasts = abs(gating.joints[j].sum_s) > LASTING_S

@@ -68,7 +68,7 @@ class TorqueLaw:
         self._gate: Any = parts.gating.arm[0]
         self._loop: Any = parts.loop[0]
         self._lead = self._request = self._barred = self._contact = 0
-        self._is_changed = self._is_undone = self._blames_sensor = False
+        self.is_changed = self._is_undone = self._blames_sensor = False
         self._payload = exchange.rows[DESIRED, len(spec.inputs) :][-1:]  # Empty in a sum of terms.
         self._told = network.edits, self._payload.tolist()
         self._doubt()
@@ -129,10 +129,7 @@ class TorqueLaw:
         clear(self._watch)
         self._watch.carried_s[:] = 0
         # Undoing has left a model that was still far off sure of what it does not know.
-        self._is_changed, self._is_undone = self._is_changed or self._is_undone, False
-
-    def relearn(self) -> None:
-        self._is_changed = True
+        self.is_changed, self._is_undone = self.is_changed or self._is_undone, False
 
     def state(self) -> dict[str, NDArray[Any]]:
         joints = self.parts.gating.joints
@@ -195,8 +192,8 @@ class TorqueLaw:
         if not learns:
             return False
         self._is_undone = bool(gate["pinned_s"]) and is_far_off(parts.gating)
-        if self._is_changed:
-            sample.options[FORGETTING], self._is_changed, is_adopted = ALL, False, True
+        if self.is_changed:
+            sample.options[FORGETTING], self.is_changed, is_adopted = ALL, False, True
         elif self._yields:
             # The cause takes over from what has stood in for it. A new model has nothing to go back to.
             is_adopted = self.explanations.see(sample, parts.scales.errors, self._is_led)
