@@ -115,6 +115,31 @@ def test_a_trip_leaves_the_plain_servo_and_the_next_run_starts_afresh(tmp_path, 
     assert Model.load(next(tmp_path.glob("*.model"))).mode == "learning"
 
 
+def test_a_lasting_load_is_reported_and_learned_once_the_user_says_so(tmp_path, caplog):
+    with trained(tmp_path) as (arms, robot):
+        drive(arms, robot, 20)
+    for relearn in False, True:
+        caplog.clear()
+        with Bench(tmp_path, operator(2)) as arms, make(arms, relearn=relearn) as robot:
+            step = arms.follower.arm.step
+            arms.follower.arm.step = lambda goal, step=step: step(goal + np.array([0, 60, 0, 0, 0, 0]))
+            drive(arms, robot, 25)
+        assert ("relearn=true" in caplog.text) != relearn
+
+
+def test_a_server_that_fails_at_the_first_actions_is_tried_again(tmp_path, start_server, monkeypatch):
+    def fail_once(*_, **__):
+        monkeypatch.undo()
+        raise ConnectionLost("no answer")
+
+    url, deadline = start_server().url, time.monotonic() + 300
+    monkeypatch.setattr(Client, "realtime", fail_once)
+    with Bench(tmp_path, operator(1)) as arms, make(arms, server=url) as robot, Client(url) as client:
+        while not client.status(client.models()[0]["name"])["ticks"]:
+            drive(arms, robot, 0.1)
+            assert time.monotonic() < deadline
+
+
 def test_what_cannot_work_is_refused_at_connecting(tmp_path, start_server):
     (server := start_server()).stop()
     with Bench(tmp_path, operator(1)) as arms:
@@ -128,6 +153,10 @@ def test_what_cannot_work_is_refused_at_connecting(tmp_path, start_server):
         with pytest.raises(BadFile, match="to learn afresh"):
             make(arms).connect()
         assert path.read_bytes() == b"damaged"
+        joint = {"name": "other", "position": [-1, 1], "velocity": 1, "acceleration": 1}
+        Model({"arm": {"command": "position", "joints": [joint]}}).save(path)
+        with pytest.raises(BadFile, match="another arm"):
+            make(arms).connect()
     with pytest.raises(ValueError, match="smoothness"):
         Settings(smoothness=0)
 

@@ -89,11 +89,7 @@ class Corrected(Robot):
     def _start(self) -> None:
         settings = self._settings
         arm = Arm(self, settings.gripper)
-        host = (
-            Remote(arm, settings.server)
-            if settings.server
-            else Local(arm, self.calibration_dir, settings.frozen)
-        )
+        host = Remote(arm, settings.server) if settings.server else Local(arm, self.calibration_dir, settings)
         self._running = Loop(arm, host, settings.smoothness), Alarm(self._lock)
 
     def _stop(self) -> None:

@@ -34,7 +34,7 @@ class Loop:
             self._rate_hz, last = rate_hz, None
         self._report()
         if not (rate_hz and self._smoother and (model := self.host.model)):
-            return target
+            return inside
         if last is None or elapsed is None:
             self._smoother.restart(inside)
             model.restart()

@@ -11,11 +11,15 @@ class Settings:
     gripper: bool = False
     # Use what was learned, and learn no more.
     frozen: bool = False
+    # The arm has changed, as by a new camera, and nothing touches it: learn what the model now misses.
+    relearn: bool = False
     # The URL of a cmac-service that holds the model and shows it. Its token comes from CMAC_TOKEN.
     server: str | None = None
 
     def __post_init__(self) -> None:
         if not 0.1 <= self.smoothness <= 10:
             raise ValueError(f"cmac.smoothness must be from 0.1 to 10, got {self.smoothness}")
-        if self.frozen and self.server:
-            raise ValueError("cmac.frozen is for a local model; freeze a server's on its dashboard")
+        if (self.frozen or self.relearn) and self.server:
+            raise ValueError("cmac.frozen and cmac.relearn are for a local model; a server has its dashboard")
+        if self.frozen and self.relearn:
+            raise ValueError("cmac.relearn needs a model that is not frozen")
