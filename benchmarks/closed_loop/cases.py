@@ -176,6 +176,15 @@ def free_motion(rigs, options):
             report(f"False contacts in {options.free_s:g} s, {label}, {told}", part, flags, most=0)
 
 
+def roaming(rigs, _):
+    table(HEADER)
+    for label, some in by_geometry(slow_and_first(rigs)):
+        some = [rig.changed(seed=rig.loop.seed + number) for rig in some for number in range(10)]
+        shares, trips = zip(*map(trials.roam, some), strict=True)
+        report(f"Roaming over wide ranges: the worst second / PD, {label}", some, shares, most=0.3)
+        report(f"Trips, {label}", some, trips, most=0)
+
+
 def loads(rigs, _):
     table(HEADER)
     some = by_geometry(rigs)[0][1]
@@ -309,6 +318,7 @@ CASES = {
         truth,
         hours,
         free_motion,
+        roaming,
         loads,
         laws,
         rates,

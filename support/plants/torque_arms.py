@@ -82,6 +82,17 @@ def there_and_back(arm, rate_hz, seed=0, trapezoid=False):
     return moves([arm.home, far, arm.home], rate_hz, trapezoid)
 
 
+def roaming(home, low, high, rate_hz, seed=0, seconds=40):
+    """Small sines about a pose that drifts from `home` to anywhere within the ranges, in 8 to 40 s."""
+    random, times = np.random.default_rng([seed, 9]), np.arange(seconds * rate_hz)[:, None] / rate_hz
+    far = np.clip(home + random.uniform(-2.5, 2.5, len(home)), low + 0.5, high - 0.5)
+    share = np.clip(times / random.uniform(8, 40), 0, 1)
+    sines = random.uniform(0.05, 0.4, len(home)) * np.sin(random.uniform(0.5, 2.5, len(home)) * times)
+    q = home + (far - home) * share**2 * (3 - 2 * share) + sines * (1 - np.exp(-(times**2)))
+    v = np.gradient(q, axis=0) * rate_hz
+    return np.hstack([q, v, np.gradient(v, axis=0) * rate_hz])
+
+
 def still(pose, rate_hz, seconds):
     return np.tile(np.concatenate([pose, 0 * pose, 0 * pose]), (round(seconds * rate_hz), 1))
 

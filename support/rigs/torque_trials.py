@@ -13,6 +13,7 @@ from support.plants.torque_arms import (
     is_stable,
     moves,
     random_loop,
+    roaming,
     still,
     targets,
     there_and_back,
@@ -121,6 +122,23 @@ def repeating(rig):
 def first_cycle(rig):
     """How many times better than PD the first cycle is."""
     return rig.alone(rig.task, 1) / rig.trained(rig.task, 1)[3][0].mrad
+
+
+def roam(rig):
+    """A new model explores the ranges of its robot's file, or a turn.
+
+    Returns its largest error in any second after the third, over the RMS error of PD, and whether it tripped.
+    """
+    arm, rate_hz = rig.arm, rig.loop.rate_hz
+    spec = arm.spec(rate_hz, rig.geometry, rig.loop.seed)
+    ranges = np.array([true.get("position", (-3, 3)) for true in arm.joints])
+    for joint, ends in zip(spec["arm"]["joints"], ranges.tolist(), strict=True):
+        joint["position"] = ends
+    model, path = Model(spec, threads=1), roaming(arm.home, *ranges.T, rate_hz, rig.loop.seed)
+    errors = rig.plant().run(path, stepper(model)).error.reshape(-1, rate_hz * len(arm.home))
+    return 1000 * np.sqrt(np.mean(errors[3:] ** 2, axis=1)).max() / rig.alone(
+        path, 1
+    ), model.mode == "tripped"
 
 
 def learned_inertia(rig, seconds=30):

@@ -10,12 +10,22 @@ from cmac_service import Model
 from cmac_service.spec import load_spec
 from support.plants.axes import random_axis
 from support.plants.torque_arms import arm_from, rods, there_and_back
-from support.plants.torque_plant import HARSH, stepper
+from support.plants.torque_plant import HARSH, Loop, stepper
 from support.rigs import torque_trials as trials
 
 
 def test_the_third_cycle_is_far_better_than_pd(pair):
     assert pair.trained(pair.task, 3)[3][-1].mrad < pair.alone(pair.task) / 300
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("joints", [2, 3, 7])
+def test_a_new_model_without_geometry_does_not_take_new_poses_for_contact(joints, seed):
+    arm = (
+        arm_from("seven") if joints == 7 else rods(joints, speed=20, damping=0.9, friction=0.02, headroom=1.5)
+    )
+    share, is_tripped = trials.roam(trials.Rig(arm, Loop(seed=seed)))
+    assert share < 0.1 and not is_tripped
 
 
 def test_new_targets_and_flexible_joints(pair):

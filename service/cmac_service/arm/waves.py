@@ -12,6 +12,7 @@ from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cmac_service.arm import signals as s
 from cmac_service.arm.signals import FACTORS, ONE, SIGNALS, signal
@@ -34,7 +35,13 @@ OTHER_JOINT = 0.5  # For a motion of other joints than the one whose torque it i
 # Waves hardly bend within a narrow range, where hoses and cables still do. So in a range under WIDE radians
 # gravity's waves get wider priors, by at most a factor of MOST_STRETCH.
 WIDE, MOST_STRETCH = 4.5, 3.0
-_MOST_WAVES = 400  # Products of waves alone that are worth ranking.
+# Over wide ranges, gravity's torque is that of a chain: a wave of an inner joint makes a product no smaller.
+CHAIN = 0.25  # Its RMS, as a share of the limit.
+OUTER = 0.35  # For a wave of an outer joint.
+# A long arm's first and last joints mostly turn about the line of their load, and its second tilts the rest.
+ROLLS = 0.1  # For a product that says otherwise.
+_MOST_WAVES = 400  # Products of waves alone that are worth ranking for a motion.
+_SINGLE, _DOUBLE = ((s.SIN, WAVE), (s.COS, WAVE)), ((s.SIN_2, DOUBLE_WAVE), (s.COS_2, DOUBLE_WAVE))
 
 
 class _Waves(NamedTuple):
@@ -42,7 +49,6 @@ class _Waves(NamedTuple):
     sizes: Vector
     counts: Ints
     first: Ints  # The first joint that has a wave.
-    first_double: Ints
 
 
 def wave_products(sizes: Sizes, joint: int, steady: float = 1.0) -> tuple[IntMatrix, Vector]:
@@ -54,7 +60,7 @@ def wave_products(sizes: Sizes, joint: int, steady: float = 1.0) -> tuple[IntMat
     start = min(max(0, joint - count // 2), len(sizes.torques) - count)
     near, own = slice(start, start + count), joint - start
     parts = [
-        _gravity(sizes.spans[near]),
+        _gravity(sizes.spans[near], own),
         _motion(s.ACCELERATION, 1, own, sizes.torques[near], sizes.accelerations[near]),
         _motion(s.SPEED, 2, own, sizes.torques[near], sizes.speeds[near]),
         *(
@@ -70,16 +76,32 @@ def wave_products(sizes: Sizes, joint: int, steady: float = 1.0) -> tuple[IntMat
     return products + SIGNALS * start * (products != ONE), sizes.torques[joint] * shares
 
 
-def _gravity(spans: Vector) -> tuple[IntMatrix, Vector]:
-    waves = _waves(len(spans))
-    kept = np.flatnonzero(waves.first_double == len(spans))[: KEPT[0]]
-    stretch = np.concatenate([[1.0], np.repeat(np.clip(WIDE / spans, 1, MOST_STRETCH), SIGNALS)])
-    return waves.signals[kept], SHARES[0] * waves.sizes[kept] * stretch[waves.signals[kept]].prod(axis=1)
+def _gravity(spans: Vector, own: int) -> tuple[IntMatrix, Vector]:
+    waves = _waves(len(spans), _SINGLE, None)
+    has = ((waves.signals[:, :, None] - 1) // SIGNALS == np.arange(len(spans))).any(axis=1)
+    short, chained = SHARES[0] * waves.sizes, _chained(has, own)
+    stretch = np.where(has, np.clip(WIDE / spans, 1, MOST_STRETCH), 1).prod(axis=1)
+    # In narrow ranges the short products can stand in for the chain's, which count less and are kept last.
+    kept = np.argsort(-np.hypot(short, chained / stretch), kind="stable")[: KEPT[0]]
+    return waves.signals[kept], np.hypot(short * stretch, chained / np.sqrt(stretch))[kept]
+
+
+def _chained(has: NDArray[np.bool_], own: int) -> Vector:
+    """The deviations of the products that a chain of links gives. Each has a wave of the joint itself."""
+    count = has.shape[1]
+    factors, share = np.where(np.arange(count) > own, OUTER, 1.0), CHAIN
+    shoulder = np.ones(len(has))
+    if count > 3:
+        factors[[0, -1]] *= ROLLS
+        share *= ROLLS if own in (0, count - 1) else 1
+        shoulder[~has[:, 1]] = ROLLS
+    sizes = has[:, own] * np.where(has, factors, 1).prod(axis=1) * shoulder
+    return np.asarray(share * sizes / np.sqrt(np.sum(sizes**2 / 2.0 ** has.sum(axis=1))))
 
 
 def _motion(kind: int, order: int, own: int, torques: Vector, brisk: Vector) -> tuple[IntMatrix, Vector]:
     """Waves times `order` joints' signals of one kind."""
-    waves = _waves(len(torques))
+    waves = _waves(len(torques), _SINGLE + _DOUBLE, _MOST_WAVES)
     moving = np.array(list(combinations_with_replacement(range(len(torques)), order)))
     # Joints interact through the links beyond all of them, and through no angle up to the first of them.
     shares = SHARES[order] * np.minimum(torques[moving].min(axis=1) / torques[own], 1)
@@ -96,9 +118,9 @@ def _motion(kind: int, order: int, own: int, torques: Vector, brisk: Vector) -> 
 
 
 @cache
-def _waves(count: int) -> _Waves:
-    """The largest products of waves of `count` joints, largest first."""
-    found: list[tuple[float, tuple[int, ...], int, int, int]] = [(1.0, (), count, count, -1)]
+def _waves(count: int, kinds: tuple[tuple[int, float], ...], most: int | None) -> _Waves:
+    """The `most` largest products of waves of `count` joints, largest first."""
+    found: list[tuple[float, tuple[int, ...], int, int]] = [(1.0, (), count, -1)]
     for joint in range(count):
         tip = TIP ** (joint / max(1, count - 1))
         found += [
@@ -106,14 +128,13 @@ def _waves(count: int) -> _Waves:
                 size * share * tip * (GAP ** (joint - last - 1) if factors else 1),
                 (*factors, signal(joint, kind)),
                 min(first, joint),
-                min(double, joint) if kind >= s.SIN_2 else double,
                 joint,
             )
-            for size, factors, first, double, last in found
+            for size, factors, first, last in found
             if len(factors) < FACTORS
-            for kind, share in ((s.SIN, WAVE), (s.COS, WAVE), (s.SIN_2, DOUBLE_WAVE), (s.COS_2, DOUBLE_WAVE))
+            for kind, share in kinds
         ]
-        found = sorted(found, reverse=True)[:_MOST_WAVES]
-    sizes, factors_of, firsts, doubles, _ = zip(*found, strict=True)
+        found = sorted(found, reverse=True)[:most]
+    sizes, factors_of, firsts, _ = zip(*found, strict=True)
     signals = s.listed(list(zip(factors_of, sizes, strict=True)))[0]
-    return _Waves(signals, np.array(sizes), (signals != ONE).sum(axis=1), np.array(firsts), np.array(doubles))
+    return _Waves(signals, np.array(sizes), (signals != ONE).sum(axis=1), np.array(firsts))

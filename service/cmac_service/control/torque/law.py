@@ -195,9 +195,10 @@ class TorqueLaw:
         if self.is_changed:
             sample.options[FORGETTING], self.is_changed, is_adopted = ALL, False, True
         elif self._yields:
-            # The cause takes over from what has stood in for it. A new model has nothing to go back to.
+            # The cause takes over from what has stood in for it. A new model has nothing to go back to, and
+            # the last mark of a free-form one may know nothing of this pose.
             is_adopted = self.explanations.see(sample, parts.scales.errors, self._is_led)
-            if is_adopted and not is_far_off(parts.gating):
+            if is_adopted and not (is_far_off(parts.gating) or gate["is_free_form"]):
                 sample.options[VERDICT] = UNDO
         else:
             moved_s = 0.0 if parts.scales.grips["stuck_s"].all() else dt
