@@ -140,6 +140,16 @@ def test_a_setting_that_does_nothing_is_refused_but_an_old_file_with_it_opens(id
     assert Model.load(tmp_path / "old").spec == Model(spec()).spec
 
 
+def test_a_model_that_was_stored_with_fewer_products_keeps_its_own(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("cmac_service.arm.position_preset.LED_PRODUCTS", 1)
+        drive(model := Model(spec()), path(8), sag=0.02)
+        model.save(tmp_path / "old.model")
+    loaded = Model.load(tmp_path / "old.model")
+    assert_allclose(loaded.predict(path(4)), model.predict(path(4)), rtol=0, atol=0)
+    assert rms(drive(loaded, path(8, seed=1), sag=0.02)[0][-2 * RATE :]) < 0.002
+
+
 def test_a_told_payload_is_carried_at_once_the_second_time():
     plant, model, errors = SOFT.plant(), Model(SOFT.spec(True)), []
 

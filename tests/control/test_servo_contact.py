@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 from arm_demo.trajectories import cyclic, moves, wandering
 from cmac_service import Model
+from cmac_service.control.position.log import learn_commands
 from support.plants.servos import disturbed, servo_trial
 from support.rigs.delayed_servo import RATE, SOFT, drive, path, rms, spec, taught
 from support.rigs.servo_contact import carry, first_wipe, lean, path_of, wipe
@@ -136,6 +137,29 @@ def test_the_sag_of_a_joint_that_has_not_moved_is_no_contact_and_the_others_lear
     errors, _ = drive(model, np.vstack([desired[:1].repeat(rest_s * RATE, axis=0), desired]), sag=sag)
     assert rms(errors[-4 * RATE :, 0]) < 0.002
     assert not model.status()["contact"]
+
+
+@pytest.mark.parametrize("friction", [0.003, 0.01])
+def test_friction_that_first_shows_at_a_late_reversal_is_learned_and_no_contact(friction):
+    phases = np.arange(45 * RATE)[:, None] / RATE * [0.2, 0.25]
+    desired = np.hstack([-np.cos(phases), [0.2, 0.25] * np.sin(phases), [0.04, 0.0625] * np.cos(phases)])
+    model, position, errors = Model(spec()), desired[0, :2], []
+    for row in desired:
+        command = row[:2] + model.step(row, position=position)
+        errors.append(row[:2] - position)
+        position = position + (command - position - np.clip(command - position, -friction, friction)) / 3
+    assert rms(errors[20 * RATE : 24 * RATE]) < friction / 5
+    assert not model.status()["unexplained"]
+
+
+@pytest.mark.parametrize("is_frozen", [True, False])
+def test_a_model_from_a_log_flags_a_push_before_its_first_move(is_frozen):
+    model, commanded = Model(spec()), path(20)[:, :2]
+    learn_commands(model.network, [(commanded, commanded - 0.02)], 1 / RATE)
+    if is_frozen:
+        model.freeze()
+    drive(model, np.zeros((5 * RATE, 6)), sag=0.06)
+    assert model.status()["contact"]
 
 
 def test_resuming_from_shadow_mode_in_mid_motion_is_no_contact():

@@ -227,6 +227,8 @@ class ArmNetwork(BaseNetwork):
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         self.plan, self.priors = stored.stored_preset(self.plan, self.priors, arrays)
         self.noise, self.memory_lengths = np.sqrt(self.priors.noise), self.plan.lengths
+        if self.priors.own.shape != self.estimate.weights.own.shape:
+            self.estimate = prior_estimate(self.priors)
         self._previous = stored.load(self.plan, self.estimate, self.row_width, arrays)
         self._standstill = stored.stored_standstill(self._count, arrays)
         self._load_kept(arrays, is_whole=True)

@@ -121,6 +121,17 @@ def plan_arm(arm: Arm, sizes: Sizes) -> tuple[Plan, Priors]:
     return plan, Priors(noise**2, own**2, arm.prior**2 * shared[0], *shared[1:])
 
 
+def cut_short(plan: Plan, priors: Priors, factors: int) -> tuple[Plan, Priors]:
+    """The same, with room for at most so many `factors` of all joints' products."""
+    most, joints = factors // (FACTORS * len(plan.joints)), plan.joints.copy()
+    joints["products"] = np.minimum(joints["products"], most)
+    products, own = (
+        plan.products[:, : FACTORS * most],
+        priors.own[:, : _padded(plan.shape["cells"][0] + most)],
+    )
+    return plan._replace(joints=joints, products=products), priors._replace(own=own)
+
+
 def _padded(size: int) -> int:
     return -(-size // PANEL) * PANEL
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from cmac_client.errors import BadFile
 from cmac_service.arm.estimate import TALLY, Estimate
 from cmac_service.arm.friction import TURNING_LENGTHS
-from cmac_service.arm.plan import Plan, Priors
+from cmac_service.arm.plan import Plan, Priors, cut_short
 from cmac_service.arm.signals import SIGNALS
 from cmac_service.arm.standstill import no_standstill
 from cmac_service.kernels.jit import Vector
@@ -35,6 +35,8 @@ def to_arrays(
 
 def stored_preset(plan: Plan, priors: Priors, arrays: Mapping[str, NDArray[Any]]) -> tuple[Plan, Priors]:
     """The plan and the priors, with the stored products, lengths and variances."""
+    known = plan.products
+    plan, priors = cut_short(plan, priors, np.size(arrays.get("arm.products", ())))
     products = _like(arrays, "products", plan.products).copy()
     variances = {name: _like(arrays, f"priors.{name}", getattr(priors, name)).copy() for name in _PRIORS}
     lengths = plan.lengths
@@ -46,8 +48,8 @@ def stored_preset(plan: Plan, priors: Priors, arrays: Mapping[str, NDArray[Any]]
     is_motor = products > SIGNALS * len(plan.joints)
     if (
         (products < 0).any()
-        or not np.isin(products[is_motor], plan.products).all()
-        or not np.isin(kinds, (plan.products[plan.products > 0] - 1) % SIGNALS).all()
+        or not np.isin(products[is_motor], known).all()
+        or not np.isin(kinds, (known[known > 0] - 1) % SIGNALS).all()
         or any((array < 0).any() for array in variances.values())
         or not variances["noise"].all()
         or (lengths <= 0).any()

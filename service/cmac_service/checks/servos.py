@@ -11,6 +11,7 @@ _FARTHEST = 2.0  # Times the RMS motion: the largest usual error.
 _LEADS = -0.5  # The error's correlation with the speed, below which a position is ahead of its command.
 _LONGEST_SHIFT = 10  # Rows by which a converter may have moved the positions, to make commands of them.
 _FOURTH = 5.6  # The median size of the fourth differences of unit noise.
+_NOISIEST = 3e-4  # Of a joint's travel. A reading that is rougher may well be following rough commands.
 _CLIPPED = np.r_[0.1:0.96:0.05, 0.99]  # The shares of the rows that a clip is tried on. Fewer do no harm.
 _CLEARER = 4.0  # A clip explains the speed so many times better. A soft servo's friction reaches three.
 _EXACT = 1e-3  # Of the speed's variance: a smaller error tells nothing.
@@ -43,7 +44,7 @@ def read_back(commanded: Floats, measured: Floats, rounding: float, count: float
 
     They may differ by a fraction of the sensor's noise or `count`, or by a fine `rounding` of the commands.
     """
-    noise = np.median(abs(np.diff(measured, 4))) / _FOURTH
+    noise = min(np.median(abs(np.diff(measured, 4))) / _FOURTH, _NOISIEST * np.ptp(measured))
     close = max(1e-6 * abs(measured).max(), noise / 4, min(max(0.51 * rounding, count / 4), 0.99 * count))
     for shift in range(min(_LONGEST_SHIFT + 1, len(measured))):
         later = measured[shift:]

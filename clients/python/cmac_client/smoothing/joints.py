@@ -17,9 +17,7 @@ Array = NDArray[np.float64]
 # rad past a joint's range, from where on a position is in another unit. An arm may rest a little outside its
 # range, though by less than its width, and a leader may have a much wider one.
 FAR_START, FAR_TARGET = 0.5, math.tau
-# The cosine between a start and a first target that are one pose in two units. A start next to zero may well
-# come about by chance, so it takes more likeness than such a target does.
-ALIKE_START, ALIKE_TARGET = 0.97, 0.8
+ALIKE = 0.95  # The cosine between a start and a first target that are one pose in two units.
 RATIOS = 35, 100  # Of degrees, or of −100 to 100, to radians.
 
 
@@ -70,15 +68,15 @@ class Joints:
         """Small angles pass for either unit, but not one pose in both. That takes three joints to show."""
         poses = np.array([start, target]) * np.isin(self.units, ("rad", "deg", "normalized"))
         sizes = np.linalg.norm(poses, axis=1)
-        alike = ALIKE_START if sizes[0] < sizes[1] else ALIKE_TARGET
         if (
             np.count_nonzero(abs(poses[1] - poses[0]) > self.radian / RATIOS[0]) >= 3
             and RATIOS[0] * sizes.min() < sizes.max() < RATIOS[1] * sizes.min()
-            and poses[0] @ poses[1] > alike * sizes.prod()
+            and poses[0] @ poses[1] > ALIKE * sizes.prod()
         ):
             raise BadInput(
                 f"the first target {target.round(3)} is about the start {start.round(3)} in another unit, "
-                f"as degrees are to radians. Give both in the spec's unit, {self.units[0]!r}"
+                f"as degrees are to radians. Give both in the spec's unit, {self.units[0]!r}. If they are, "
+                "give the start itself as the first target"
             )
         self._start = None
 

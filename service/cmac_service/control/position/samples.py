@@ -99,6 +99,7 @@ class ServoSampler:
         for field in "side", "settling_s", "touched_s", "lasts", "gives", "contact_s", "outside", "contact":
             self.servos[field] = 0
         self.servos["asked_square"] = self.servos["speed_square"] = self.servos["along"] = 0
+        self.servos["is_new"] = not self._network.samples
         release(self.gating, False)
 
     def add(self, desired: Vector, offset: Vector, measured: Vector, payload: float, gap: int) -> float:
@@ -186,7 +187,11 @@ def _watch_motion(servo: Servo, window: Window, j: int, speed: float, dt: float)
     servo.along += speed * asked * dt
     servo.moving = is_moving(speed, asked, slowest) and follows(servo)
     if servo.moving:
-        servo.settling_s = SETTLE_S
+        servo.settling_s, servo.is_new = SETTLE_S, False
+        if (speed > 0) != servo.is_forwards:
+            servo.is_forwards = speed > 0
+            servo.this_way_s, servo.other_way_s = servo.other_way_s, servo.this_way_s
+        servo.this_way_s += dt
     else:
         servo.settling_s = max(servo.settling_s - dt, 0.0)
     servo.stuck = abs(asked) > slowest and not servo.moving

@@ -73,6 +73,10 @@ class Servo:
     asked_square: float
     speed_square: float
     along: float
+    is_new: bool  # The run began with a new model, and the joint has yet to move, so its sag is unknown.
+    is_forwards: bool  # Its last motion.
+    this_way_s: float  # For how long it has moved in its present direction, since the model was loaded,
+    other_way_s: float  # and in the other.
     driven: bool  # It and the desired position both move,
     moving: bool  # and the same way.
     stuck: bool  # The desired position moves, and the joint does not go along.
@@ -117,7 +121,9 @@ def scatter(servo: Servo) -> float:
 def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, learns: bool) -> bool:
     servos, predicted, sample, gating = arrays.servos, arrays.predicted, arrays.sample, arrays.gating
     count, gate, found, is_loaded, noise = len(servos), gating.arm[0], False, False, 0.0
-    lasting = stack_floats(count)
+    lasting, any_moves = stack_floats(count), False
+    for servo in servos:
+        any_moves |= servo.moving
     for j in range(count):
         servo, error = servos[j], sample.targets[j] - predicted[0, j]
         # A joint that stops may do so anywhere within its friction and backlash.
@@ -125,8 +131,7 @@ def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, 
         is_touched = abs(error) > max(CONTACT * deviation, LEAST_CONTACT * servo.radian) + play
         arrays.errors[j] = error - within(error, 0.0 if servo.moving else play + LEAST_CONTACT * servo.radian)
         is_touched |= _is_leaned_on(servo, abs(arrays.errors[j]), math.sqrt(variances[j]))
-        is_new = servo.variance == servo.first_variance and not servo.moving  # Its sag is yet unknown.
-        is_touched &= servo.stuck or not is_new
+        is_touched &= servo.stuck or not servo.is_new
         servo.touched_s, servo.outside = servo.touched_s + dt if is_touched else 0.0, -error
         servo.side = smoothed(servo.side, within(OUTLIER * error / deviation, 1.0), dt * servo.moving, SIDE_S)
         least, most = ALLOWANCE[0] * servo.radian, ALLOWANCE[1] * servo.radian
@@ -136,9 +141,9 @@ def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, 
         behind = filtered(arrays.window, j, DESIRED, POSITION) - sample.row[j]
         has_offset = newest(arrays.window, j, COMMAND) != newest(arrays.window, j, DESIRED)
         lasting[j] = 0.0 if has_offset and behind * error < 0 else arrays.errors[j]
-        # A joint that rests learns nothing, so it is no sign of a surface that its error lasts.
-        rests = is_new or not (servo.moving or servo.stuck or servo.settling_s > 0)
-        lasting[j] *= gating.joints[j].is_pinned or not rests
+        # A joint that rests learns nothing, so its error lasts anyway. That must not stop those that move.
+        rests = not (servo.moving or servo.stuck or servo.settling_s > 0)
+        lasting[j] *= not (servo.is_new or (rests and any_moves))
         if servo.gives and lasting[j]:  # A rigid stop hardly shows once the integral has let go.
             lasting[j] = math.copysign(math.hypot(lasting[j], gating.joints[j].allowance), lasting[j])
         servo.lasts = abs(gating.joints[j].sum_s) > LASTING_S
@@ -151,9 +156,10 @@ def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, 
         sample.weights[j] = sample.friction[j] = 0.0
         if learns and (servo.moving or is_settling) and not (servo.astray or servo.suspect):
             surprise, found = servo.outside**2 / (OUTLIER**2 * servo.variance), True
+            # Friction shows only at a joint's first reversal, and by then σ may be far smaller.
+            usual = servo.variance + variances[j] * (servo.this_way_s < NOISE_S)
             # At σ's floor only noise is left, and a repeating task would learn that ever more exactly.
-            unlearned = 1 - min((LEAST_NOISE * servo.radian) ** 2 / servo.variance, 1.0)
-            usual = servo.variance
+            unlearned = 1 - min((LEAST_NOISE * servo.radian) ** 2 / usual, 1.0)
             if servo.gives and servo.marked_variance:  # σ has since grown with this very error.
                 usual = min(usual, servo.marked_variance + variances[j])
             weight = 0.0 if gate.pinned_s else unlearned / (1 + (surprise * servo.variance / usual) ** 2)

@@ -16,6 +16,7 @@ from cmac_service.logs.source import Floats, Observer, listing
 from cmac_service.logs.table import Table
 
 _FASTER = 2.5  # Rates within this factor are learned as they are.
+_COARSEST_S = 0.01  # No run is thinned further, since its motion may need the rate.
 
 
 def join(tables: Sequence[Table], pace: str, observer: Observer) -> Table:
@@ -67,6 +68,7 @@ def _at_one_rate(runs: list[Table], observer: Observer) -> list[Table]:
     if len(runs) == 1 or not steps.all():
         return runs
     usual = np.quantile(steps, 0.5, weights=steps * list(map(len, runs)), method="inverted_cdf")
+    usual = min(usual, _COARSEST_S)
     strides = np.where(usual > _FASTER * steps, np.round(usual / steps), 1).astype(int).tolist()
     for run, stride in zip(runs, strides, strict=True):
         if stride > 1:

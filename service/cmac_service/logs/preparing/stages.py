@@ -84,8 +84,10 @@ def check_motion(
     )
     check_length(table)
     stamps.even_out(table, motion.positions, log.in_seconds, observer)
-    commands, is_timed = log.outputs if is_servo else [], table.time is not None
-    if is_timed:  # A jump would spoil the comparison with the velocities.
+    # A jump would spoil the comparison with the velocities. But a wrap looks like one in some units.
+    stated = {request.position_unit, *map(log.units.get, motion.positions)}
+    commands, cuts_first = log.outputs if is_servo else [], table.time is not None and bool(motion.velocities)
+    if cuts_first := cuts_first and stated.isdisjoint(("rev", "mrad")):
         continuity.cut_at_jumps(table, motion.positions, commands, observer)
     wanted = spec.arm.units if spec and spec.arm else None
     motion, logged, units = kinematics.check_kinematics(log, motion, wanted, request, observer)
@@ -95,7 +97,7 @@ def check_motion(
         log.units |= dict(zip(motion.positions, units, strict=True))
     if spec and not request.force:
         limits.check_limits(log, motion, efforts, spec, target.guessed, target.is_learned, observer)
-    if log.in_seconds and not is_timed:
+    if log.in_seconds and not cuts_first:
         continuity.cut_at_jumps(table, motion.positions, commands, observer)
     return motion, units
 

@@ -14,13 +14,12 @@ _LOST = 1.5  # Steps. A delay that no later row makes up for is this large only 
 _BUNCHES = 20  # The even clock follows the stamps' mean over so many bunches.
 _SMOOTHER = 0.8  # The even clock must make the motion at least this much smoother.
 _LONGEST_BUNCH_S, _LONGEST_BUNCH = 1.5, 64  # No link holds rows back so long, and few hold back so many.
-_RUN = 8  # Rows to either side of a long step that show whether the motion goes on through it.
 
 
 def even_out(table: Table, positions: list[str], in_seconds: bool, observer: Observer) -> None:
     """Replace bunched, jittered or coarse stamps with even ones, if the positions are then smoother."""
-    time, columns = table.time, [unwrapped(table.columns[name]) for name in positions]
-    if time is None or (step := mean_step(_without_pauses(time, columns, in_seconds))) <= 0:
+    time = table.time
+    if time is None or (step := mean_step(_without_pauses(time, in_seconds))) <= 0:
         return
     steps = np.diff(time)
     if ((abs(steps - np.median(steps)) < _JITTER * step) | (steps > GAP * step)).all() and (
@@ -28,6 +27,7 @@ def even_out(table: Table, positions: list[str], in_seconds: bool, observer: Obs
     ):
         return
     even = _evened(time, step)
+    columns = [unwrapped(table.columns[name]) for name in positions]
     if np.median(steps) < step / 2 or _roughness(even, columns) < _SMOOTHER * _roughness(time, columns):
         observer.note(
             f"the stamps are bunched or jittered, by up to {abs(even - time).max() / step:.2g} steps, while "
@@ -37,17 +37,13 @@ def even_out(table: Table, positions: list[str], in_seconds: bool, observer: Obs
         table.time = even
 
 
-def _without_pauses(time: Floats, columns: list[Floats], in_seconds: bool) -> Floats:
-    """A long step ends a bunch if the motion goes on through it. Otherwise it ends an episode."""
+def _without_pauses(time: Floats, in_seconds: bool) -> Floats:
+    """A step too long for a bunch ends an episode. In an unknown unit, the runs must be long too."""
     steps, usual = np.diff(time, prepend=time[0]), usual_step(time)
-    is_long = steps > GAP * usual
-    if not (usual and 0 < is_long.sum() < len(time) / (2 * _RUN)):
-        return time
-    rows = np.flatnonzero(is_long[_RUN:-_RUN]) + _RUN
-    before, at, after = (np.array([q[rows + shift] for q in columns]) for shift in (-_RUN, 0, _RUN))
-    if abs(before - 2 * at + after).sum() < abs(after - before).sum() / 2:
-        is_long &= (in_seconds or len(time) > _LONGEST_BUNCH * is_long.sum()) & (steps > _LONGEST_BUNCH_S)
-    return np.cumsum(np.where(is_long, usual, steps))
+    is_pause = steps > max(GAP * usual, _LONGEST_BUNCH_S)
+    if usual and (in_seconds or len(time) > _LONGEST_BUNCH * is_pause.sum()):
+        return np.cumsum(np.where(is_pause, usual, steps))
+    return time
 
 
 def _evened(time: Floats, step: float) -> Floats:
