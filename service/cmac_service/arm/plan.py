@@ -125,11 +125,8 @@ def cut_short(plan: Plan, priors: Priors, factors: int) -> tuple[Plan, Priors]:
     """The same, with room for at most so many `factors` of all joints' products."""
     most, joints = factors // (FACTORS * len(plan.joints)), plan.joints.copy()
     joints["products"] = np.minimum(joints["products"], most)
-    products, own = (
-        plan.products[:, : FACTORS * most],
-        priors.own[:, : _padded(plan.shape["cells"][0] + most)],
-    )
-    return plan._replace(joints=joints, products=products), priors._replace(own=own)
+    own = priors.own[:, : _padded(plan.shape["cells"][0] + most)]
+    return plan._replace(joints=joints, products=plan.products[:, : FACTORS * most]), priors._replace(own=own)
 
 
 def _padded(size: int) -> int:

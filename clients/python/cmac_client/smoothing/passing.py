@@ -34,7 +34,7 @@ class Passage:
     def restart(self, position: Array) -> None:
         self.target, self._speed = position, np.zeros(len(position))
         self._plan: Plan | None = None
-        self._tick = 0  # Since the plan came.
+        self._tick, self._row = 0, position  # Since the plan came, and its latest row.
         self._gaps = np.zeros((FADE_STAGES, 3, len(position)))  # The last is what the state is off its plan.
         self._low[0], self._high[0] = (
             np.minimum(self._joints.low, position),
@@ -64,9 +64,11 @@ class Passage:
 
     def advance(self) -> Array:
         if self._plan:
-            state, self._tick = self._plan.state(self._tick * self._rows_a_tick), self._tick + 1
+            place, self._tick = self._tick * self._rows_a_tick, self._tick + 1
+            state = self._plan.state(place)
             self.target, self._speed = state[0], state[1]
-            self._foresight.advance(self.target)  # Live targets may take over at any tick.
+            self._row = self.target if place % 1 < self._rows_a_tick else self._row
+            self._foresight.advance(self._row)  # Live targets may take over at any tick.
             before: Array | float = 0.0
             for stage in self._gaps:
                 before = stage[:] = before + self._kept * (stage - before)

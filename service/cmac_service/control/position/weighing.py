@@ -44,9 +44,7 @@ WANDER = 100.0  # The share of its prior that drifts into a weight each second, 
 DWELL_S = 4.0  # The gate's. A servo's sag and lag take seconds to tell apart.
 SIDE_S = 1.5  # Of motion: the memory of the side on which the errors fall.
 LEAST_SIDES = 0.3  # A servo's own integral leaves one-sided errors too, and ours should keep some reach.
-LEAST_GAIN = (
-    0.05  # A working servo travels over twice this share of its commands. Radians for degrees: 0.017.
-)
+LEAST_GAIN = 0.05  # Of a joint's travel over its commands'. Radians for degrees give 0.017.
 WARY_S = 8.0  # After a contact, until the dwell is that long again.
 
 

@@ -53,7 +53,8 @@ def _runs(files: list[Table], observer: Observer) -> list[Table]:
         elif not isinstance(orders[0], slice):
             observer.note(f"{file.label}: the rows were not in time order and are now sorted")
         runs += [file if isinstance(order, slice) else file.take(order) for order in orders]
-    runs = _at_one_rate(runs, observer)
+    if len(runs) > 1:
+        _thin_to_one_rate(runs, observer)
     spans = sorted((run.time[0], run.time[-1], n) for n, run in enumerate(runs) if run.time is not None)
     if len(spans) == len(runs) and all(one[1] <= other[0] for one, other in pairwise(spans)):
         return [_chain([runs[number] for _, _, number in spans])]
@@ -62,11 +63,11 @@ def _runs(files: list[Table], observer: Observer) -> list[Table]:
     return runs
 
 
-def _at_one_rate(runs: list[Table], observer: Observer) -> list[Table]:
+def _thin_to_one_rate(runs: list[Table], observer: Observer) -> None:
     """Thin runs that are far faster than most of the log's time, whose rows would otherwise pass for gaps."""
     steps = np.array([0.0 if run.time is None else _even_step(run.time) for run in runs])
-    if len(runs) == 1 or not steps.all():
-        return runs
+    if not steps.all():
+        return
     usual = np.quantile(steps, 0.5, weights=steps * list(map(len, runs)), method="inverted_cdf")
     usual = min(usual, _COARSEST_S)
     strides = np.where(usual > _FASTER * steps, np.round(usual / steps), 1).astype(int).tolist()
@@ -74,7 +75,6 @@ def _at_one_rate(runs: list[Table], observer: Observer) -> list[Table]:
         if stride > 1:
             observer.note(f"{run.label}: one row in {stride} is kept, for the rate of the other runs")
             run.keep(slice(None, None, stride))
-    return runs
 
 
 def _even_step(time: Floats) -> float:

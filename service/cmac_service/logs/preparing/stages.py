@@ -77,7 +77,7 @@ def check_motion(
     """Repair an arm's log in place. Return its usable columns, and the unit of each joint's position."""
     observer.progress("Checking", 0)
     table, spec = log.table, target.spec
-    efforts = [] if is_servo else log.outputs
+    efforts, commands = ([], log.outputs) if is_servo else (log.outputs, [])
     continuity.drop_stale(table, motion, log.outputs, is_servo, observer)
     continuity.drop_glitches(
         table, motion.positions + motion.velocities + log.outputs, motion.positions, observer
@@ -86,8 +86,8 @@ def check_motion(
     stamps.even_out(table, motion.positions, log.in_seconds, observer)
     # A jump would spoil the comparison with the velocities. But a wrap looks like one in some units.
     stated = {request.position_unit, *map(log.units.get, motion.positions)}
-    commands, cuts_first = log.outputs if is_servo else [], table.time is not None and bool(motion.velocities)
-    if cuts_first := cuts_first and stated.isdisjoint(("rev", "mrad")):
+    cuts_first = table.time is not None and motion.velocities and stated.isdisjoint(("rev", "mrad"))
+    if cuts_first:
         continuity.cut_at_jumps(table, motion.positions, commands, observer)
     wanted = spec.arm.units if spec and spec.arm else None
     motion, logged, units = kinematics.check_kinematics(log, motion, wanted, request, observer)
