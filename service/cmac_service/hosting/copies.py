@@ -64,9 +64,11 @@ class Fallback:
     def numbers(self) -> Array | None:
         """Those of a `Dynamics`. None if the model has none."""
         packer, waiting, now = self._packer, self._waiting, monotonic()
-        if packer and self._proven is None:  # If these weights have tripped, that has undone the fault.
-            self._proven = self._copy(packer)
-        if packer is None or self._is_suspect or self._model.mode == "tripped":
+        if packer is None:
+            return None
+        if self._is_suspect or self._model.mode == "tripped":
+            if self._proven is None:  # If these weights have tripped, that has undone the fault.
+                self._proven = self._copy(packer)
             return self._proven
         if not waiting or now - waiting[-1][0] >= SPACING_S:
             waiting.append((now, self._copy(packer)))

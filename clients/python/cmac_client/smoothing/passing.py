@@ -44,7 +44,9 @@ class Passage:
         self._pace.restart(position)
 
     def aim(self, target: Array) -> None:
-        self._plan, self._gaps[:], self.target = None, 0, target
+        if self._plan:
+            self._plan, self._gaps[:] = None, 0
+        self.target = target
 
     def follow(self, rows: Array) -> None:
         old, back = self._plan, np.arange(-(self._taps.shape[1] // 2), 0)
