@@ -6,7 +6,16 @@ import pytest
 from numpy.testing import assert_array_equal
 from prometheus_client.parser import text_string_to_metric_families
 
-from cmac_client.errors import BadFile, BadName, Conflict, Frozen, UnknownModel, UnknownSnapshot, Unsupported
+from cmac_client.errors import (
+    BadFile,
+    BadInput,
+    BadName,
+    Conflict,
+    Frozen,
+    UnknownModel,
+    UnknownSnapshot,
+    Unsupported,
+)
 from cmac_service import Model
 from cmac_service.cli.main import main
 from support.oracles.closed_form import paper_spec, wave_samples
@@ -85,6 +94,25 @@ def test_a_refused_upload_makes_no_model(server, client, tmp_path):
         with pytest.raises(UnknownModel):
             attempt("unborn")
     assert not list((server.data / "incoming").iterdir())
+
+
+def test_a_deleted_model_is_found_behind_the_blank_one_that_took_its_name(client, trained):
+    name, before = trained
+    client.delete(name)
+    client.create(name, SPEC)
+    client.delete(name)
+    with pytest.raises(UnknownModel, match="only 2"):
+        client.recover(name, back=3)
+    with pytest.raises(BadInput, match="from 1 to 3"):
+        client.recover(name, back=0)
+    assert main(["recover", name, "--back", "2", "--url", client.url]) == 0
+    assert_array_equal(client.predict(name, X), before)
+
+
+@pytest.mark.parametrize("call", ["?name=kept&overwrite=false", "/kept/restore?id=0"])
+def test_a_guard_in_the_query_is_not_passed_over(client, http, trained, call):
+    client.save(trained[0], "kept")
+    assert "JSON body" in http.post(f"/v1/models/{trained[0]}/snapshots{call}").json()["error"]["message"]
 
 
 def test_metrics_tell_each_models_state(client, http, create):

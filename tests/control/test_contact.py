@@ -220,6 +220,17 @@ def test_an_unannounced_load_is_weighed():
     assert model.status()["payload_kg"] == pytest.approx(2, rel=0.15)
 
 
+@pytest.mark.parametrize("nm", [-3.0, -1.5, 1.5, 3.0])
+def test_a_steady_torque_on_the_shoulder_is_no_load_at_the_elbow(nm):
+    """In this swing, such a mass's inertia makes up for the change of its weight."""
+    rig, speeds = trials.Rig(arm_from("two"), geometry=True), np.array([2.0, 3.1])
+    phases = np.arange(25 * 250)[:, None] / 250 * speeds
+    path = 0.3 * np.hstack([1 - np.cos(phases), speeds * np.sin(phases), speeds**2 * np.cos(phases)])
+    model, plant, step, _ = rig.trained(path[:4000], 1)
+    plant.run(path[4000:], step, push=[nm, 0])
+    assert (model.status()["load_changes"], model.status()["contact"]) == (0, True)
+
+
 @pytest.mark.parametrize(("told", "least"), [(True, 6), (False, 1.8)])
 def test_pick_and_place_beats_the_observer(told, least):
     assert trials.pick_and_place(trials.Rig(arm_from("two"), geometry=True), told) > least

@@ -105,3 +105,19 @@ def test_a_velocity_that_lags_in_a_loop_that_swings_has_not_failed(seed):
         plant.run(rows, step)
         assert standins["doubt_s"].max() < 0.03
     assert loop.velocity_lag_s and model.reason is None
+
+
+def test_a_rollback_after_the_trip_leaves_the_output_as_it_would_have_been():
+    def outputs(rolls_back):
+        models = [copy_of("seven")]
+        rider = Rider("seven", local(lambda *tick, **more: models[-1].step(*tick, **more)), seed=2)
+        for k in range(1400):
+            rider.seen = but(SHOULDER) if k >= FAILS else 1.0
+            if k == 1200 and rolls_back:
+                models.append(from_state(*models[0].engine.state()))
+                models[1].engine.take_over(models[0].engine)
+            rider.tick()
+        assert models[-1].status()["holding"]
+        return np.array([tick.feedforward for tick in rider.ticks[1200:]])
+
+    assert outputs(True) == pytest.approx(outputs(False), abs=0.05)

@@ -146,6 +146,14 @@ def test_late_replies_and_lost_ticks_cost_little(joint, late, kept):
     assert trace[-1000:].mrad < joint.alone(joint.task) / 30
 
 
+@pytest.mark.parametrize(
+    ("mode", "used", "first"), [("learning", 30, 26), ("learning", 1e3, 83), ("shadow", 30, 0)]
+)
+def test_a_new_run_goes_on_from_the_output_that_its_caller_has_kept_up(mode, used, first):
+    output = Model(GENERAL, mode=mode).engine.tick(PLAIN._replace(used=[used])).output
+    assert output == pytest.approx([first], rel=0.01)
+
+
 def test_a_repeated_tick_is_not_learned(joint):
     model = joint.model()
     for _ in range(50):

@@ -75,6 +75,7 @@ def test_gains_that_would_give_a_new_model_more_cells_leave_this_one_its_own():
         (arm(), {"contact": "resist", "torque": -1}, BadSpec, "torque"),
         (arm(), {"torque": float("nan")}, BadSpec, "finite"),
         (arm(), {"contact": "fight"}, BadSpec, "'yield' or 'resist', got 'fight'$"),
+        (arm(), {"kp": None, "kd": None}, BadSpec, "unable to step"),
         (arm(), {}, BadSpec, "no setting was given"),
     ],
 )

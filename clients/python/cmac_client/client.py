@@ -193,9 +193,9 @@ class Client(SnapshotCalls):
         """Delete the model and end its streams."""
         self._rest.model("DELETE", name)
 
-    def recover(self, name: str) -> Json:
-        """Bring back a model that was deleted recently."""
-        return self._rest.model("POST", name, "recover")
+    def recover(self, name: str, *, back: int = 1) -> Json:
+        """Bring back a model that was deleted recently. `back=2` takes the last but one of that name."""
+        return self._rest.model("POST", name, "recover", back=str(back))
 
     def freeze(self, name: str) -> Json:
         """Go on answering, and stop learning. A model in shadow mode stays silent."""

@@ -36,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
         )
     elif command == "resume":
         parser.add_argument("--force", action="store_true", help="leave shadow mode despite wrong wiring")
+    elif command == "recover":
+        parser.add_argument("--back", type=int, default=1, help="2 takes the last but one of that name")
     elif command == "save":
         parser.add_argument("snapshot", nargs="?", help="keep it as a checkpoint of this name")
         parser.add_argument("--no-overwrite", action="store_true", help="refuse a name that is taken")
@@ -131,6 +133,8 @@ def _perform(client: "Client", args: argparse.Namespace) -> tuple[Any, str]:
             status = client.configure(name, _changes(args.changes))
         case "resume":
             status = client.resume(name, force=args.force)
+        case "recover":
+            status = client.recover(name, back=args.back)
         case "rollback":
             status = client.restore(name, args.snapshot, id=args.id)
         case action:

@@ -20,12 +20,14 @@ from cmac_service.control.records import new_table
 from cmac_service.control.torque.law import TorqueLaw
 from cmac_service.control.tracking import Meter, forget_recent, tracking_status
 from cmac_service.kernels.jit import Matrix, Vector
+from cmac_service.kernels.stored import stored_array
 from cmac_service.network.base import BaseNetwork
 from cmac_service.spec import Spec
 from cmac_service.spec.control import ControlSettings, lacking_for_step
 
 LONGEST_GAP_S = 0.03  # Samples bridge missing ticks for so long.
 _CLAMPED = int(Flag.CLAMPED)
+_IS_CHANGED = "control.is_changed"
 
 
 class Tick(NamedTuple):
@@ -67,6 +69,7 @@ class Controller:
         self._output: Vector = signals[OUTPUT]
         self._outside: Vector = signals[OUTSIDE]
         self._samples: list[Vector] = []
+        self._moves_on = False  # As in the last trip's `Fault`.
         self._version = -1  # Of the weights behind the last prediction.
         self._lacking = lacking_for_step(spec.control, spec.outputs)
         self._law = self._set_up(spec.control) if spec.control and not self._lacking else None
@@ -104,12 +107,15 @@ class Controller:
             self._arguments.refuse(request)
         if check_only:
             return 0
+        state = self.modes.state
         if last is None or not gap:
             self.restart()
             progress.number = number or 0
+            if request & bits.HAS_USED and (state.output_on or state.holds):  # The caller has carried on.
+                limiters, used = self._exchange.limiters, self._exchange.signals[bits.USED]
+                limiters["output"] = used.clip(-limiters["limit"], limiters["limit"])
         else:
             progress.number = last + max(passed, 0)
-        state = self.modes.state
         if state.learns and learn:
             request |= bits.ADAPT | bits.LEARN * (0 < passed <= self._longest_gap)
         progress.payload, progress.request = (
@@ -174,8 +180,9 @@ class Controller:
             own[part] = theirs[part]
         forget_recent(self._exchange.meters)
         if self._law and running._law:
-            self._law.asked[:] = running._law.asked
+            self._law.take_over(running._law)
             self._law.is_changed = running._law.is_changed
+        self._moves_on = running._moves_on
         self.modes, self._progress, self._version = running.modes, replace(running._progress), -1
 
     def status(self) -> dict[str, Any]:
@@ -205,12 +212,15 @@ class Controller:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Copies of the adapted state."""
-        return self._law.state() if self._law else {}
+        law = self._law
+        return law.state() | {_IS_CHANGED: np.array([float(law.is_changed)])} if law else {}
 
     def load(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         """Take over a `state`."""
         if self._law:
             self._law.load(arrays)
+            if _IS_CHANGED in arrays:
+                self._law.is_changed = bool(stored_array(arrays, _IS_CHANGED, np.float64, (1,))[0])
 
     def _able_law(self) -> Law:
         if self._law is None:
@@ -244,7 +254,7 @@ class Controller:
 
     def _answer(self, law: Law, gap: int, lead: int) -> int:
         progress, network, request = self._progress, self._network, self._progress.request
-        law.prepare(gap, lead, request)
+        law.prepare(gap, lead, request & ~bits.HOLD if self._moves_on else request)
         furthest = AHEAD if lead or request & bits.HAS_AHEAD else DESIRED
         read, predicted = self._asked[DESIRED, furthest]
         clamped, version = read()
@@ -257,7 +267,7 @@ class Controller:
             self._samples.append(law.sample.copy())
         if result & bits.TRIP:
             fault, progress.trips = law.fault(), progress.trips + self.modes.state.output_on
-            way_out = HELD if fault.holds else WAY_OUT
+            way_out, self._moves_on = HELD if fault.holds else WAY_OUT, fault.moves_on
             self.modes = self.modes.after("hold" if fault.holds else "trip", f"{fault.message}. {way_out}")
         if clamped and network.predict(self._desired)[1]:
             result |= _CLAMPED

@@ -1,7 +1,7 @@
 """Explanations: a lasting error loosens only the weights of a cause that explains it.
 
     a mass       e = the weight and the inertia of a point mass. A push has no inertia, so a weight alone
-                 must do worse, even one that changes steadily.
+                 must do worse, and so must a torque on each joint, even if they change steadily.
     friction     e = dry·sign(v) + viscous·v, seen in both directions. A push does not turn with the joint.
 
 A hand that shakes the arm can mimic either, so only motion that the path leads is evidence.
@@ -133,7 +133,8 @@ class Explanations:
         if left > most or speeds.any(axis=1).sum() < 3 * ENOUGH:
             return False
         times = np.linspace(-1, 1, len(errors)).repeat(errors.shape[1])[:, None]
-        left_by_push = _fit(np.hstack([weight, times * weight])[moves], missed[moves])[1]
+        pushes = weight, np.tile(np.eye(errors.shape[1]), (len(errors), 1))
+        left_by_push = min(_fit(np.hstack([x, times * x])[moves], missed[moves])[1] for x in pushes)
         if (
             WITHOUT_INERTIA * _fit_point_mass(columns[moves], missed[moves], self._reach, lightest)[1]
             > left_by_push

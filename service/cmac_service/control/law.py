@@ -49,6 +49,7 @@ class Fault(NamedTuple):
     message: str  # What is wrong with `{joint}`, and what to check.
     holds: bool = False  # Whether the static torque stays on after the trip: the output is not to blame.
     dwell: float = 1.0  # For how long the fault must show, in the supervisor's unit of time.
+    moves_on: bool = False  # Whether the torque for the desired motion stays on too: a sensor is to blame.
 
 
 class Law(Protocol):
@@ -61,7 +62,10 @@ class Law(Protocol):
     is_changed: bool  # The robot is, so the next sample that is learned overrules all before it.
 
     def prepare(self, gap: int, lead: int, request: int) -> None:
-        """Finish `asked`, before the network reads them. `gap` ticks have passed, or 0 in a new run."""
+        """Finish `asked`, before the network reads them. `gap` ticks have passed, or 0 in a new run.
+
+        With `HOLD`, they are at rest.
+        """
 
     def advance(self, predicted: Matrix, gap: int, lead: int, request: int) -> int:
         """Fill the signals, and perhaps the sample. The last prediction is for the reply's tick."""
@@ -74,6 +78,9 @@ class Law(Protocol):
 
     def rearm(self) -> None:
         """Forget the evidence of faults, as the output is turned on."""
+
+    def take_over(self, running: Any) -> None:
+        """After `restart`: keep what a law of this kind has seen of the run, whatever its weights."""
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Copies of the adapted state, which outlives a run."""

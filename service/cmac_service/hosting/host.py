@@ -160,10 +160,10 @@ class Host:
             await self.remove(name)
 
     @writes
-    async def recover(self, name: str) -> Hosted:
-        """Serve the last deleted model of this name again, if it will fit."""
+    async def recover(self, name: str, back: int) -> Hosted:
+        """Serve a deleted model of this name again, if it will fit."""
         async with self.hold(name):
-            store = await asyncio.to_thread(self.folder.recover, name)
+            store = await asyncio.to_thread(self.folder.recover, name, back)
             try:
                 self._reserve(name, await asyncio.to_thread(footprint_of, store.model.spec))
             except LimitExceeded:

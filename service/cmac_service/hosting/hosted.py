@@ -168,10 +168,13 @@ class Hosted:
                 f"{self.name!r} is now in the mode {self.model.mode!r}, but the disk has not stored that "
                 f"within {STORE_MODE_S:g} s; until it has, the model may start in its last mode"
             ) from None
-        with suppress(TimeoutError):
-            async with asyncio.timeout(CATCH_UP_S):
-                await self.writer.call(lambda: None)
-                await asyncio.to_thread(self.store.flush)
+        await self._catch_up()
+
+    async def relearn(self) -> None:
+        """As `Model.relearn`. It outlasts a restart that comes before the next sample."""
+        self.model.relearn()
+        self.recorder.mark("relearn")
+        await self._catch_up()
 
     async def replace(self, replacement: Replacement) -> Future[None] | None:
         """As `Store.replace`, in the same mode. Samples meant for the old weights are dropped."""
@@ -223,6 +226,12 @@ class Hosted:
         for stream in list(self.streams):
             stream.end(reason)
         await self.writer.close()
+
+    async def _catch_up(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CATCH_UP_S):
+                await self.writer.call(self.store.keep_loop)
+                await asyncio.to_thread(self.store.flush)
 
     def _set_up_loop(self) -> None:
         """Make all that depends on the spec's settings."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from cmac_client.errors import BadSpec, Conflict
 from cmac_service.spec.comparing import SETTINGS, in_form_of, is_setting, listed
+from cmac_service.spec.control import lacking_for_step
 from cmac_service.spec.keys import Place, at, changed, outline, plain, put
 from cmac_service.spec.model import Spec
 from cmac_service.spec.reading import SpecSource, parse_spec, read_table
@@ -18,6 +19,9 @@ def configured(stored: Spec, changes: SpecSource) -> Spec:
     table = changes.written() if isinstance(changes, Spec) else read_table(changes)
     is_whole = "arm" in table or "inputs" in table
     asked = parse_spec(table if is_whole else _edited(stored, table))
+    was_lacking, lacking = (lacking_for_step(spec.control, spec.outputs) for spec in (stored, asked))
+    if lacking and not was_lacking:
+        raise BadSpec(f"that would leave the model unable to step, without {'; '.join(lacking)}")
     document, wanted = stored.model_dump(mode="json"), in_form_of(stored, asked)
     places = list(changed(document, wanted))
     if is_whole and (fixed := [place for place in places if not is_setting(place)]):

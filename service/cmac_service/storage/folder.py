@@ -118,11 +118,11 @@ class Folder:
         with self._moving, reporting(f"delete {name!r}"):
             self._trash.put(name, self._existing(name))
 
-    def recover(self, name: str) -> Store:
-        """Bring back the last deleted model of this name, with its checkpoints."""
+    def recover(self, name: str, back: int = 1) -> Store:
+        """Bring back a deleted model of this name, with its checkpoints. The last is 1 `back`."""
         with self._moving, reporting(f"recover {name!r}"):
             self._check_free(name)
-            self._trash.take(name, self._home(name))
+            self._trash.take(name, self._home(name), back)
         try:
             return self.open(name)
         except Exception:

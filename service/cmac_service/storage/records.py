@@ -35,6 +35,7 @@ class Kind(IntEnum):
     UPDATE = 5
     SAMPLES_V2 = 6
     SAMPLES = 7
+    LOOP = 8  # It teaches the weights nothing.
 
 
 class TornTail(Exception):

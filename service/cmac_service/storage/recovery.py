@@ -76,7 +76,7 @@ class Recovery:
                 if kind == Kind.SEAL:
                     return True
                 apply_record(self.model, kind, content)
-                self.origin = None
+                self.origin = self.origin if kind == Kind.LOOP else None
         except TornTail:
             pass
         except NewerFormat:

@@ -4,6 +4,7 @@ The batches are the writer's own, so the result of a replay is too. Numbers are 
 
     UPDATE      dt (NaN if none), the number of payload masses, those masses, all of x, all of y
     SAMPLES     the width of a row, then the rows of `Engine.take_samples`
+    LOOP        safetensors: the arrays of `Controller.state`
     SAMPLES_V2  such rows that end after the load's variance
     UPDATE_V1   all of x, all of y
     SAMPLES_V1  rows of inputs, outputs, weight, gain cap and decay
@@ -16,6 +17,8 @@ from typing import Any
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike, NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from cmac_client.errors import BadFile
 from cmac_service.model import Model
@@ -37,6 +40,11 @@ def samples_record(samples: Floats) -> Record:
     return _record(Kind.SAMPLES, samples.shape[1], samples)
 
 
+def loop_record(model: Model) -> Record:
+    """What the loop has adapted beside the weights."""
+    return Record.of(Kind.LOOP, save(model.engine.controller.state()))
+
+
 def apply_record(model: Model, kind: int, content: bytes) -> None:
     """A good checksum does not make a record sensible: one that is not is refused, and does nothing."""
     if kind == Kind.UPDATE:
@@ -47,6 +55,11 @@ def apply_record(model: Model, kind: int, content: bytes) -> None:
         if not (len(width) and 1 <= width[0] <= len(numbers) and width[0].is_integer()):
             raise BadFile("a record of samples is too short for its rows")
         model.network.learn(_rows(numbers, int(width[0])))
+    elif kind == Kind.LOOP:
+        try:
+            model.engine.controller.load(load(content))
+        except SafetensorError as error:
+            raise BadFile("a record holds no state of a loop") from error
     elif kind == Kind.SAMPLES_V2:
         count = len(model.spec.outputs)  # The verdict and each joint's friction are zero.
         rows = _rows(_numbers(content), sample_width(model.network.row_width, count) - 1 - count)

@@ -17,11 +17,11 @@ from cmac_service.storage.archive import BLANK, Archive, Policy, Replacement
 from cmac_service.storage.catalog import Checkpoint, SnapshotInfo
 from cmac_service.storage.disk import reporting, sync_folder
 from cmac_service.storage.files import RESTORED, ModelFiles
-from cmac_service.storage.journal import Journal
+from cmac_service.storage.journal import FLUSH_S, Journal
 from cmac_service.storage.modes import ModeFile
 from cmac_service.storage.names import check_checkpoint_name
 from cmac_service.storage.records import Record
-from cmac_service.storage.replay import Floats, samples_record, update_record
+from cmac_service.storage.replay import Floats, loop_record, samples_record, update_record
 from cmac_service.storage.snapshots import TURN_S, Occupied, Snapshots
 from cmac_service.storage.worker import Worker
 from cmac_service.storage.workspace import Workspace
@@ -65,7 +65,8 @@ class Store:
         self._replacer = Worker("replace", name)
         self._first = 0  # A restart from before this generation would miss the last rollback.
         self._replaced: Future[None] | None = None
-        self._retried = 0.0
+        self._retried = self._loop_kept = 0.0
+        self._loop = loop_record(model)
 
     @property
     def is_saved(self) -> bool:
@@ -103,6 +104,15 @@ class Store:
         start = time.perf_counter()
         self.model.network.learn(samples)
         self._record(samples_record(samples), time.perf_counter() - start)
+        if time.monotonic() - self._loop_kept > FLUSH_S:
+            self.keep_loop()
+
+    def keep_loop(self) -> None:
+        """Writer: journal what the loop has adapted beside the weights, if that has changed."""
+        self._loop_kept, record = time.monotonic(), loop_record(self.model)
+        if record != self._loop:
+            self._loop = record
+            self._journal.append(record)
 
     def store_mode(self, model: Model) -> Future[None]:
         """Begin to store the running model's mode. The future raises `StorageError` if that fails."""
@@ -162,7 +172,7 @@ class Store:
             self.archive.keep_undo(generation - 1, self.model, replacement.cleanup.pop_all(), stored)
         self.model, self._snapshots.origin = replacement.model, replacement.id
         # A twin, so that damage to one file cannot bring back what was replaced.
-        self._snapshots.is_needed = True
+        self._snapshots.is_needed, self._loop = True, loop_record(self.model)
         return self._replaced if self._snapshots.start < self._first else None
 
     def adopt_settings(self, twin: Model) -> None:

@@ -24,13 +24,14 @@ class Trash:
         _move(folder, self._path / f"{to_disk(name)}@{time.time_ns()}")
         self.expire()
 
-    def take(self, name: str, folder: Path) -> None:
-        """Move the last deleted model of this name to `folder`."""
+    def take(self, name: str, folder: Path, back: int) -> None:
+        """Move a deleted model of this name to `folder`. The last is 1 `back`."""
         self.expire()
         entries = self._entries()
-        for _, other, path in entries:
-            if other == name:
-                return _move(path, folder)
+        if paths := [path for _, other, path in entries if other == name]:
+            if back > len(paths):
+                raise UnknownModel(f"back is {back}, but only {len(paths)} of the name {name!r} can be had")
+            return _move(paths[back - 1], folder)
         others = ", ".join(map(repr, list(dict.fromkeys(other for _, other, _ in entries))[:20]))
         raise UnknownModel(f"no deleted model named {name!r} is kept; there is {others or 'none'}")
 

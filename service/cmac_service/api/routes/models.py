@@ -17,6 +17,7 @@ from cmac_service.hosting.copies import identified, whole_robot
 from cmac_service.spec import parse_spec
 from cmac_service.spec.reading import MAX_CHARACTERS
 from cmac_service.storage.names import check_name
+from cmac_service.storage.trash import KEPT_PER_NAME
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 _FORCE = {
@@ -28,6 +29,13 @@ _FORCE = {
 _EXPANDED = _FORCE | {
     "name": "expanded",
     "description": "Also give every default, and all that `arm` implies.",
+}
+
+_BACK = {
+    "name": "back",
+    "in": "query",
+    "description": "Which deleted model of this name: 1 is the last, and 2 the one before it.",
+    "schema": {"type": "integer", "minimum": 1, "maximum": KEPT_PER_NAME, "default": 1},
 }
 
 
@@ -83,10 +91,12 @@ async def delete(request: Request) -> Response:
     return reply({"deleted": name})
 
 
-@router.post("/{name}/recover", openapi_extra=described(schemas.Status))
+@router.post("/{name}/recover", openapi_extra=described(schemas.Status) | {"parameters": [_BACK]})
 async def recover(request: Request) -> Response:
-    """Bring back the last deleted model of this name, with its checkpoints."""
-    return reply((await host_of(request).recover(request.path_params["name"])).status())
+    """Bring back a deleted model of this name, with its checkpoints."""
+    if (back := request.query_params.get("back", "1")) not in map(str, range(1, KEPT_PER_NAME + 1)):
+        raise BadInput(f"back is from 1 to {KEPT_PER_NAME}, got {back!r:.40}")
+    return reply((await host_of(request).recover(request.path_params["name"], int(back))).status())
 
 
 @router.get("/{name}/status", openapi_extra=described(schemas.Status))
@@ -142,8 +152,7 @@ async def resume(request: Request) -> Response:
 async def relearn(request: Request) -> Response:
     """Say that the robot has changed and that nothing touches it: `step` learns what the model now misses."""
     hosted = model_of(request)
-    hosted.model.relearn()
-    hosted.recorder.mark("relearn")
+    await hosted.relearn()
     return reply(hosted.status())
 
 

@@ -8,11 +8,12 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter
 
+from cmac_client.errors import BadInput
 from cmac_service.api import schemas
 from cmac_service.api.bodies import SMALL_BYTES, chunks, read_body
 from cmac_service.api.calls import Call
 from cmac_service.api.openapi import FILE, described
-from cmac_service.api.parsing import parse
+from cmac_service.api.parsing import C, parse
 from cmac_service.api.replies import reply
 from cmac_service.api.roles import Role
 from cmac_service.api.routes import MODE_PARAMETER, host_of, mode_of
@@ -49,7 +50,7 @@ async def save(request: Request) -> Response:
 
     The control role cannot replace a checkpoint that an admin saved or uploaded.
     """
-    call = await parse(_SAVE, await read_body(request, SMALL_BYTES) or b"{}")
+    call = await _options(_SAVE, request)
     checkpoint = Checkpoint(call.name, call.overwrite, by_admin=request.scope["role"] >= Role.ADMIN)
     return reply(await history.save(host_of(request), request.path_params["name"], checkpoint))
 
@@ -63,7 +64,7 @@ async def list_snapshots(request: Request) -> Response:
 @router.post("/{snapshot}/restore", openapi_extra=described(schemas.Status, RestoreCall, optional=True))
 async def restore(request: Request) -> Response:
     """Roll back, exactly. Queued samples are discarded, the mode stays, and `undo` keeps the state before."""
-    call = await parse(_RESTORE, await read_body(request, SMALL_BYTES) or b"{}")
+    call = await _options(_RESTORE, request)
     hosted = await history.restore(host_of(request), expected_id=call.id, **request.path_params)
     return reply(hosted.status())
 
@@ -98,6 +99,13 @@ async def upload(request: Request) -> Response:
     host, mode = host_of(request), mode_of(request)
     content = chunks(request, min(host.limits.max_upload, host.limits.max_memory))
     return reply(await history.upload(host, content=content, mode=mode, **request.path_params))
+
+
+async def _options(kind: TypeAdapter[C], request: Request) -> C:
+    """The body is optional, so a guard that was put in the query would otherwise be passed over."""
+    if request.query_params:
+        raise BadInput(f"this call takes its options as a JSON body, got the query {request.url.query!r:.80}")
+    return await parse(kind, await read_body(request, SMALL_BYTES) or b"{}")
 
 
 def _read(file: BinaryIO) -> Iterator[bytes]:

@@ -106,6 +106,9 @@ class ServoLaw:
     def rearm(self) -> None:
         self._watches[:], self._watches["reading"] = 0, np.nan
 
+    def take_over(self, running: "ServoLaw") -> None:
+        """All that it has seen is judged by the weights."""
+
     @property
     def is_changed(self) -> bool:
         return self._sampler.is_changed

@@ -40,11 +40,13 @@ FAULTS = (
         "dead or wrong sensor: the velocity of {joint} did not follow the desired motion, and the other "
         f"signals did not show it. {_WRONG_SENSOR}",
         holds=True,
+        moves_on=True,
         dwell=2.0,
     ),
     Fault(
         f"dead or wrong sensor: the position of {{joint}} did not agree with its velocity. {_WRONG_SENSOR}",
         holds=True,
+        moves_on=True,
         dwell=2.0,
     ),
     Fault(

@@ -15,7 +15,7 @@ from cmac_service.control.intake import find_places, look_ahead
 from cmac_service.control.law import DESIRED, Exchange, Fault
 from cmac_service.control.records import new_table
 from cmac_service.control.torque.bias import Fit
-from cmac_service.control.torque.faults import FAULTS, POSITION, VELOCITY
+from cmac_service.control.torque.faults import FAULTS
 from cmac_service.control.torque.margins import Margins
 from cmac_service.control.torque.observer import TUNINGS, design
 from cmac_service.control.torque.restraint import Restraint
@@ -67,18 +67,17 @@ class TorqueLaw:
         self._window: Any = parts.sampler.window[0]
         self._gate: Any = parts.gating.arm[0]
         self._loop: Any = parts.loop[0]
-        self._lead = self._request = self._barred = self._contact = 0
-        self.is_changed = self._is_undone = self._blames_sensor = False
+        self._lead = self._barred = self._contact = 0
+        self.is_changed = self._is_undone = False
         self._payload = exchange.rows[DESIRED, len(spec.inputs) :][-1:]  # Empty in a sum of terms.
         self._told = network.edits, self._payload.tolist()
         self._doubt()
 
     def prepare(self, gap: int, lead: int, request: int) -> None:
-        parts, self._lead, self._request = self.parts, lead, request
+        parts, self._lead = self.parts, lead
         ahead_s = self._window["delay_s"] + self._tick_s / 2  # An output acts for a whole tick.
         rows, dt = self._exchange.rows, gap * self._tick_s
-        stands = request & law.HOLD > 0 and not self._blames_sensor
-        look_ahead(parts.places, rows, parts.lengths, self.asked, ahead_s, dt, stands)
+        look_ahead(parts.places, rows, parts.lengths, self.asked, ahead_s, dt, request & law.HOLD > 0)
 
     def advance(self, predicted: Matrix, gap: int, lead: int, request: int) -> int:
         result = advance(self.parts, self._watch, self._exchange, self._sample, predicted, gap, lead, request)
@@ -98,9 +97,9 @@ class TorqueLaw:
     def fault(self) -> Fault:
         joint, row = divmod(int(self._watch.proofs.argmax()), len(FAULTS))
         fault, name = FAULTS[row], repr(self._spec.outputs[joint].name)
-        self._blames_sensor = row in (VELOCITY, POSITION)  # The torque for the desired motion is then sound.
         clear(self._watch)
-        return Fault(fault.message.format(joint=name), fault.holds and self._spec.arm is not None)
+        holds = fault.holds and self._spec.arm is not None
+        return fault._replace(message=fault.message.format(joint=name), holds=holds)
 
     def restart(self) -> None:
         parts = self.parts
@@ -130,6 +129,11 @@ class TorqueLaw:
         self._watch.carried_s[:] = 0
         # Undoing has left a model that was still far off sure of what it does not know.
         self.is_changed, self._is_undone = self.is_changed or self._is_undone, False
+
+    def take_over(self, running: "TorqueLaw") -> None:
+        self.asked[:], own, theirs = running.asked, self.parts, running.parts
+        if all((own.joints[k] == theirs.joints[k]).all() for k in ("kp", "kd")):  # The fits hold for these.
+            own.rates[:], own.fits[:], own.standins[:] = theirs.rates, theirs.fits, theirs.standins
 
     def state(self) -> dict[str, NDArray[Any]]:
         joints = self.parts.gating.joints
