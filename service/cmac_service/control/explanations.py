@@ -9,6 +9,7 @@ Whatever else lasts is reported, until the user says that the robot has changed.
 """
 
 from collections import deque
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,11 +123,11 @@ class Explanations:
             return False
         missed, columns = errors.ravel(), load.reshape(errors.size, -1)
         # No load weighs less than nothing: that is a surface that carries the tool.
-        lightest = -2 * max(self._network.load_kg + float(sample.row[-1]), 0.0)
-        kg, left = _fit_point_mass(columns, missed, self._reach, lightest)
+        possible = -2 * max(self._network.load_kg + float(sample.row[-1]), 0.0), np.inf
+        kg, left = _fit_point_mass(columns, missed, self._reach, possible)
         weight, most = columns[:, MOTION_PARAMETERS:], UNEXPLAINED * float(missed @ missed)
         heavy, left_by_weight = _fit_point_mass(
-            np.pad(weight, ((0, 0), (MOTION_PARAMETERS, 0))), missed, self._reach, lightest
+            np.pad(weight, ((0, 0), (MOTION_PARAMETERS, 0))), missed, self._reach, possible
         )
         self.load_kg = heavy if left_by_weight < most else None
         moves = speeds.ravel() != 0  # What friction holds at rest is as large as the inertia's part.
@@ -135,10 +136,8 @@ class Explanations:
         times = np.linspace(-1, 1, len(errors)).repeat(errors.shape[1])[:, None]
         pushes = weight, np.tile(np.eye(errors.shape[1]), (len(errors), 1))
         left_by_push = min(_fit(np.hstack([x, times * x])[moves], missed[moves])[1] for x in pushes)
-        if (
-            WITHOUT_INERTIA * _fit_point_mass(columns[moves], missed[moves], self._reach, lightest)[1]
-            > left_by_push
-        ):
+        left = _fit_point_mass(columns[moves], missed[moves], self._reach, sorted((kg / 2, 2 * kg)))[1]
+        if WITHOUT_INERTIA * left + moves.sum() * (NOTABLE / 2) ** 2 > left_by_push:
             return False
         sample.options[LOAD_VARIANCE] = kg**2
         self.changes += 1
@@ -154,9 +153,11 @@ class Explanations:
         friction = np.column_stack(
             [x @ _fit(x, missed)[0] for x, missed in zip(columns, errors.T, strict=True)]
         )
-        # Each joint, also one that stands, is believed as far as an error that has turned bears it out.
+        # Each joint is believed as far as an error that has turned bears it out. At rest it holds no more
+        # than it has shown in motion: the rest may be the very force that makes a surface drag.
+        shown = np.abs(friction).max(axis=0)
         most = 3 * np.minimum(np.abs(forwards), np.abs(backwards))[has_turned].max()
-        friction = np.clip(np.where(stands, errors, friction), -most, most)
+        friction = np.clip(np.where(stands, errors.clip(-shown, shown), friction), -most, most)
         if np.sum((errors - friction) ** 2) >= UNEXPLAINED * np.sum(errors**2):
             return False
         if self._network.spec.has_arm_network:
@@ -171,15 +172,15 @@ def _room_for(shares: NDArray[Any]) -> float:
     return min(1.0, float(np.abs(3 * shares).max()) ** 2)
 
 
-def _fit_point_mass(columns: Matrix, values: Vector, reach: float, lightest: float) -> tuple[float, float]:
-    """The mass in kg, and the squared error that it leaves. Its center is sought on ever finer grids."""
+def _fit_point_mass(columns: Matrix, values: Vector, reach: float, kg: Sequence[float]) -> tuple[float, float]:
+    """The mass within the ends `kg`, and the squared error that it leaves. Its center is sought on ever finer grids."""
     gram, moments, center = columns.T @ columns, columns.T @ values, np.zeros(3)
     for size in (reach, reach / 3, reach / 9):
         x, y, z = centers = center[:, None] + size * _GRID
         inertia = [y * y + z * z, x * x + z * z, x * x + y * y, -x * y, -x * z, -y * z]
         units = np.array([x * 0 + 1, x, y, z, *inertia, x * 0 + 1, x, y, z])
         along, square = moments @ units, ((gram @ units) * units).sum(axis=0) + 1e-30
-        masses = np.maximum(along / square, lightest)
+        masses = np.clip(along / square, *kg)
         gains = masses * (2 * along - masses * square)
         best = int(np.argmax(gains * (1 - 1e-3 * ((centers / reach) ** 2).sum(axis=0))))  # Ties go inwards.
         center = centers[:, best]
