@@ -172,7 +172,9 @@ def _room_for(shares: NDArray[Any]) -> float:
     return min(1.0, float(np.abs(3 * shares).max()) ** 2)
 
 
-def _fit_point_mass(columns: Matrix, values: Vector, reach: float, kg: Sequence[float]) -> tuple[float, float]:
+def _fit_point_mass(
+    columns: Matrix, values: Vector, reach: float, kg: Sequence[float]
+) -> tuple[float, float]:
     """The mass within the ends `kg`, and the squared error that it leaves. Its center is sought on ever finer grids."""
     gram, moments, center = columns.T @ columns, columns.T @ values, np.zeros(3)
     for size in (reach, reach / 3, reach / 9):

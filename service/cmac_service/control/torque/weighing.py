@@ -7,7 +7,6 @@ leaves the error (δ_true − δ)·total′, which recursive least squares with 
 import math
 from typing import Annotated, NamedTuple, TypeAlias
 
-from cmac_service.arm.friction import STATES
 from cmac_service.arm.history import ROW_S
 from cmac_service.control.gate import (
     GONE,
@@ -34,8 +33,9 @@ from cmac_service.spec import MAX_MAGNITUDE
 
 # The rows that the model is asked about: the sample's, then that with one joint's acceleration changed, with
 # all joints sliding either way, with the desired accelerations, with those as far as noise hides them, and
-# with the desired positions, and at rest. An arm's own network is then asked about each point of its path.
-MEAN, PUSHED, FORWARDS, BACKWARDS, UNSHAKEN, QUIET, ON_PATH, AT_REST, PROBES = range(9)
+# with the desired positions, at rest, and without the friction of joints that stand. An arm's own network is
+# then asked about each point of its path.
+MEAN, PUSHED, FORWARDS, BACKWARDS, UNSHAKEN, QUIET, ON_PATH, AT_REST, LOOSE, PROBES = range(10)
 
 STILL = 0.005  # Of the top speed. Friction is probed at ten times this.
 CORRELATED = 4.0  # A model's errors last, so this many rows count as one.
@@ -53,6 +53,7 @@ class Grip:
     """What the model says of a joint's friction, and for how long the joint has stood."""
 
     dry: float
+    stuck: float  # From 0 in motion to 1.
     stuck_s: float
     is_led: bool  # It moves the way that its path does.
     was_led: bool  # Its path has moved in this run.
@@ -92,6 +93,9 @@ def write_questions(
         place, speed = places[j], 10 * STILL * joints[j].top_speed
         rows[FORWARDS, place.velocity], rows[BACKWARDS, place.velocity] = speed, -speed
         rows[AT_REST, place.velocity] = 0.0
+        slowest = STILL * joints[j].top_speed + 3 * sampler.jitter[j]
+        scales.grips[j].stuck = 1 / (1 + (sample.row[place.velocity] / slowest) ** 4)
+        rows[LOOSE, place.velocity] *= 1 - scales.grips[j].stuck
         scales.grips[j].is_led = desired[place.velocity] * sample.row[place.velocity] > 0
         scales.grips[j].was_led |= abs(desired[place.velocity]) > speed
         if place.position >= 0:
@@ -104,7 +108,7 @@ def write_questions(
             push = math.copysign(joints[j].brisk, sample.row[place.acceleration])  # Towards zero: in range.
             rows[PUSHED, place.acceleration] -= push * (j == turn)
     for i in range(window.inputs, len(sample.row) - 1):
-        rows[FORWARDS, i], rows[BACKWARDS, i], rows[AT_REST, i] = 1.0, -1.0, 0.0
+        rows[FORWARDS, i], rows[BACKWARDS, i], rows[AT_REST, i], rows[LOOSE, i] = 1.0, -1.0, 0.0, 0.0
     for k in range(len(rows) - PROBES):
         for i in range(2 * count):
             rows[PROBES + k, i] = sample.path[k, 1 + i]
@@ -173,15 +177,13 @@ def weigh(
         outside[j], grip.dry = -error, max((answers[FORWARDS, j] - answers[BACKWARDS, j]) / 2, 0.0)
 
         # A joint that stands holds any torque within its friction, whichever of it the model remembers.
-        stuck = 1 / (
-            1 + (sample.row[place.velocity] / (STILL * joint.top_speed + 3 * sampler.jitter[j])) ** 4
-        )
+        stuck = grip.stuck
         # Friction, too, keeps an error that learning cannot remove. That says nothing once the joint moves.
         excuse(innovation, 0.0 if stuck > 0.5 else grip.stuck_s)
         grip.stuck_s = grip.stuck_s + dt if stuck > 0.5 else 0.0
         gate.idle_s = min(gate.idle_s, grip.stuck_s)
-        held, slack = sample.row[3 * count + STATES * j + 1] if joint.is_arm else 0.0, stuck * grip.dry
-        low, high = -slack * (1.2 + held), slack * (1.2 - held)
+        held, slack = stuck * within(answers[MEAN, j] - answers[LOOSE, j], grip.dry), stuck * grip.dry
+        low, high = -1.2 * slack - held, 1.2 * slack - held
         scales.errors[j] = _beyond(error, low, high)
         # What it has long held may be a surface's force, so the model's own torque takes its place.
         sample.targets[j] -= (error - scales.errors[j]) * grip.stuck_s / (grip.stuck_s + 4 * IDLE_S)
