@@ -55,6 +55,7 @@ class Grip:
     dry: float
     stuck: float  # From 0 in motion to 1.
     stuck_s: float
+    creep_s: float  # For so long it has followed a path that is too slow to tell from rest otherwise.
     is_led: bool  # It moves the way that its path does.
     was_led: bool  # Its path has moved in this run.
 
@@ -93,11 +94,15 @@ def write_questions(
         place, speed = places[j], 10 * STILL * joints[j].top_speed
         rows[FORWARDS, place.velocity], rows[BACKWARDS, place.velocity] = speed, -speed
         rows[AT_REST, place.velocity] = 0.0
-        slowest = STILL * joints[j].top_speed + 3 * sampler.jitter[j]
-        scales.grips[j].stuck = 1 / (1 + (sample.row[place.velocity] / slowest) ** 4)
+        _note_motion(
+            scales.grips[j],
+            joints[j],
+            sample.row[place.velocity],
+            desired[place.velocity],
+            sampler.jitter[j],
+            window.hop * tick_s,
+        )
         rows[LOOSE, place.velocity] *= 1 - scales.grips[j].stuck
-        scales.grips[j].is_led = desired[place.velocity] * sample.row[place.velocity] > 0
-        scales.grips[j].was_led |= abs(desired[place.velocity]) > speed
         if place.position >= 0:
             rows[ON_PATH, place.position] = desired[place.position]
         if place.acceleration >= 0:
@@ -115,6 +120,17 @@ def write_questions(
     for k in range(len(rows)):
         for i in range(window.inputs):
             rows[k, i] = within(rows[k, i], MAX_MAGNITUDE)
+
+
+@inlined
+def _note_motion(grip: Grip, joint: Joint, speed: float, asked: float, jitter: float, dt: float) -> None:
+    """A joint that steadily keeps up with its path slides, however slowly."""
+    slowest = STILL * joint.top_speed + 3 * jitter
+    creeps = abs(speed - asked) + jitter < abs(asked) / 2 < slowest
+    grip.creep_s = (grip.creep_s + dt) * creeps
+    grip.stuck = (grip.creep_s < IDLE_S) / (1 + (speed / slowest) ** 4)
+    grip.is_led = asked * speed > 0
+    grip.was_led |= abs(asked) > 10 * STILL * joint.top_speed
 
 
 @inlined
