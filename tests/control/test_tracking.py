@@ -127,12 +127,15 @@ def test_cogging_that_makes_the_loop_swing_is_learned_within_four_cycles():
     assert errors[3] < errors[0] / 30
 
 
-def test_a_general_spec_that_cannot_hold_the_cogging_settles():
-    axis = random_axis(102)
+@pytest.mark.parametrize("seed", [102, 103])
+def test_a_general_spec_with_default_terms_settles_far_below_pd(seed):
+    axis = random_axis(seed)
     arm = load_spec(axis.spec()).model_dump(mode="json")
     model = Model({key: arm[key] for key in ("inputs", "outputs", "control")})
     errors = run_model(axis, model).errors
-    assert errors[-2] < min(1.1 * min(errors), errors[0])
+    alone = run_model(axis, Model(model.spec, mode="shadow")).errors
+    assert errors[-2] < min(1.1 * min(errors), alone[-2] / 20)
+    assert errors[-1] < alone[-1] / 5
     assert model.mode == "learning"
 
 

@@ -141,6 +141,16 @@ def test_an_arm_that_format_2_made_a_sum_of_terms_for_its_default_learner_is_sti
     assert differences(stored, parse_spec(arm()))
 
 
+def test_a_loop_that_format_2_gave_the_defaults_of_any_model_is_still_as_declared():
+    whole = parse_spec(arm()).model_dump(mode="json")
+    written = {key: whole[key] for key in ("inputs", "outputs", "control")}
+    released = parse_spec(written | {"control": None}).model_dump(mode="json")
+    stored = Spec.from_stored(released | {"control": whole["control"]})
+    assert stored.learner.regularization and len(stored.terms) < len(parse_spec(written).terms)
+    assert not differences(stored, parse_spec(written))
+    assert differences(stored, parse_spec(written | {"learner": {"regularization": 0}}))
+
+
 def test_an_input_of_ones_own_makes_a_sum_of_terms():
     inputs = [*parse_spec(arm()).model_dump()["inputs"], {"name": "heat", "min": 0, "max": 80}]
     spec = parse_spec(arm() | {"inputs": inputs})

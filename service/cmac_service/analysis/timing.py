@@ -26,7 +26,7 @@ class SampleTime:
 
 def time_per_sample(spec: Spec) -> SampleTime | None:
     """Takes a second or two. None if even one sample would take too long to try."""
-    quadratic = spec.learner.kind.endswith("rls") and not spec.has_arm_network
+    quadratic = spec.learner.is_least_squares and not spec.has_arm_network
     pulls = sum(term.layers for term in spec.terms if term.inputs and not term.times)
     if quadratic and spec.active_weights**2 * (1 + pulls * (spec.learner.regularization > 0)) > MOST_WORK:
         return None

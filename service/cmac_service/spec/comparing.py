@@ -46,6 +46,12 @@ def listed(places: list[Place]) -> str:
 
 def in_form_of(stored: Spec, asked: Spec) -> dict[str, Any]:
     """The whole document of `asked`, with the stored choice wherever it leaves one to the release."""
+    if asked.control and not asked.arm:  # Up to format 2, a loop changed no default.
+        released = Spec.model_validate(asked.written() | {"control": None})
+        kept = [
+            key for key in ("signals", "terms", "learner") if getattr(stored, key) == getattr(released, key)
+        ]
+        asked = asked.model_copy(update={key: getattr(stored, key) for key in kept})
     if (arm := asked.arm) and stored.terms and not arm.has_geometry and arm.command == "torque":
         written = asked.written()
         if asked.has_arm_network and written.get("learner"):  # Format 2 took even the default for terms.

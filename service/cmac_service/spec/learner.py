@@ -38,6 +38,16 @@ class LearnerSettings(Part):
     averaging: Literal["exponential", "recursive"] = "exponential"
     """`recursive` weighs all samples alike, whatever their order."""
 
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether it keeps a covariance."""
+        return self.kind.endswith("rls")
+
+    def for_a_loop(self) -> Self:
+        """A loop's samples are dense. A pull on each of them would leave an error that passes for contact."""
+        is_left_open = self.is_least_squares and "regularization" not in self.model_fields_set
+        return self.model_copy(update={"regularization": 0.0}) if is_left_open else self
+
     @model_validator(mode="before")
     @classmethod
     def _regularize_only_where_possible(cls, given: Any) -> Any:

@@ -87,13 +87,21 @@ class Spec(Part):
         has_arm = given.get("arm") is not None
         document = gathered(given) if has_arm else plain(given)
         spec = validate(expanded(document) if has_arm else document)
+        if spec.control and not has_arm:
+            spec = spec.model_copy(update={"learner": spec.learner.for_a_loop()})
         spec._authored = _Authored(outline(document))
         return spec
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.control:
+            self.control.check(self.inputs, self.outputs)
+            if self.control.command != (self.arm.command if self.arm else "torque"):
+                raise ValueError("only the arm form takes position commands: set `command` under `arm`")
         if not self.terms and not self.arm:
-            signals, terms = default_terms(self.inputs)
+            signals, terms = default_terms(
+                self.inputs, self.control if self.learner.is_least_squares else None
+            )
             self.signals.extend(signals)
             self.terms.extend(terms)
         inputs = {column.name: column for column in self.inputs}
@@ -116,10 +124,6 @@ class Spec(Part):
                         f"tents close the circle of {name!r} only if the resolution ({levels}) "
                         f"is a multiple of the layers ({term.layers})"
                     )
-        if self.control:
-            self.control.check(self.inputs, self.outputs)
-            if self.control.command != (self.arm.command if self.arm else "torque"):
-                raise ValueError("only the arm form takes position commands: set `command` under `arm`")
         return self
 
 

@@ -67,7 +67,7 @@ def read_joints(spec: Spec, control: ControlSettings, network: BaseNetwork) -> J
     joints["scale"] = np.minimum(joints["limit"], torque_in_use(kp, kd, top_speed, joints["span"]))
     joints["usual_step"], joints["largest_step"] = total_rates(spec, control) / control.rate_hz
     joints["is_arm"] = spec.has_arm_network
-    general = 2 * LEAST_NOISE * joints["scale"] * spec.learner.kind.endswith("rls")
+    general = 2 * LEAST_NOISE * joints["scale"] * spec.learner.is_least_squares
     joints["noise"] = network.noise if spec.has_arm_network else general
     bent = len(joints) if spec.has_arm_network else 1
     joints["recurring"], joints["biased"], joints["restrained"] = RECURRING * (bent > 1), 1, 1
