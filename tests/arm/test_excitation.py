@@ -21,6 +21,7 @@ from support.oracles.sines import random_sines
 from support.plants.robots import random_urdf
 
 ONE = {"name": "a", "position": [-1, 1], "velocity": 2, "acceleration": 9, "torque": 10}
+FULL_SEARCH = {"ROUNDS": search.ROUNDS, "LEAST_INSTANTS": search.LEAST_INSTANTS}
 bold = partial(excitation, reach=1, pace=1)
 
 
@@ -92,13 +93,15 @@ def test_the_criterion_is_the_variance_that_learning_leaves(chain):
     assert variance == pytest.approx(said.mean(), rel=0.02)
 
 
-def test_a_trained_model_gets_what_it_lacks_and_stays_as_it_was(chain):
+def test_a_trained_model_gets_what_it_lacks_and_stays_as_it_was(chain, monkeypatch):
+    for name, value in FULL_SEARCH.items():
+        monkeypatch.setattr(search, name, value)
     spec = at_100_hz(chain.spec)
     first = bold(spec, 20, ranges={"j2": (0, 0), "j3": (0, 2.4)})
     assert not first[:, 1::4].any() and first[:, 2].min() >= 0
     model, before = left_after(spec, first)
     informed, blind = (left_after(spec, first, bold(source, 3))[1] for source in (model, spec))
-    assert informed < 0.97 * blind
+    assert informed < 0.93 * blind
     assert np.mean(remaining_variance(model.network)["whole"].variance / model.network.noise**2) == before
 
 

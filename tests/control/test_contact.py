@@ -242,3 +242,19 @@ def test_a_payload_holds_until_another_is_given_or_the_run_restarts(joint):
     assert model.status()["payload_kg"] == pytest.approx(2, abs=1e-3)
     model.restart()
     assert model.status()["payload_kg"] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_drag_that_comes_with_a_force_on_a_standing_joint_is_no_friction(pair):
+    model, plant, step, _ = pair.trained(pair.task, 3)
+    path, before = np.tile(pair.task, (3, 1)), model.dynamics().friction([0.5, 0.5])
+    path[:, 1::2] = pair.arm.home[1], 0, 0
+    push = 0.04 * pair.arm.limit * np.c_[-np.sign(path[:, 2]), np.ones(len(path))]
+    assert plant.run(path, step, push=push)[-1000:].contact.mean() > 0.9
+    assert_allclose(model.dynamics().friction([0.5, 0.5]), before, rtol=0.3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_new_model_learns_a_heavy_tool_that_its_file_leaves_out(seed):
+    rig = trials.Rig(arm_from("seven"), Loop(seed=seed), geometry=True)
+    trace = rig.plant().run(np.tile(rig.task, (2, 1)), stepper(rig.model()), load=2.5 * rig.arm.payload_kg)
+    assert not trace[250:].contact.any()

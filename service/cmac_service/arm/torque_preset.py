@@ -26,7 +26,7 @@ FINE_CELLS, COARSE_CELLS, SPEED_CELLS = 0.12, 0.005, 0.006
 # Deviations of the link parameters.
 MASS_ERROR = 0.3  # Of the link's mass.
 LEAST_MASS = 0.1  # Of what its joints can hold: a link whose file says less, or nothing, may weigh this.
-TOOL_MASS = 0.05  # Of the same: a file seldom holds the tool.
+TOOL_MASS = 0.1  # Of the same: a file seldom holds the tool. With less, a heavy one passes for contact.
 CENTER_ERROR = 0.5  # Of the link's length.
 TOLD_MASS_ERROR = 0.2  # Of a payload's told mass.
 PAYLOAD_REACH = 1.5  # How far a payload's center may be from its link's origin, in lengths of that link.

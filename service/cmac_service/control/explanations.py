@@ -175,14 +175,14 @@ def _room_for(shares: NDArray[Any]) -> float:
 def _fit_point_mass(
     columns: Matrix, values: Vector, reach: float, kg: Sequence[float]
 ) -> tuple[float, float]:
-    """The mass within the ends `kg`, and the squared error that it leaves. Its center is sought on ever finer grids."""
+    """The best mass within `kg`, and its squared error. The center is sought on ever finer grids."""
     gram, moments, center = columns.T @ columns, columns.T @ values, np.zeros(3)
     for size in (reach, reach / 3, reach / 9):
         x, y, z = centers = center[:, None] + size * _GRID
         inertia = [y * y + z * z, x * x + z * z, x * x + y * y, -x * y, -x * z, -y * z]
         units = np.array([x * 0 + 1, x, y, z, *inertia, x * 0 + 1, x, y, z])
         along, square = moments @ units, ((gram @ units) * units).sum(axis=0) + 1e-30
-        masses = np.clip(along / square, *kg)
+        masses = np.clip(along / square, kg[0], kg[1])
         gains = masses * (2 * along - masses * square)
         best = int(np.argmax(gains * (1 - 1e-3 * ((centers / reach) ** 2).sum(axis=0))))  # Ties go inwards.
         center = centers[:, best]
