@@ -21,7 +21,7 @@ from cmac_service.arm.two_stage import (
     project_row,
     restore_prior,
 )
-from cmac_service.kernels.jit import Matrix, Vector, array_of, inlined, kernel
+from cmac_service.kernels.jit import Matrix, Vector, array_of, inlined, inner, kernel
 from cmac_service.kernels.seqlock import begin_write, end_write
 from cmac_service.kernels.simd import add_product, load16, stack_floats, store
 from cmac_service.learners.inverse_qr.triangle import add_variance, dot
@@ -84,7 +84,7 @@ def learn_rows(
     """Learn rows in order, and return how many left the ranges.
 
     A row of `options` has the weights, the options and the friction of a `network.samples.Sample`.
-    `variances` gets each joint's xᵀPx at the last row that it learned.
+    `variances` gets each joint's xᵀPx at the last row, before it, and also where it has no weight.
     """
     count, clamped, sensed = len(plan.joints), 0, scratch_sensed(plan)
     covariance, sample, tally = estimate.covariance, estimate.sample, estimate.tally[0]
@@ -108,7 +108,10 @@ def learn_rows(
             tally["drift"] += given[count + FORGETTING]
             drift(priors, covariance, tally["turn"], tally["drift"])
             tally["turn"] += 1
-        if _any_positive(weights):
+        heard = _count_positive(weights)
+        if heard < count and i == len(rows) - 1:
+            _write_variances(plan, priors, estimate, rows[i], variances)
+        if heard:
             clamped += write_features(plan, rows[i], paths[i], sensed, sample.own, sample.shared)
             _find_errors(estimate, targets[i], errors)
             absorb_sample(priors, covariance, sample, errors, weights, given[count + GAIN_CAP], variances)
@@ -147,10 +150,10 @@ def restore_weights(plan: Plan, weights: Weights, earlier: Vector) -> None:
 
 
 @inlined
-def _any_positive(values: Vector) -> bool:
-    found = False
+def _count_positive(values: Vector) -> int:
+    found = 0
     for value in values:
-        found |= value > 0
+        found += value > 0
     return found
 
 
@@ -188,10 +191,15 @@ def _average(means: Matrix, row: int, j: int, value: float, weight: float, most:
 @kernel
 def find_variances(plan: Plan, priors: Priors, estimate: Estimate, rows: Matrix, variances: Matrix) -> None:
     """Each joint's xᵀPx at each row. It changes only scratch space."""
-    sensed, sample = scratch_sensed(plan), estimate.sample
-    own, shared = stack_floats(sample.own.shape[1]), stack_floats(sample.shared.shape[1])
     for i in range(len(rows)):
-        write_features(plan, rows[i], rows[i, :0], sensed, sample.own, sample.shared)
-        for j in range(len(plan.joints)):
-            own_part, shared_part = project_row(priors, estimate.covariance, sample, j, own, shared)
-            variances[i, j] = own_part + shared_part
+        _write_variances(plan, priors, estimate, rows[i], variances[i])
+
+
+@inner
+def _write_variances(plan: Plan, priors: Priors, estimate: Estimate, row: Vector, variances: Vector) -> None:
+    sample = estimate.sample
+    own, shared = stack_floats(sample.own.shape[1]), stack_floats(sample.shared.shape[1])
+    write_features(plan, row, row[:0], scratch_sensed(plan), sample.own, sample.shared)
+    for j in range(len(variances)):
+        own_part, shared_part = project_row(priors, estimate.covariance, sample, j, own, shared)
+        variances[j] = own_part + shared_part

@@ -30,7 +30,7 @@ from cmac_service.control.position.offset import (
     is_untouched,
     judge,
 )
-from cmac_service.control.position.samples import SAMPLE_HZ, SLOWEST, ServoSampler
+from cmac_service.control.position.samples import SAMPLE_HZ, ServoSampler, slowest_of
 from cmac_service.control.position.supervisor import FAULTS, Watch, supervise
 from cmac_service.control.position.weighing import LEAST_NOISE, Servos
 from cmac_service.control.position.window import Window, amend_command, nearest
@@ -179,7 +179,7 @@ def _answer(
         if not window.ticks[0]:
             trim.felt_prediction[:], trim.felt_offset[:] = now[law.PREDICTED, j], limiter.output
         is_free, speed = is_untouched(servo), exchange.rows[DESIRED, len(servos) + j]
-        moves = abs(speed) > SLOWEST * servo.radian or servo.settling_s > 0
+        moves = abs(speed) > slowest_of(servo) or servo.settling_s > 0
         trim.is_void |= not request & law.ADAPT
         authority = trim.usual
         if request & law.ADAPT:

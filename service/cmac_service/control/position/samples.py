@@ -16,11 +16,13 @@ from cmac_service.control.explanations import Explanations
 from cmac_service.control.gate import OUTLIER, new_gating, release
 from cmac_service.control.position.weighing import (
     ALLOWANCE,
+    BRISK,
     DWELL_S,
     FIRST_NOISE,
     Sampling,
     Servo,
     follows,
+    pace,
     weigh_sample,
 )
 from cmac_service.control.position.window import (
@@ -47,7 +49,8 @@ from cmac_service.network.samples import (
 from cmac_service.spec.arm import USUAL_SAG, Arm
 
 SAMPLE_HZ = 50.0  # The window passes nothing near half of this.
-SLOWEST = 0.01  # rad/s. Below it, a joint sticks and slips.
+SLOWEST = 0.01  # rad/s. Below it, a joint sticks and slips, unless the whole arm is slow.
+PACE_S = 4.0  # The memory of the arm's top speed.
 SETTLE_S = 0.7  # After a move, so much rest is learned too: it tells sag from lag.
 LOAD_S = 0.3  # Of motion, until an arm that resists takes contact for a load, and learns afresh.
 NEW_PAYLOAD = 2.0  # Times the heaviest so far.
@@ -74,7 +77,7 @@ class ServoSampler:
         servos["softness"] = max(arm.sag / USUAL_SAG, 1.0)
         servos["first_variance"] = servos["softness"] * (FIRST_NOISE * servos["radian"]) ** 2
         servos["unit_variance"] = network.noise**2
-        servos["variance"] = servos["first_variance"]
+        servos["variance"], servos["top_speed"] = servos["first_variance"], BRISK
         self.window = new_window(rate_hz, turns(arm))
         rows = np.zeros((3, network.row_width))
         radian, self._sample = servos["radian"], parts_of(sample, network.row_width, count)
@@ -159,8 +162,11 @@ def _write_rows(arrays: Sampling, payload: float, dt: float, is_first: bool) -> 
     """And the sample's targets, `dt` seconds after the last."""
     servos, window = arrays.servos, arrays.window
     row, bare, before = arrays.rows[0], arrays.rows[1], arrays.rows[2]
-    count, width = len(servos), len(row)
+    count, width, fastest = len(servos), len(row), 0.0
     for j in range(count):
+        fastest = max(fastest, abs(filtered(window, j, DESIRED, SPEED)) / servos[j].radian)
+    for j in range(count):
+        servos[j].top_speed = max(servos[j].top_speed * (1 - dt / PACE_S), fastest)
         for order in (POSITION, SPEED, ACCELERATION):
             row[order * count + j] = filtered(window, j, MEASURED, order)
         arrays.sample.targets[j] = filtered(window, j, COMMAND, POSITION) - row[j]
@@ -170,7 +176,7 @@ def _write_rows(arrays: Sampling, payload: float, dt: float, is_first: bool) -> 
             memory[0] = memory[1] = memory[2] = 0.0
         else:
             advance_derivatives(before, row, count, j, servos[j].scale, dt)
-        if abs(row[count + j]) > SLOWEST * servos[j].radian:
+        if abs(row[count + j]) > slowest_of(servos[j]):
             memory[0] = math.copysign(1.0, row[count + j])
     row[width - 1] = payload
     for k in range(width):
@@ -181,7 +187,7 @@ def _write_rows(arrays: Sampling, payload: float, dt: float, is_first: bool) -> 
 
 @inner
 def _watch_motion(servo: Servo, window: Window, j: int, speed: float, dt: float) -> None:
-    asked, slowest = filtered(window, j, DESIRED, SPEED), SLOWEST * servo.radian
+    asked, slowest = filtered(window, j, DESIRED, SPEED), slowest_of(servo)
     servo.asked_square += asked**2 * dt
     servo.speed_square += speed**2 * dt
     servo.along += speed * asked * dt
@@ -191,7 +197,7 @@ def _watch_motion(servo: Servo, window: Window, j: int, speed: float, dt: float)
         if (speed > 0) != servo.is_forwards:
             servo.is_forwards = speed > 0
             servo.this_way_s, servo.other_way_s = servo.other_way_s, servo.this_way_s
-        servo.this_way_s += dt
+        servo.this_way_s += dt * pace(servo)
     else:
         servo.settling_s = max(servo.settling_s - dt, 0.0)
     servo.stuck = abs(asked) > slowest and not servo.moving
@@ -201,6 +207,12 @@ def _watch_motion(servo: Servo, window: Window, j: int, speed: float, dt: float)
         below &= position < command - servo.reach
         above &= position > command + servo.reach
     servo.astray = below or above
+
+
+@inlined
+def slowest_of(servo: Servo) -> float:
+    """The speed below which the joint counts as standing."""
+    return SLOWEST * pace(servo) * servo.radian
 
 
 @inlined

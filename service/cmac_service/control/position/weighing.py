@@ -45,6 +45,7 @@ DWELL_S = 4.0  # The gate's. A servo's sag and lag take seconds to tell apart.
 SIDE_S = 1.5  # Of motion: the memory of the side on which the errors fall.
 LEAST_SIDES = 0.3  # A servo's own integral leaves one-sided errors too, and ours should keep some reach.
 LEAST_GAIN = 0.05  # Of a joint's travel over its commands'. Radians for degrees give 0.017.
+BRISK, LEAST_PACE = 0.2, 0.15  # Below so many rad/s, the pace falls with the speed, down to this share.
 WARY_S = 8.0  # After a contact, until the dwell is that long again.
 
 
@@ -72,6 +73,7 @@ class Servo:
     speed_square: float
     along: float
     is_new: bool  # The run began with a new model, and the joint has yet to move, so its sag is unknown.
+    top_speed: float  # Of any joint's path, lately, in rad/s.
     is_forwards: bool  # Its last motion.
     this_way_s: float  # For how long it has moved in its present direction, since the model was loaded,
     other_way_s: float  # and in the other.
@@ -104,6 +106,12 @@ def accrued(seconds: float, holds: bool, dt: float) -> float:
 
 
 @inlined
+def pace(servo: Servo) -> float:
+    """The share of the time that counts. In a second, a slow arm meets less that is new."""
+    return min(max(servo.top_speed / BRISK, LEAST_PACE), 1.0)
+
+
+@inlined
 def follows(servo: Servo) -> bool:
     """Whether the joint has moved with its path in this run. A reading in a larger unit has not."""
     return servo.speed_square > LEAST_GAIN**2 * servo.asked_square
@@ -126,9 +134,10 @@ def weigh_sample(arrays: Sampling, variances: Vector, dt: float, load_s: float, 
         servo, error = servos[j], sample.targets[j] - predicted[0, j]
         # A joint that stops may do so anywhere within its friction and backlash.
         play, deviation = 2 * abs(predicted[0, j] - predicted[1, j]), math.sqrt(servo.variance)
-        is_touched = abs(error) > max(CONTACT * deviation, LEAST_CONTACT * servo.radian) + play
+        doubt = OUTLIER * math.sqrt(variances[j])  # In a new pose, the error may well be the model's.
+        is_touched = abs(error) > max(CONTACT * deviation, LEAST_CONTACT * servo.radian) + play + doubt
         arrays.errors[j] = error - within(error, 0.0 if servo.moving else play + LEAST_CONTACT * servo.radian)
-        is_touched |= _is_leaned_on(servo, abs(arrays.errors[j]), math.sqrt(variances[j]))
+        is_touched |= _is_leaned_on(servo, abs(arrays.errors[j]), doubt)
         is_touched &= servo.stuck or not servo.is_new
         servo.touched_s, servo.outside = servo.touched_s + dt if is_touched else 0.0, -error
         servo.side = smoothed(servo.side, within(OUTLIER * error / deviation, 1.0), dt * servo.moving, SIDE_S)
@@ -199,8 +208,7 @@ def _is_leaned_on(servo: Servo, error: float, doubt: float) -> bool:
     """A light push comes on so slowly that σ keeps up with it, so it is judged by the σ from before."""
     before = math.sqrt(min(servo.variance, servo.marked_variance or servo.variance))
     servo.gives = servo.lasts and (servo.gives or error > OUTLIER * before)
-    # In a new pose, the error may well be the model's.
-    bound = max(CONTACT * before, LEAST_CONTACT * servo.radian) + OUTLIER * doubt
+    bound = max(CONTACT * before, LEAST_CONTACT * servo.radian) + doubt
     return servo.lasts and error > (bound / 2 if servo.touched_s else bound)
 
 
@@ -211,5 +219,5 @@ def _track_noise(servo: Servo, surprise: float, dt: float) -> None:
         size = OUTLIER * math.sqrt(surprise)
         usual = (min(size, OUTLIER) ** 2 - 1) / NOISE_S
         growth_per_s = -FALL_PER_S if size < FAR_BELOW else RISE_PER_S if size > FAR_ABOVE else usual
-        servo.variance *= 1 + max(growth_per_s * dt, -0.5)
+        servo.variance *= 1 + max(growth_per_s * dt * pace(servo), -0.5)
         servo.variance = max(servo.variance, (LEAST_NOISE * servo.radian) ** 2)

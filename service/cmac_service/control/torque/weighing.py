@@ -259,7 +259,7 @@ def _finish(
     """Set the weights, and bring u and δ up to date. Return for how many seconds the sample counts."""
     state, window, gate = scales.state[0], sampler.window[0], gating.arm[0]
     shift = evidence = 0.0
-    # It never counts nothing, so that the network still reports its variance.
+    # It never counts nothing, so that a sum of terms still reports its variance.
     seconds = dt * max(gate.weight * activity(gate) * (window.span / window.longest) ** 2, 1e-12)
     for j in range(len(joints)):
         innovation, joint = gating.joints[j], joints[j]
