@@ -5,7 +5,7 @@ import pytest
 
 from cmac_client.errors import Unsupported
 from cmac_service import Model
-from support.plants.soft_arm import poses, trained
+from support.plants.soft_arm import SoftArm, poses, trained
 from support.rigs.guiding import file_gravity, hand_share, release, sweep, worst_pose
 
 NOISY = 2e-5, 0.01  # Five times the usual noise of a measured velocity.
@@ -52,6 +52,18 @@ def test_guiding_is_refused_while_a_priors_guess_is_two_deviations_off():
     robot = trained("seven", seconds=5, seed=96).dynamics()
     assert release("seven", lambda q, v: robot.gravity(q), worst_pose("seven", robot, seed=96))[0] > 0.02
     assert not robot.can_guide()
+
+
+@pytest.mark.parametrize("frictions", [0.2, 1.5])
+def test_guiding_is_refused_if_a_cable_would_pull_the_arm_away(monkeypatch, frictions):
+    def apply(arm, torque, healthy=SoftArm.apply):
+        home, reach = arm.robot.space
+        healthy(arm, torque, -frictions * arm.model.dof_frictionloss * ((arm.data.qpos - home) / reach) ** 3)
+
+    monkeypatch.setattr(SoftArm, "apply", apply)
+    robot = trained.__wrapped__("two", seconds=60).dynamics()
+    drifts = [release("two", lambda q, v: robot.gravity(q), q)[0] for q in poses("two", 8, 0, 1.25)]
+    assert robot.can_guide() == (max(drifts) < 0.002) == (frictions < 1)
 
 
 def test_a_model_that_has_learned_nothing_does_not_guide():

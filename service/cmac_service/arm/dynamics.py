@@ -118,7 +118,8 @@ class Learned:
         bodies = _bodies(posterior) if is_physical(posterior) else {}
         robot, onsets = Dynamics(pack(**bodies)), np.take(ONSET, posterior.sizes.sliding)
         friction = np.diag([robot.friction(v) for v in np.diag(onsets / posterior.sizes.scales)])
-        return pack(**bodies, guided=guided_payloads(posterior, self._estimate, self._resting, friction))
+        guided = guided_payloads(robot, posterior, self._estimate, self._resting, friction)
+        return pack(**bodies, guided=guided)
 
 
 @kernel

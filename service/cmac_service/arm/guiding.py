@@ -7,15 +7,20 @@ that of a model without cells, which is what the copy holds. Without it the prod
 however sure of them the model is, so its usual error counts too, and friction must hold two deviations.
 With geometry one is enough where samples have decided, because their noise is taken to be far above the true
 one. What rests on the priors has no such margin, so it is widened.
+
+A cable's pull is no link's weight. The cells learn it where the arm has been, the copy leaves them out, and it
+grows towards the ends of the ranges. So friction must also hold a multiple of all that the copy leaves out.
 """
 
 import numpy as np
 
+from cmac_client import Dynamics
 from cmac_service.arm.deviation import prior_scales
 from cmac_service.arm.estimate import USUAL, Estimate, find_variances
 from cmac_service.arm.physical import is_physical
 from cmac_service.arm.plan import Plan
 from cmac_service.arm.posterior import Gaussian, Posterior, without_cells
+from cmac_service.arm.recall import predict_rows
 from cmac_service.arm.rows import features_at
 from cmac_service.kernels.jit import Matrix, Vector
 
@@ -32,7 +37,7 @@ def resting_states(plan: Plan) -> Matrix:
 
 
 def guided_payloads(
-    posterior: Posterior, estimate: Estimate, rows: Matrix, friction: Vector
+    robot: Dynamics, posterior: Posterior, estimate: Estimate, rows: Matrix, friction: Vector
 ) -> tuple[float, float]:
     """The least and the most, in kg. `rows` are full rows at rest, and `friction` holds each joint."""
     room, scales = friction**2, prior_scales(posterior.priors, estimate)
@@ -41,8 +46,10 @@ def guided_payloads(
         find_variances(posterior.plan, posterior.priors, estimate, rows, variances)
         return (0.0, 0.0) if (estimate.errors[USUAL] + scales * variances < room / 4).all() else NEVER
     a, b, c = _variance_terms(posterior, rows)
-    spare = b * b - c * (a - room / scales)
-    if (spare <= 0).any():
+    spare, torques = b * b - c * (a - room / scales), np.empty(a.shape)
+    predict_rows(posterior.plan, estimate.weights, rows, torques)
+    left_out = np.abs(torques - [robot.gravity(q) for q in rows[:, : len(friction)]])
+    if (spare <= 0).any() or (_GUESSED * left_out > friction).any():
         return NEVER
     return float(((-b - spare**0.5) / c).max()), float(((-b + spare**0.5) / c).min())
 
