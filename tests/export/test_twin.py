@@ -63,7 +63,7 @@ MJCF = """<mujoco model="maker">
   </default>
   <asset><mesh file="part.obj"/></asset>
   <worldbody>
-    <body name="upper" pos="0 0 1" euler="10 0 0">
+    <body name="upper" pos="0 0 1" euler="10 0 0" gravcomp="1">
       <joint name="shoulder" axis="0 1 0" pos="-0.1 0 0" ref="20"/>
       <geom type="capsule" fromto="0 0 0 0.3 0 0" size="0.04" contype="0" conaffinity="0"/>
       <frame pos="0.3 0 0" euler="50 0 0"><include file="fore.xml"/></frame>

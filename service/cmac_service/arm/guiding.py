@@ -8,8 +8,8 @@ however sure of them the model is, so its usual error counts too, and friction m
 With geometry one is enough where samples have decided, because their noise is taken to be far above the true
 one. What rests on the priors has no such margin, so it is widened.
 
-A cable's pull is no link's weight. The cells learn it where the arm has been, the copy leaves them out, and it
-grows towards the ends of the ranges. So friction must also hold a multiple of all that the copy leaves out.
+A cable's pull is no link's weight. The cells learn it where the arm has been, the copy leaves them out, and
+it grows towards the ends of the ranges. So friction must also hold a multiple of what the copy leaves out.
 """
 
 import numpy as np

@@ -53,7 +53,7 @@ def rewritten(path: Path, out: Path, arm: Arm, physical: Physical, notes: list[s
                 root, robot = document.children()[0], read_robot(converted)
     if root.tag == "mujoco":
         _include(root, old, notes)
-        _edit_mjcf(root, robot, arm, physical)
+        _edit_mjcf(root, robot, arm, physical, notes)
         mjcf.set_shared_drives(root, arm, physical)
         mjcf.relocate(root, old, new)
         if is_turned:
@@ -122,22 +122,30 @@ def _edit_urdf(root: Element, robot: RobotFile, arm: Arm, physical: Physical, no
         )
 
 
-def _edit_mjcf(root: Element, robot: RobotFile, arm: Arm, physical: Physical) -> None:
+def _edit_mjcf(root: Element, robot: RobotFile, arm: Arm, physical: Physical, notes: list[str]) -> None:
     model = robot.model
     bodies = [root, *(body for world in root.children("worldbody") for body in world.walk("body"))]
     if [body.get("name") for body in bodies[1:]] != [model.body(k).name for k in range(1, model.nbody)]:
-        raise BadFile(f"the MJCF makes bodies that it does not list, as <attach> and <replicate> do; {_BARE}")
+        raise BadFile(
+            f"the MJCF makes other bodies than it lists, by <attach>, <replicate> or fusestatic; {_BARE}"
+        )
     overrides = [each for each in root.children("compiler") if any(map(each.get, _OVERRIDES))]
     for compiler in overrides:
         compiler.set(**dict.fromkeys(_OVERRIDES))
     restated = set(range(1, model.nbody)) if overrides else set()
     for body, inertial in _inertials(robot, arm, physical, restated).items():
         mjcf.set_inertial(bodies[body], inertial)
-    for j, number in enumerate(_numbers(robot, arm)):
+    # The identified numbers are the whole of it, so no compensation, spring or actuator may add to them.
+    numbers = _numbers(robot, arm)
+    lifted = [body for body in np.flatnonzero(model.body_gravcomp) if {*carriers(model, body)} & {*numbers}]
+    for body in lifted:
+        bodies[body].set(gravcomp=0)
+    if lifted or model.jnt_stiffness[numbers].any():
+        notes.append("the file's joint springs and gravcomp are off; the identified masses stand in for them")
+    for j, number in enumerate(numbers):
         body = model.jnt_bodyid[number]
         joint = bodies[body].children("joint", "freejoint")[number - model.body_jntadr[body]]
         mjcf.set_drive(joint, arm, physical, j)
-        # The identified numbers are the whole of it, so no spring or actuator may add to them.
         if model.jnt_stiffness[number]:
             joint.set(stiffness=0, springdamper=(0, 0))
         for drive in (each for group in root.children("actuator") for each in group.children()):
