@@ -85,6 +85,23 @@ def test_half_the_stated_rate_is_named(command, counts_ticks):
     )
 
 
+@pytest.mark.parametrize(("factor", "is_fit"), [(-1, False), (2, False), (DEGREES, False), (0, True)])
+def test_a_desired_acceleration_that_would_do_harm_is_named(factor, is_fit):
+    spec, signals = shadow_run("two")
+    signals["desired"][:, -1] *= factor
+    assert ("desired acceleration of 'elbow' is not" not in faults(report(spec, signals))) == is_fit
+
+
+@pytest.mark.parametrize(
+    ("command", "role", "first"),
+    [("torque", "position", 0), ("torque", "velocity", 2), ("position", "position", 0)],
+)
+def test_the_desired_state_in_place_of_the_measured_one_is_named(command, role, first):
+    spec, signals = shadow_run("two", command)
+    signals[role] = signals["desired"][:, first : first + 2]
+    assert f"measured {role} of 'shoulder', 'elbow' is the desired one" in faults(report(spec, signals))
+
+
 def test_a_slow_simulation_is_fit_because_the_robots_own_time_is_right():
     assert not faults(report(*shadow_run("two"), arrival_hz=100))
 

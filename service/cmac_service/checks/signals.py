@@ -58,7 +58,9 @@ def _misreadings(trace: Trace, role: str, measured: Floats, desired: Floats) -> 
         if misfits[:, j, j].min() < DECISIVE * misfits[factor, j, other]:  # Joints may move alike.
             factor, other = misfits[:, j, j].argmin(), np.intp(j)
         plain, best = misfits[0, j, j], misfits[factor, j, other]
-        if plain > max(EVIDENT, DECISIVE * best) and best < DECISIVE:
+        if np.allclose(measured[:, j], desired[:, j], rtol=0, atol=1e-7 * spread[j]):
+            fault = "is the desired one: pass the sensor's reading"
+        elif plain > max(EVIDENT, DECISIVE * best) and best < DECISIVE:
             swapped = f"is that of {trace.names[other]}: the joints are swapped" if other != j else ""
             fault = ", and ".join(filter(None, [swapped, list(MISREADINGS)[factor]]))
         elif astray[j] > ASTRAY:

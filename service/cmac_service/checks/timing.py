@@ -21,6 +21,8 @@ def check_rate(trace: Trace) -> tuple[Check, float]:
         faults.append(f"the desired velocity of {', '.join(odd)} is not the rate of change of its position")
     elif _is_near(usual, DEGREES) or _is_near(usual, 1 / DEGREES):
         faults.append("of the desired positions and velocities, one is in degrees and one in radians")
+    elif trace.feedback is not None and (odd := _wrong_accelerations(trace, usual)):
+        faults.append(f"the desired acceleration of {odd} is not the rate of change of its velocity")
     real = stated if faults else _real_rate(trace, usual)
     if not _is_near(real, stated):
         faults.append(f"the loop's real rate is {real:.0f} Hz, and the spec's rate_hz is {stated:g}")
@@ -28,6 +30,13 @@ def check_rate(trace: Trace) -> tuple[Check, float]:
     if not _is_near(trace.arrival_hz, real):
         message += f" in the robot's time, and {trace.arrival_hz:.0f} Hz by the clock, as in a simulation"
     return verdict("rate", faults, message), real
+
+
+def _wrong_accelerations(trace: Trace, tick: float) -> str:
+    """Those with a wrong sign, or far too large. One that is too small, or zero, only helps less."""
+    changes = trace.smooth(trace.desired_velocity, 1) / tick
+    shares = slopes(trace.smooth(trace.desired_acceleration), changes)
+    return ", ".join(np.compress(np.abs(shares - 0.5) > 1, trace.names))
 
 
 def _real_rate(trace: Trace, desired_tick: float) -> float:
