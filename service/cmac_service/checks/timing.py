@@ -21,8 +21,8 @@ def check_rate(trace: Trace) -> tuple[Check, float]:
         faults.append(f"the desired velocity of {', '.join(odd)} is not the rate of change of its position")
     elif _is_near(usual, DEGREES) or _is_near(usual, 1 / DEGREES):
         faults.append("of the desired positions and velocities, one is in degrees and one in radians")
-    elif trace.feedback is not None and (odd := _wrong_accelerations(trace, usual)):
-        faults.append(f"the desired acceleration of {odd} is not the rate of change of its velocity")
+    elif trace.feedback is not None and (wrong := _wrong_accelerations(trace, usual)):
+        faults.append(f"the desired acceleration of {wrong} is not the rate of change of its velocity")
     real = stated if faults else _real_rate(trace, usual)
     if not _is_near(real, stated):
         faults.append(f"the loop's real rate is {real:.0f} Hz, and the spec's rate_hz is {stated:g}")

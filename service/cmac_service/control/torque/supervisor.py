@@ -94,9 +94,8 @@ def suspicions(
     opposed, was_right = opposed and arm.is_worse, watch.carried_s[j] > MEAN_S
     is_lifted = opposed and was_right and not is_far_off(gating)
     outweighs = ff > WORSE * oo and (arm.is_reversed or not was_right)
-    for (
-        carried_s
-    ) in watch.carried_s:  # Friction does as much to a small output, in an arm that is wired right.
+    # Friction does as much to a small output, in an arm that is wired right.
+    for carried_s in watch.carried_s:
         outweighs &= is_notable or carried_s < MEAN_S
     return (
         opposed << (faults.LIFTED if is_lifted else faults.OPPOSED)

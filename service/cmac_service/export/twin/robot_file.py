@@ -137,7 +137,7 @@ def _edit_mjcf(root: Element, robot: RobotFile, arm: Arm, physical: Physical, no
         mjcf.set_inertial(bodies[body], inertial)
     # The identified numbers are the whole of it, so no compensation, spring or actuator may add to them.
     numbers = _numbers(robot, arm)
-    lifted = [body for body in np.flatnonzero(model.body_gravcomp) if {*carriers(model, body)} & {*numbers}]
+    lifted = [b for b in range(model.nbody) if model.body_gravcomp[b] and {*carriers(model, b)} & {*numbers}]
     for body in lifted:
         bodies[body].set(gravcomp=0)
     if lifted or model.jnt_stiffness[numbers].any():
