@@ -244,6 +244,15 @@ def test_a_load_that_triples_one_light_joints_torque_is_no_wrong_sign():
     assert model.reason is None
 
 
+@pytest.mark.parametrize("wrong", [4, 5, 6])
+def test_one_reversed_output_of_a_trained_arm_trips_though_its_joint_is_light(wrong):
+    rig, signs = trials.Rig(arm_from("seven")), np.where(np.arange(7) == wrong, -1, 1)
+    model, plant, step, _ = rig.trained(rig.task, 3)
+    model.restart()
+    plant.run(np.tile(rig.task, (2, 1)), lambda *tick: (signs * step(*tick).output, 0, 0))
+    assert model.reason.startswith("wrong sign")
+
+
 def test_a_new_model_learns_once_its_wiring_is_mended(joint):
     model, plant, step, _ = joint.trained(joint.task, 0)
     plant.run(joint.task, lambda *tick: (-step(*tick).output, 0, 0))

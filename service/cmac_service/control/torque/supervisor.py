@@ -88,15 +88,11 @@ def suspicions(
     # Under gains that are softer than stated, a hand looks the same. But the feedback resists that at once.
     doubled &= not (is_contact or twice.along > UNSEEN * twice.spring) or watch.proofs[j, faults.DOUBLED] > 0
     # Another fault, or a joint that needs next to no torque, can give the same means by chance.
-    is_notable = oo > (MOVING * joint.scale) ** 2
-    is_sound = not (swings or (moves and (is_adrift or disagree))) and is_notable
+    is_sound = not (swings or (moves and (is_adrift or disagree))) and oo > (MOVING * joint.scale) ** 2
     # What touches an arm that was tracking well can make its feedback oppose a sound output.
     opposed, was_right = opposed and arm.is_worse, watch.carried_s[j] > MEAN_S
     is_lifted = opposed and was_right and not is_far_off(gating)
     outweighs = ff > WORSE * oo and (arm.is_reversed or not was_right)
-    # Friction does as much to a small output, in an arm that is wired right.
-    for carried_s in watch.carried_s:
-        outweighs &= is_notable or carried_s < MEAN_S
     return (
         opposed << (faults.LIFTED if is_lifted else faults.OPPOSED)
         | (alike and (is_large or outweighs)) << faults.REVERSED
