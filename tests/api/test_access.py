@@ -213,15 +213,17 @@ def test_models_and_memory_are_bounded(admin, tmp_path):
     for attempt in (lambda: admin.create("huge", huge), lambda: admin.upload("huge", tmp_path / "huge")):
         with pytest.raises(LimitExceeded, match="--max-memory"):
             attempt()
-    admin.create("second", paper_spec(1))
-    admin.delete("second")
+    for inputs in (2, 1):
+        admin.create("second", paper_spec(inputs))
+        admin.delete("second")
     for name in ("third", "fourth"):
         admin.create(name, paper_spec(1))
-    for attempt in (lambda: admin.create("fifth", paper_spec(1)), lambda: admin.recover("second")):
+    for attempt in (lambda: admin.create("fifth", paper_spec(1)), lambda: admin.recover("second", back=2)):
         with pytest.raises(LimitExceeded, match="--max-models"):
             attempt()
     admin.delete("third")
-    assert admin.recover("second")["name"] == "second"
+    admin.recover("second")  # The refusal has left the deleted models in their order.
+    assert len(admin.spec("second")["inputs"]) == 1
 
 
 def test_connections_are_bounded(guarded):

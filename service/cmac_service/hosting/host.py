@@ -168,7 +168,7 @@ class Host:
                 self._reserve(name, await asyncio.to_thread(footprint_of, store.model.spec))
             except LimitExceeded:
                 await asyncio.to_thread(store.close)
-                await asyncio.to_thread(self.folder.delete, name)
+                await asyncio.to_thread(self.folder.put_back, name)
                 raise
             log.info("model %r recovered", name)
             return await self._serve(store)

@@ -126,8 +126,13 @@ class Folder:
         try:
             return self.open(name)
         except Exception:
-            self.delete(name)
+            self.put_back(name)
             raise
+
+    def put_back(self, name: str) -> None:
+        """Undo `recover`. Close the model's store first."""
+        with self._moving, reporting(f"put {name!r} back among the deleted"):
+            self._trash.put_back(self._home(name))
 
     def expire(self) -> None:
         """Remove for good the deleted models whose time is up."""

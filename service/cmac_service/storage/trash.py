@@ -18,6 +18,7 @@ class Trash:
 
     def __init__(self, path: Path, keep_s: float) -> None:
         self._path, self._keep_s = path, keep_s
+        self._origins: dict[Path, Path] = {}
 
     def put(self, name: str, folder: Path) -> None:
         """Move a model's folder in."""
@@ -31,9 +32,14 @@ class Trash:
         if paths := [path for _, other, path in entries if other == name]:
             if back > len(paths):
                 raise UnknownModel(f"back is {back}, but only {len(paths)} of the name {name!r} can be had")
+            self._origins[folder] = paths[back - 1]
             return _move(paths[back - 1], folder)
         others = ", ".join(map(repr, list(dict.fromkeys(other for _, other, _ in entries))[:20]))
         raise UnknownModel(f"no deleted model named {name!r} is kept; there is {others or 'none'}")
+
+    def put_back(self, folder: Path) -> None:
+        """Undo `take`, so that the model keeps its place in the order, and its time."""
+        _move(folder, self._origins.pop(folder))
 
     def expire(self) -> None:
         """Remove the models whose time is up, and the oldest of too many."""
