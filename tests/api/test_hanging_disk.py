@@ -9,7 +9,9 @@ import pytest
 from cmac_client import Client
 from cmac_client.errors import StorageError
 from support.oracles.closed_form import paper_spec
+from support.plants.torque_arms import rods
 from support.rigs.servers import Server, patched
+from support.rigs.torque_trials import Rig
 from support.rigs.waiting import eventually
 
 HANGING = """
@@ -122,6 +124,13 @@ def test_calls_that_must_write_are_refused_and_leave_no_trace(server, client, na
         "last",
     }
     assert [(model["name"], model["samples"]) for model in client.models()] == [(name, 3)]
+
+
+def test_relearn_says_that_it_is_not_stored(server, client, create):
+    name = create(Rig(rods()).model().spec.model_dump(mode="json"))
+    with hanging(server, "fsync"), pytest.raises(StorageError, match="relearns, but a restart"):
+        client.relearn(name)
+    client.relearn(name)
 
 
 def test_many_callers_that_wait_for_it_do_not_silence_the_alert(server, client, name):

@@ -168,13 +168,14 @@ class Hosted:
                 f"{self.name!r} is now in the mode {self.model.mode!r}, but the disk has not stored that "
                 f"within {STORE_MODE_S:g} s; until it has, the model may start in its last mode"
             ) from None
-        await self._catch_up()
+        await self._catch_up(CATCH_UP_S)
 
     async def relearn(self) -> None:
-        """As `Model.relearn`. It outlasts a restart that comes before the next sample."""
+        """As `Model.relearn`. `StorageError` says that it is in effect, but may not outlast a restart."""
         self.model.relearn()
         self.recorder.mark("relearn")
-        await self._catch_up()
+        if why := await self._catch_up(STORE_MODE_S):
+            raise StorageError(f"{self.name!r} relearns, but a restart now would undo that: {why}")
 
     async def replace(self, replacement: Replacement) -> Future[None] | None:
         """As `Store.replace`, in the same mode. Samples meant for the old weights are dropped."""
@@ -227,11 +228,14 @@ class Hosted:
             stream.end(reason)
         await self.writer.close()
 
-    async def _catch_up(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(CATCH_UP_S):
-                await self.writer.call(self.store.keep_loop)
-                await asyncio.to_thread(self.store.flush)
+    async def _catch_up(self, seconds: float) -> str | None:
+        """Store the ticks so far, and what the loop has adapted. Returns why not, if that fails."""
+        try:
+            async with asyncio.timeout(seconds):
+                await asyncio.shield(self.writer.call(self.store.keep_loop))
+                return await asyncio.to_thread(self.store.flush)
+        except TimeoutError:
+            return f"it was not stored within {seconds:g} s"
 
     def _set_up_loop(self) -> None:
         """Make all that depends on the spec's settings."""

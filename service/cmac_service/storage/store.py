@@ -118,9 +118,10 @@ class Store:
         """Begin to store the running model's mode. The future raises `StorageError` if that fails."""
         return self.modes.store(model)
 
-    def flush(self) -> None:
-        """Wait until the journal is on the disk. A failure shows in `status`."""
+    def flush(self) -> str | None:
+        """Wait until the journal is on the disk. Returns why it is not, which `status` also shows."""
         self._journal.flush()
+        return self._journal.failure
 
     def maintain(self) -> float | None:
         """Writer, after each job: begin a snapshot if one is due. Returns the seconds until the next call."""
