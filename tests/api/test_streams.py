@@ -106,6 +106,13 @@ def test_step_names_what_a_general_model_lacks(client, create):
         client.step(create(paper_spec(1)), [0], [0], [0])
 
 
+@pytest.mark.parametrize(("restart", "first"), [(False, 30), (True, 0)])
+def test_a_first_step_goes_on_from_what_was_used_unless_it_restarts(http, create, restart, first):
+    step = {"desired": [0, 0, 0], "feedback": [0], "velocity": [0], "used": [30], "restart": restart}
+    reply = http.post(f"/v1/models/{create(arm_spec(1))}/step", json=step).json()
+    assert reply["y"] == pytest.approx([first], abs=4)
+
+
 def test_a_refused_step_does_not_claim_the_model(server, client, create):
     name = create(arm_spec(1))
     with open_stream(server, name) as socket:

@@ -51,6 +51,7 @@ async def step(hosted: Hosted, call: StepCall, stream: Stream | None = None, **e
         hosted.model.engine.check_step(request)  # A refused tick must restart nothing.
         hosted.claim(stream)
         hosted.model.restart()
+        request = request._replace(used=None)  # It is the last run's.
     y, flags, lag, outside_torque = await hosted.step(request, stream)
     answer = {**echoed, "y": y, "flags": int(flags), "lag": lag}
     if call.outside_torque:
