@@ -151,6 +151,11 @@ def test_a_loop_that_format_2_gave_the_defaults_of_any_model_is_still_as_declare
     assert differences(stored, parse_spec(written | {"learner": {"regularization": 0}}))
 
 
+def test_a_loop_has_the_same_defaults_when_it_is_built_from_keywords():
+    written = parse_spec(arm()).model_dump(mode="json", include={"inputs", "outputs", "control"})
+    assert Spec(**written) == parse_spec(written) and not Spec(**written).learner.regularization
+
+
 def test_an_input_of_ones_own_makes_a_sum_of_terms():
     inputs = [*parse_spec(arm()).model_dump()["inputs"], {"name": "heat", "min": 0, "max": 80}]
     spec = parse_spec(arm() | {"inputs": inputs})

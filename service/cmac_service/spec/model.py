@@ -88,7 +88,7 @@ class Spec(Part):
         document = gathered(given) if has_arm else plain(given)
         spec = validate(expanded(document) if has_arm else document)
         if spec.control and not has_arm:
-            spec = spec.model_copy(update={"learner": spec.learner.for_a_loop()})
+            vars(spec)["learner"] = spec.learner.for_a_loop()  # `Spec(...)` would not take a copy.
         spec._authored = _Authored(outline(document))
         return spec
 
