@@ -100,7 +100,8 @@ class ServoLaw:
     def restart(self) -> None:
         self._sampler.restart()
         self._share, self._contact, self._barred = min(self._network.samples / self._ramp, 1.0), 0, 0
-        self._trims["integral"], self._trims["lately"], self._trims["is_void"] = 0, 0, True
+        trims = self._trims
+        trims["integral"], trims["lately"], trims["marked"], trims["is_void"] = 0, 0, 0, True
         self.rearm()
 
     def rearm(self) -> None:
