@@ -245,4 +245,4 @@ def test_each_term_honours_a_coupling(tmp_path, evaluator, kind):
         assert_allclose(copy.torque(q, v, a) - copy.torque(q, v, 0 * a), whole - bias, atol=0.15)
     v = np.array([1.0, -1.5, 0.5])
     assert_allclose(robot.friction(v), arm.friction(v), rtol=0.1, atol=0.2)
-    assert_allclose(robot.guide(q, v) - robot.gravity(q), 0.7 * robot.friction(v), atol=1e-3)
+    assert_allclose(robot.guide(q, v) - robot.gravity(q), 0.7 * robot.friction(v), rtol=0.01)

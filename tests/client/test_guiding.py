@@ -66,6 +66,24 @@ def test_guiding_is_refused_if_a_cable_would_pull_the_arm_away(monkeypatch, fric
     assert robot.can_guide() == (max(drifts) < 0.002) == (frictions < 1)
 
 
+def test_a_gears_friction_is_learned_with_its_load_and_not_cancelled_where_it_bears_none(monkeypatch):
+    def apply(arm, torque, healthy=SoftArm.apply):
+        arm.model.dof_frictionloss = unloaded + 0.05 * np.abs(arm.gravity(arm.data.qpos))
+        healthy(arm, torque)
+
+    arm = SoftArm("two")
+    unloaded, speed = arm.model.dof_frictionloss.copy(), np.array([0.5, 0.5])
+    monkeypatch.setattr(SoftArm, "apply", apply)
+    model = trained.__wrapped__("two", seconds=60)
+    robot = model.dynamics()
+    for q in poses("two", 8, seed=0):
+        forth, back = model.predict([[*q, *way, 0, 0] for way in (speed, -speed)])
+        true = arm.friction(speed) + 0.05 * np.abs(arm.gravity(q))
+        assert (forth - back) / 2 == pytest.approx(true, rel=0.1)
+        assert robot.guide(q, speed) - robot.gravity(q) == pytest.approx(0.7 * arm.friction(speed), rel=0.3)
+    assert robot.friction(speed)[0] > 1.5 * arm.friction(speed)[0]
+
+
 def test_a_model_that_has_learned_nothing_does_not_guide():
     assert not Model(trained("seven").spec).dynamics().can_guide()
 

@@ -13,6 +13,7 @@ import numpy as np
 from cmac_client import Dynamics, layout
 from cmac_client.errors import Unsupported
 from cmac_service.arm import signals as s
+from cmac_service.arm.gears import mean_loads, under_loads
 from cmac_service.arm.guiding import NEVER, guided_payloads, resting_states
 from cmac_service.arm.motors import Motors, motor_products, plan_motors
 from cmac_service.arm.network import ArmNetwork
@@ -56,8 +57,8 @@ class Packer:
         starts = network.priors.own.shape[1] * np.arange(len(kept))[:, None] + shape["cells"]
         self._terms, self._is_term = starts + kept, (kept >= 0).astype(float)
         self._fine, self._payload_link = int(shape["fine_cells"]), int(shape["payload_link"])
-        self._drives = _Drives(network)
-        fixed = _joints(plan) | _links(network.arm, plan) | self._drives.fixed
+        self.drives = _Drives(network)
+        fixed = _joints(plan) | _links(network.arm, plan) | self.drives.fixed
         fixed |= {"factors": factors, "max_payload": [network.max_payload or 0.0], "guided": NEVER}
         self._row = layout.pack(fixed | self._learned(self.copy_weights(), None))
         self._arrays = layout.unpack(self._row)
@@ -89,7 +90,7 @@ class Packer:
             "coarse": own[:, fine : fine + COARSE_CELLS * bool(fine)],
             "weights": own.take(self._terms) * self._is_term,
             **_masses(links, payload),
-            **self._drives.learned(weights, pose),
+            **self.drives.learned(weights, pose),
         }
 
 
@@ -118,8 +119,10 @@ class Learned:
         bodies = _bodies(posterior) if is_physical(posterior) else {}
         robot, onsets = Dynamics(pack(**bodies)), np.take(ONSET, posterior.sizes.sliding)
         friction = np.diag([robot.friction(v) for v in np.diag(onsets / posterior.sizes.scales)])
-        guided = guided_payloads(robot, posterior, self._estimate, self._resting, friction)
-        return pack(**bodies, guided=guided)
+        shares = self._packer.drives.unloaded(self._weights)  # A guided joint may bear no load.
+        holding = friction * shares[: len(friction)]
+        guided = guided_payloads(robot, posterior, self._estimate, self._resting, holding)
+        return pack(**bodies, guided=guided, assist=ASSIST * shares)
 
 
 @kernel
@@ -188,17 +191,30 @@ class _Drives:
         self._felt = motors.ratios * motors.shares  # Of each motor's inertia, in a joint's own.
         # A joint's speed cells and first products know of no other joint, so one row serves all joints.
         self._cells = cells = int(plan.shape["cells"][0])
-        last = list(plan.products[0, :: s.FACTORS]).index(s.signal(0, s.MEMORY_2))
+        firsts = plan.products[0, :: s.FACTORS]
+        last = np.flatnonzero(np.isin(firsts, [s.signal(0, s.MEMORY_2), s.signal(0, s.LOAD)]))[-1]
         self._rubbing = slice(max(cells - SPEED_CELLS, 0), cells + last + 1)
         self._middle, moving = joints["middle"] / joints["scale"], np.zeros((speeds.shape[1], 3, count))
         moving[:, 1] = speeds[:count].T / joints["scale"]
         forth, back = (
-            np.stack([features_at(plan, network.priors, row)[0][:, self._rubbing] for row in rows], axis=1)
+            np.stack([features_at(plan, network.priors, row)[0] for row in rows], axis=1)
             for rows in (network.full_rows(way.reshape(len(way), -1)) for way in (moving, -moving))
         )
-        self._features = (forth - back) / 2
+        self._features, self._unloaded = (
+            under_loads(plan, (forth - back) / 2, loads)[..., self._rubbing].copy()
+            for loads in (mean_loads(plan), np.zeros(count))
+        )
         self._speeding = np.eye(count + 1, 3 * count, 2 * count) * np.tile(joints["acceleration"], 3)
         self._brisk = joints["acceleration"] * joints["scale"]
+
+    def unloaded(self, weights: Weights) -> Vector:
+        """For each drive, the share of its friction that is there without any load, at the worst speed."""
+        own, shares = weights.own[:, self._rubbing, None], np.ones(len(self._speeds))
+        is_helped = (self._speeds >= self.fixed["onset"][:, None])[: len(own)]
+        whole, least = ((features @ own)[..., 0] for features in (self._features, self._unloaded))
+        ratios = np.divide(least, whole, out=np.ones(whole.shape), where=is_helped & (whole > 0))
+        shares[: len(own)] = np.clip(ratios.min(axis=1), 0, 1)
+        return shares
 
     def learned(self, weights: Weights, pose: Vector | None) -> dict[str, Matrix]:
         own, speeds, rows = weights.own, self._speeds, self._speeding

@@ -7,6 +7,7 @@ import numpy as np
 
 from cmac_service.arm import signals as s
 from cmac_service.arm.friction import STATES
+from cmac_service.arm.gears import mean_loads, under_loads
 from cmac_service.arm.physical import Posterior, is_physical, project
 from cmac_service.arm.plan import GRAVITY_SHARE, LOAD, LOAD_PARAMETERS
 from cmac_service.arm.rigid_body import LINK_PARAMETERS, MOTION_PARAMETERS
@@ -31,8 +32,9 @@ def report(posterior: Posterior) -> dict[str, Any]:
     arm, body = posterior.arm, posterior.sizes.body
     found: dict[str, Any] = {"links": [], "gravity_share": None, "friction": [], "payload": None}
     if arm.command == "torque":
+        loads = mean_loads(posterior.plan)
         found["friction"] = [
-            {"joint": joint.name, **_friction(posterior, j)} for j, joint in enumerate(arm.joints)
+            {"joint": joint.name, **_friction(posterior, j, loads)} for j, joint in enumerate(arm.joints)
         ]
     if body and is_physical(posterior):
         found |= _bodies(posterior, body)
@@ -81,7 +83,7 @@ def _bodies(posterior: Posterior, body: Body) -> dict[str, Any]:
     return {"links": links, "gravity_share": measure(0, common + GRAVITY_SHARE), "payload": payload}
 
 
-def _friction(posterior: Posterior, j: int) -> dict[str, Measured]:
+def _friction(posterior: Posterior, j: int, loads: Vector) -> dict[str, Measured]:
     """From the joint's own weights at four steady speeds, since cells and dry friction share the work."""
     sizes, plan, priors = posterior.sizes, posterior.plan, posterior.priors
     count, joints = len(plan.joints), plan.joints
@@ -91,7 +93,8 @@ def _friction(posterior: Posterior, j: int) -> dict[str, Measured]:
     rows[:, 3 * count + STATES * j :][:, :STATES] = np.sign(rows[:, count + j, None])
     own, shared = np.zeros((4 * count, priors.own.shape[1])), np.zeros((4 * count, len(priors.shared)))
     write_feature_rows(plan, rows, own, shared)
-    at_slow, at_fast = (own[j::count][0::2] - own[j::count][1::2]) / 2
+    steady = under_loads(plan, own.reshape(4, count, -1).swapaxes(0, 1), loads)[j]
+    at_slow, at_fast = (steady[0::2] - steady[1::2]) / 2
     viscous, constant = (at_fast - at_slow) / (fast - slow), np.zeros(own.shape[1])
     is_constant = (plan.products[j].reshape(-1, s.FACTORS) == s.ONE).all(axis=1)
     constant[plan.shape["cells"][0] + is_constant.argmax()] = 1.0

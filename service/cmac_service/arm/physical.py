@@ -131,7 +131,8 @@ def _quantities(posterior: Posterior, body: Body) -> tuple[Matrix, Matrix, Matri
     bodies = np.concatenate([links, common[None, TOLD : TOLD + LINK_PARAMETERS]])
     springs = summed(s.ANGLE) * (plan.joints["periodic"] == 0)[:, None]
     offsets = summed() - plan.joints["middle"][:, None] * springs
-    drives, gaps = [summed(s.ACCELERATION), summed(s.SPEED), summed(*_DRY)], [springs[:0]]
+    by_load = products[chosen(s.LOAD) > 0]  # Held at zero, it leaves the friction at the loads that were met.
+    drives, gaps = [summed(s.ACCELERATION), summed(s.SPEED), summed(*_DRY)], [by_load]
     for picked, feels in zip(motor_products(plan.products, body.motors), body.motors.shares, strict=True):
         rotor, viscous, soft, sharp = np.einsum("cjk,jke->cje", picked, products)[:, feels != 0]
         parts = np.array([rotor, viscous, soft + sharp])

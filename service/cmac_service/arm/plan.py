@@ -52,8 +52,7 @@ JOINT = np.dtype(
     + [("ratios", "f8", (MAX_COUPLINGS,))]  # In each motor's travel.
 )
 SHAPE = np.dtype(
-    [(name, "i8") for name in ("fine_cells", "cells", "payload_link", "has_waves", "has_file", "is_shared")]
-    + [("motors", "i8")]
+    [(name, "i8") for name in ("fine_cells", "cells", "payload_link", "has_waves", "is_shared", "motors")]
 )
 
 
@@ -99,7 +98,6 @@ def plan_arm(arm: Arm, sizes: Sizes) -> tuple[Plan, Priors]:
         cells,
         body.payload_link if body else 0,
         bool(kinds & {s.SIN, s.COS, s.SIN_2, s.COS_2}),
-        bool(kinds & {s.FILE_GRAVITY, s.FILE_MOTION, s.LOAD}),
         is_shared,
         len(motors.ratios) * is_torque,
     )

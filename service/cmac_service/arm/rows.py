@@ -63,7 +63,7 @@ def payload_of(plan: Plan, row: Vector) -> float:
 
 
 @inlined
-def sense(plan: Plan, row: Vector, into: Sensed, with_file: bool) -> bool:
+def sense(plan: Plan, row: Vector, into: Sensed, with_motion: bool) -> bool:
     """Fill `into`, for a full row or one with inputs alone. Return whether an input left its range."""
     count, shape, outside = len(plan.joints), plan.shape[0], False
     state, signals, memory = into.state, into.signals, row[3 * count :]
@@ -95,8 +95,7 @@ def sense(plan: Plan, row: Vector, into: Sensed, with_file: bool) -> bool:
         _sense_motors(plan, row[:0], into)
     if len(plan.file):
         move_links(plan.tree, state, into.links)
-        if with_file or shape["has_file"]:
-            _sense_file(plan, payload_of(plan, row), into)
+        _sense_file(plan, payload_of(plan, row), into, with_motion or not shape["is_shared"])
     return outside
 
 
@@ -133,12 +132,16 @@ def _sense_motors(plan: Plan, path: Vector, into: Sensed) -> None:
 
 
 @inner
-def _sense_file(plan: Plan, payload: float, into: Sensed) -> None:
+def _sense_file(plan: Plan, payload: float, into: Sensed, with_motion: bool) -> None:
     count, torques = len(plan.joints), into.spare
-    for k in range(3 if plan.shape[0]["has_file"] else 2):
-        sum_torques(plan.tree, into.links, plan.file[count * k : count * (k + 1)], torques)
+    for k, share in enumerate((1.0, 1.0 * with_motion, payload)):
+        if share:
+            sum_torques(plan.tree, into.links, plan.file[count * k : count * (k + 1)], torques)
         for j in range(count):
-            into.signals[1 + SIGNALS * j + s.FILE_GRAVITY + k] = torques[j] * (payload if k == 2 else 1.0)
+            into.signals[1 + SIGNALS * j + s.FILE_GRAVITY + k] = share * torques[j]
+    for j in range(count * plan.shape[0]["is_shared"]):
+        own = into.signals[1 + SIGNALS * j :]
+        own[s.LOAD] = abs(own[s.LOAD] + own[s.FILE_GRAVITY])
 
 
 @inlined

@@ -26,7 +26,8 @@ ONE = 0  # The place of the constant, which fills up shorter products.
     COS_2,
     FILE_GRAVITY,  # The torque that the robot's file gives for gravity,
     FILE_MOTION,  # and for all the rest.
-    LOAD,  # The gravity torque of the told payload, at twice its link's center of mass.
+    # The gravity torque of the told payload, at twice its link's center of mass. With torque commands, it is
+    LOAD,  # the size of that and the file's together: what the joint's gear bears.
 ) = range(15)
 SIGNALS = LOAD + 1
 

@@ -19,6 +19,7 @@ ROTOR = 0.15  # At a brisk acceleration.
 # factor. With narrower priors, the terms for gravity take up a new model's swing instead, and feed it.
 WHOLE_INERTIA, OTHERS_INERTIA = 0.6, 4.0
 DRY, HELD = 0.012, 0.025  # For each smooth sign of the speed, and for each state of friction's memory.
+GEAR = 0.03  # For each smooth sign again, but as a share of the joint's load.
 # The first holds with the most fine cells, as on a direct drive with cogging. Fewer get less:
 # the default of a geared arm gets 0.004.
 FINE_CELLS, COARSE_CELLS, SPEED_CELLS = 0.12, 0.005, 0.006
@@ -76,7 +77,7 @@ def _body(mass: float, radius: float) -> Vector:
 
 
 def _joint(sizes: Sizes, joint: int) -> JointPreset:
-    torque = sizes.torques[joint]
+    torque, signs = sizes.torques[joint], (s.DRY_SOFT, s.DRY_SHARP)
     rotor, inertia = (sizes.body.rotors[joint], ROTOR) if sizes.body else (0.0, WHOLE_INERTIA)
     products, priors = listed(
         [
@@ -84,8 +85,9 @@ def _joint(sizes: Sizes, joint: int) -> JointPreset:
             ([signal(joint, s.ANGLE)], SPRING * torque / (sizes.spans[joint] if sizes.sliding[joint] else 1)),
             ([signal(joint, s.SPEED)], VISCOUS * torque / sizes.speeds[joint]),
             ([signal(joint, s.ACCELERATION)], max(rotor, inertia * torque / sizes.accelerations[joint])),
-            *(([signal(joint, kind)], DRY * torque) for kind in (s.DRY_SOFT, s.DRY_SHARP)),
+            *(([signal(joint, kind)], DRY * torque) for kind in signs),
             *(([signal(joint, kind)], HELD * torque) for kind in (s.MEMORY_0, s.MEMORY_1, s.MEMORY_2)),
+            *(([signal(joint, s.LOAD), signal(joint, kind)], GEAR) for kind in signs if sizes.body),
         ]
     )
     if not sizes.body:

@@ -110,6 +110,8 @@ def _add_rigid_body(
             own[kind] = payload * torque if kind == s.LOAD else torque
     if not plan.shape[0]["is_shared"]:
         return [0.0] * count
+    for own in signals:
+        own[s.LOAD] = program.math("fabs", own[s.LOAD] + own[s.FILE_GRAVITY])
     learned, told = weights.links.astype(object), weights.shared[LINK_PARAMETERS * count + TOLD :]
     learned[plan.shape[0]["payload_link"]] += told[:LINK_PARAMETERS].astype(object) * payload
     return sum_torques(plan.tree, links, learned)
