@@ -68,7 +68,7 @@ def test_guiding_is_refused_if_a_cable_would_pull_the_arm_away(monkeypatch, fric
 
 def test_a_gears_friction_is_learned_with_its_load_and_not_cancelled_where_it_bears_none(monkeypatch):
     def apply(arm, torque, healthy=SoftArm.apply):
-        arm.model.dof_frictionloss = unloaded + 0.05 * np.abs(arm.gravity(arm.data.qpos))
+        arm.model.dof_frictionloss = unloaded + 0.15 * np.abs(arm.gravity(arm.data.qpos))
         healthy(arm, torque)
 
     arm = SoftArm("two")
@@ -78,8 +78,9 @@ def test_a_gears_friction_is_learned_with_its_load_and_not_cancelled_where_it_be
     robot = model.dynamics()
     for q in poses("two", 8, seed=0):
         forth, back = model.predict([[*q, *way, 0, 0] for way in (speed, -speed)])
-        true = arm.friction(speed) + 0.05 * np.abs(arm.gravity(q))
+        true = arm.friction(speed) + 0.15 * np.abs(arm.gravity(q))
         assert (forth - back) / 2 == pytest.approx(true, rel=0.1)
+        assert (np.abs(robot.gravity(q) - arm.gravity(q)) < 0.1 * unloaded).all()
         assert robot.guide(q, speed) - robot.gravity(q) == pytest.approx(0.7 * arm.friction(speed), rel=0.3)
     assert robot.friction(speed)[0] > 1.5 * arm.friction(speed)[0]
 

@@ -16,6 +16,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from cmac_service.arm import signals as s
+from cmac_service.arm.gears import mean_loads
 from cmac_service.arm.motors import motor_products
 from cmac_service.arm.plan import GRAVITY_SHARE, LOAD, LOAD_PARAMETERS, MOTION_SHARE, TOLD
 from cmac_service.arm.possible import nearest_possible, parameters_of, pseudo_inertia
@@ -131,8 +132,8 @@ def _quantities(posterior: Posterior, body: Body) -> tuple[Matrix, Matrix, Matri
     bodies = np.concatenate([links, common[None, TOLD : TOLD + LINK_PARAMETERS]])
     springs = summed(s.ANGLE) * (plan.joints["periodic"] == 0)[:, None]
     offsets = summed() - plan.joints["middle"][:, None] * springs
-    by_load = products[chosen(s.LOAD) > 0]  # Held at zero, it leaves the friction at the loads that were met.
-    drives, gaps = [summed(s.ACCELERATION), summed(s.SPEED), summed(*_DRY)], [by_load]
+    dry = summed(*_DRY) + mean_loads(plan)[:, None] * summed(s.LOAD)
+    drives, gaps = [summed(s.ACCELERATION), summed(s.SPEED), dry], [springs[:0]]
     for picked, feels in zip(motor_products(plan.products, body.motors), body.motors.shares, strict=True):
         rotor, viscous, soft, sharp = np.einsum("cjk,jke->cje", picked, products)[:, feels != 0]
         parts = np.array([rotor, viscous, soft + sharp])
