@@ -13,7 +13,7 @@ from cmac_service.spec.geometry import EARTH, Link, Triple
 from cmac_service.spec.parts import Name, Number, Part, Positive
 
 MAX_JOINTS = 32
-LEAST_CELLS, MAX_CELLS = 112, 512  # The first bounds only the default.
+LEAST_CELLS, MAX_CELLS = 110, 512  # The first bounds only the default.
 STIFF_S = 0.05  # Of kd/kp.
 FAR_PAST_LIMIT = 3.0  # A target past so many times the limit is a glitch or in another unit, and is refused.
 FULL_TORQUE_S = 0.05  # No joint's feedforward goes from zero to its limit sooner,
@@ -101,7 +101,7 @@ class Arm(Part):
     """What `torque` and the targets are in. Nothing is converted; `Nm` means N for a sliding joint."""
     cells: Annotated[int, Field(ge=0, le=MAX_CELLS)] = Field(default_factory=_default_cells)
     """Fine cells along each joint's range, or one turn of it. More resolve finer cogging; 0 is no cells.
-    By default 112. The joints of a stiff loop, whose kd/kp is at most 0.05 s, share 512 if that is more."""
+    By default 110. The joints of a stiff loop, whose kd/kp is at most 0.05 s, share 512 if that is more."""
     prior: Annotated[float, Field(ge=1e-3, le=1e4)] = 1.0
     """Multiplies every weight's expected size. More suits short, clean logs; less, noisy ones."""
     sag: Annotated[float, Field(ge=1e-4, le=SOFTEST)] = USUAL_SAG
