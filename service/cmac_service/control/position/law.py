@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cmac_client.errors import BadFile
 from cmac_service.arm.history import advance_derivatives
 from cmac_service.control import law
-from cmac_service.control.gate import Gates, unexplained
+from cmac_service.control.gate import unexplained
 from cmac_service.control.intake import LONGEST_LEAD_S
 from cmac_service.control.law import AHEAD, BEFORE, DESIRED, Exchange, Fault
 from cmac_service.control.limiter import approach, fading
@@ -25,7 +25,6 @@ from cmac_service.control.position.offset import (
     Trims,
     drain,
     feel,
-    follow_verdict,
     integrate,
     is_untouched,
     judge,
@@ -78,7 +77,7 @@ class ServoLaw:
 
     def advance(self, predicted: Matrix, gap: int, lead: int, request: int) -> int:
         sampler, window = self._sampler, self._sampler.window
-        parts = self._exchange, window, self._servos, self._trims, sampler.gating.arm, self._ends
+        parts = self._exchange, window, self._servos, self._trims, self._ends
         result = _answer(*parts, predicted, self._share, self._tick_s, gap, lead, request)
         self._barred = max(self._barred - gap, 0) if request & law.LEARN or not gap else window.taps.shape[1]
         offset = self._used if request & law.HAS_USED else self._output
@@ -100,8 +99,7 @@ class ServoLaw:
     def restart(self) -> None:
         self._sampler.restart()
         self._share, self._contact, self._barred = min(self._network.samples / self._ramp, 1.0), 0, 0
-        trims = self._trims
-        trims["integral"], trims["lately"], trims["marked"], trims["is_void"] = 0, 0, 0, True
+        self._trims["integral"], self._trims["lately"], self._trims["is_void"] = 0, 0, True
         self.rearm()
 
     def rearm(self) -> None:
@@ -158,7 +156,6 @@ def _answer(
     window: Window,
     servos: Servos,
     trims: Trims,
-    gates: Gates,
     ends: Matrix,
     predicted: Matrix,
     share: float,
@@ -184,7 +181,6 @@ def _answer(
         trim.is_void |= not request & law.ADAPT
         authority = trim.usual
         if request & law.ADAPT:
-            follow_verdict(trim, gates[0].verdict)
             authority = judge(trim, error, is_free and not in_contact, moves, dt)
         trusted = min(share, authority)
         if request & law.LEARN and is_free and moves and request & law.OUTPUT_ON and not servo.lasts:

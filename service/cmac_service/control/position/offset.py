@@ -30,7 +30,6 @@ from cmac_service.control.position.weighing import CORRELATED_S, Servo, scatter
 from cmac_service.control.records import Table, smoothed, table_of, within
 from cmac_service.kernels.jit import Vector, inlined
 from cmac_service.network.base import BaseNetwork
-from cmac_service.network.samples import MARK, UNDO
 from cmac_service.spec.arm import Arm
 
 AUTHORITY_S = 1.0  # The memory of the means. It is about one move.
@@ -59,7 +58,6 @@ class Trim:
     present: float  # mean(Gp²) over CALM_S.
     is_void: bool  # These means are from another run, or from a contact.
     lately: float  # The authority before a contact, in this run.
-    marked: float  # That of the weights which an undo would bring back.
     usual: float  # The authority in the last motion, which a frozen model keeps. This is adapted state.
     felt_offset: Annotated[Vector, (np.float64, STAGES)]  # The last stage is G offset,
     felt_prediction: Annotated[Vector, (np.float64, STAGES)]  # and Gp.
@@ -90,15 +88,6 @@ def judge(trim: Trim, error: float, is_free: bool, moves: bool, dt: float) -> fl
         trim.usual = smoothed(trim.usual, earned, dt * moves, CALM_S)
     trim.is_void = not is_free
     return max(earned, trim.lately * (1 - is_free * trim.heard_s / AUTHORITY_S))
-
-
-@inlined
-def follow_verdict(trim: Trim, verdict: int) -> None:
-    """Weights that an undo brings back have earned no more than they had when they were marked."""
-    if verdict == MARK:
-        trim.marked = trim.lately
-    elif verdict == UNDO:
-        trim.lately = min(trim.lately, trim.marked)
 
 
 @inlined
