@@ -255,6 +255,13 @@ def test_bad_arguments_are_counted_not_raised(realtime):
     assert (status.refused, status.ticks, server.requests) == (3, 3, [])
 
 
+@pytest.mark.parametrize("lead", [1.5, "2", None])
+def test_a_lead_that_is_no_whole_number_is_refused(lead):
+    with Scripted(four) as server, Client(server.url).realtime("m") as model:
+        model.step([1], [0], [0], ahead=[1], lead=lead)
+        assert (model.status().refused, server.requests) == (1, [])
+
+
 def test_python_step_survives_any_object():
     with Scripted(four) as server, Client(server.url).realtime("m") as model:
         for thing in None, "text", {}, object(), [[1], [2, 3]], [10**400]:

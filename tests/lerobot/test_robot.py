@@ -82,6 +82,12 @@ def test_an_action_for_some_joints_leaves_no_offset_on_the_others(tmp_path):
         assert_allclose(arms.follower.goal[:5], [MIDDLE[0], *arms.hand(arms.now)[1:5]], atol=1)
 
 
+def test_actions_keep_to_the_calibrated_range_before_the_model_starts(tmp_path):
+    with Bench(tmp_path, operator(1)) as arms, make(arms) as robot:
+        robot.send_action(action_of(MIDDLE) | {"elbow_flex.pos": 170.0})
+        assert arms.follower.goal[2] == pytest.approx(HIGH[2], abs=1)
+
+
 def test_a_target_that_is_no_number_moves_nothing(tmp_path):
     with trained(tmp_path) as (arms, robot):
         with pytest.raises(ValueError, match="NaN"):
