@@ -138,6 +138,16 @@ def surfaces(rigs, options):
         report(f"Leaning: overshoot / give, {label}", some, overshoot, most=0.25)
 
 
+def first_touch(rigs, _):
+    """How hard a fresh model presses before it finds the surface. The arm carries its own weight."""
+    table(HEADER)
+    for (label, some), newtons in product(by_geometry(slow_and_first(rigs)), (2, 10, 40)):
+        peaks = [contact_trials.first_peak(contact_trials.weightless(rig), newtons) for rig in some]
+        ours, alone = np.transpose(peaks)
+        report(f"Peak at {newtons} N / the feedback's alone, {label}", some, ours / alone, most=1.5)
+        row(f"The same: newtons more, {label}", "", f"{max(ours - alone):.0f}", "", "", "")
+
+
 def truth(rigs, _):
     table(HEADER)
     for label, some in by_geometry(slow_and_first(rigs)):
@@ -315,6 +325,7 @@ CASES = {
         contact,
         people,
         surfaces,
+        first_touch,
         truth,
         hours,
         free_motion,

@@ -24,19 +24,18 @@ def pressed(arm, path, newtons):
     return heights, newtons * ((levers**2 / arm.kp).sum(axis=1) + 1 / SURFACE[0])
 
 
-def slide(rig, plant, step, path, newtons, cycles):
-    """A surface rises in 2 s to where the gains alone press on it with `newtons`, all along the path.
-
-    Returns the mean force in each cycle after the first, and the share of their ticks that were flagged.
-    """
+def sliding(rig, plant, step, path, newtons, cycles):
+    """Each cycle's trace. A surface rises in 2 s to where the gains alone press on it with `newtons`."""
     heights, depth = pressed(rig.arm, path, newtons)
     rising = np.interp(np.arange(len(path)) / rig.loop.rate_hz, [1, 3], [-0.5, 1])
-    forces, flagged = [], []
     for cycle in range(cycles):
-        trace = plant.run(path, step, spring=(*SURFACE, heights + depth * (1 if cycle else rising), 1))
-        forces.append(trace.force.mean())
-        flagged.append(trace.contact.mean())
-    return np.array(forces[1:]), np.mean(flagged[1:])
+        yield plant.run(path, step, spring=(*SURFACE, heights + depth * (1 if cycle else rising), 1))
+
+
+def slide(*arguments):
+    """The mean force in each cycle of `sliding` after the first, and the share of them that was flagged."""
+    forces, flagged = np.transpose([(each.force.mean(), each.contact.mean()) for each in sliding(*arguments)])
+    return forces[1:], flagged[1:].mean()
 
 
 def wipe(rig, newtons, cycles, is_new=False):
@@ -71,11 +70,21 @@ def dabs(rig, newtons, cycles):
 
 
 def first_wipe(rig, newtons, cycles):
-    """A fresh model's largest force over that of the feedback alone, and a trip's reason."""
+    """A fresh model's largest force after its first cycle over the feedback's alone, and a trip's reason."""
     rig = rig.softened()
     model, plant, step, _ = rig.trained(rig.task, 0)
     alone = slide(rig, rig.plant(), None, rig.task, newtons, 2)[0]
     return slide(rig, plant, step, rig.task, newtons, cycles)[0].max() / alone[0], model.reason
+
+
+def first_peak(rig, newtons):
+    """A fresh model's largest force of any quarter second, and that of the feedback alone."""
+    rig = rig.softened()
+    peaks, ticks = [], rig.loop.rate_hz // 4
+    for plant, step in rig.trained(rig.task, 0)[1:3], (rig.plant(), None):
+        force = np.concatenate([trace.force for trace in sliding(rig, plant, step, rig.task, newtons, 3)])
+        peaks.append(np.convolve(force, np.ones(ticks) / ticks, "valid").max())
+    return peaks
 
 
 def lean(rig, share=1.0):
